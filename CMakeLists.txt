@@ -1,0 +1,56 @@
+cmake_minimum_required(VERSION 3.22)
+project(testbay VERSION 0.1.0 LANGUAGES CXX)
+
+option(TESTBAY_BUILD_TESTS "Build the unit tests, the fixtures of the other tests, and the benchmarks" OFF)
+option(TESTBAY_WERROR "Treat warnings in src/ as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+# The static library where there is one, so that the binary needs only libc.
+find_path(PUGIXML_INCLUDE_DIR pugixml.hpp REQUIRED)
+find_library(PUGIXML_LIBRARY NAMES libpugixml.a pugixml REQUIRED)
+
+file(GLOB worker_files CONFIGURE_DEPENDS python/testbay/worker/*.py)
+add_custom_command(
+  OUTPUT generated/python_worker_files.cpp
+  COMMAND ${CMAKE_COMMAND} -DFUNCTION=python_worker_files -DOUTPUT=generated/python_worker_files.cpp
+          "-DFILES=${worker_files}" -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+  DEPENDS ${worker_files} cmake/embed.cmake
+  VERBATIM)
+
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.cpp)
+file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
+list(REMOVE_ITEM core_sources ${cli_sources})
+
+add_library(testbay_core STATIC ${core_sources} generated/python_worker_files.cpp)
+target_include_directories(testbay_core PUBLIC src)
+target_include_directories(testbay_core SYSTEM PRIVATE ${PUGIXML_INCLUDE_DIR})
+target_link_libraries(testbay_core PRIVATE fmt::fmt-header-only nlohmann_json::nlohmann_json ${PUGIXML_LIBRARY}
+                                           ${CMAKE_DL_LIBS})
+
+add_executable(testbay ${cli_sources})
+target_compile_definitions(testbay PRIVATE TESTBAY_VERSION="${PROJECT_VERSION}")
+target_link_libraries(testbay PRIVATE testbay_core CLI11::CLI11)
+target_link_options(testbay PRIVATE -static-libstdc++ -static-libgcc)
+
+foreach(target testbay_core testbay)
+  # GCC 12 warns falsely of overlapping copies in std::string (its bug 105651).
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>
+                                           $<$<BOOL:${TESTBAY_WERROR}>:-Werror>)
+endforeach()
+
+install(TARGETS testbay)
+
+if(TESTBAY_BUILD_TESTS)
+  add_subdirectory(tests)
+endif()

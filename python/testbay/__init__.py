@@ -1,0 +1,1 @@
+"""The Python side of testbay, a test runner for GPU code."""

@@ -1,0 +1,63 @@
+"""Waits for the GPU through a driver library that the tests have loaded. Never starts one."""
+
+from __future__ import annotations
+
+import ctypes
+from os import RTLD_NOLOAD
+
+CUDA_ERROR_NOT_INITIALIZED = 3
+
+
+class Cuda:
+    def __init__(self) -> None:
+        self._library: ctypes.CDLL | None = None
+
+    def _started_library(self) -> ctypes.CDLL | None:
+        if self._library is None:
+            try:
+                library = ctypes.CDLL("libcuda.so.1", mode=RTLD_NOLOAD)
+            except OSError:
+                return None
+            if library.cuCtxGetCurrent(ctypes.byref(ctypes.c_void_p())) != CUDA_ERROR_NOT_INITIALIZED:
+                self._library = library
+        return self._library
+
+    def started(self) -> bool:
+        """After this, a forked child cannot use the GPU."""
+        return self._started_library() is not None
+
+    def synchronize(self) -> str:
+        """Waits for all queued work. Returns the name of the error that has killed a context, or ""."""
+        cuda = self._started_library()
+        if cuda is None:
+            return ""
+        current = ctypes.c_void_p()
+        cuda.cuCtxGetCurrent(ctypes.byref(current))
+        status = cuda.cuCtxSynchronize() if current.value else 0
+        # Other devices, and libraries that work from their own threads, use the primary contexts.
+        count = ctypes.c_int()
+        cuda.cuDeviceGetCount(ctypes.byref(count))
+        for device in range(count.value):
+            status = status or _synchronize_primary(cuda, device, current)
+        if status == 0:
+            return ""
+        name = ctypes.c_char_p()
+        cuda.cuGetErrorName(status, ctypes.byref(name))
+        return name.value.decode() if name.value else f"CUDA error {status}"
+
+
+def _synchronize_primary(cuda: ctypes.CDLL, device: int, current: ctypes.c_void_p) -> int:
+    active = ctypes.c_int()
+    cuda.cuDevicePrimaryCtxGetState(device, ctypes.byref(ctypes.c_uint()), ctypes.byref(active))
+    if not active.value:
+        return 0
+    context = ctypes.c_void_p()
+    status: int = cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), device)
+    if status:
+        return status
+    if context.value != current.value:
+        cuda.cuCtxSetCurrent(context)
+        status = cuda.cuCtxSynchronize()
+        cuda.cuCtxSetCurrent(current)
+    cuda.cuDevicePrimaryCtxRelease_v2(device)
+    return status

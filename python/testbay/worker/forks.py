@@ -1,0 +1,114 @@
+"""The processes around a worker.
+
+    host                waits for everything below it, so that the tool around it stays open
+    +- first worker     forked before anything is imported, so it is as good as a new process
+    +- template         a copy of the first worker, left when that had done its slow imports
+       +- later worker
+
+The first worker goes on as the parent and the copy waits. A run in which no worker is retired
+therefore never depends on a fork having been safe.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import sys
+import warnings
+from typing import NoReturn
+
+from .channel import Channel
+
+PR_SET_CHILD_SUBREAPER = 36
+
+
+def _fork() -> int:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # Python warns of threads; `leave_template` checks for them
+        return os.fork()
+
+
+def become_host(socket_name: str) -> None:
+    """Returns in the first worker."""
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    channel = Channel(socket_name, "host")
+    worker = _fork()
+    if worker == 0:
+        channel.close()
+        return
+    while True:
+        try:
+            pid, status = os.wait()
+        except ChildProcessError:
+            os._exit(0)
+        if pid == worker:
+            channel.send({"type": "exited", "status": status})
+
+
+def _has_children() -> bool:
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return False
+    return True
+
+
+def _has_python_threads() -> bool:
+    threading = sys.modules.get("threading")
+    return threading is not None and threading.active_count() > 1
+
+
+def leave_template(socket_name: str, own_channel: Channel) -> bool:
+    """Leaves a copy of this process from which the runner can fork workers, if that looks safe.
+
+    Returns False in the caller, and True in each worker that is later forked from the copy.
+    """
+    if _has_python_threads() or _has_children():
+        return False
+    random = sys.modules.get("random")
+    random_state = random.getstate() if random else None
+    original = os.getpid()
+    middle = _fork()
+    if middle:
+        os.waitpid(middle, 0)
+        return False
+    try:
+        own_channel.close()
+        _serve_as_template(_detach(original, socket_name))
+    except BaseException:
+        _vanish()  # this copy must never run the caller's clean-up
+    if random:
+        random.setstate(random_state)  # Python reseeds it in a child
+    return True
+
+
+def _vanish() -> NoReturn:
+    os._exit(0)
+
+
+def _detach(original: int, socket_name: str) -> Channel:
+    """Returns in a child of the host, so that the tests never see the template as theirs."""
+    # A pool that can cope with a fork, such as OpenBLAS's, has just stopped its threads. Any that
+    # remain (OpenMP's, JAX's) would be missing in the copy, which would wait for them for ever.
+    if len(os.listdir(f"/proc/{original}/task")) > 1:
+        _vanish()
+    connected, announce = os.pipe()
+    if _fork():
+        os.close(announce)
+        os.read(connected, 1)
+        _vanish()
+    channel = Channel(socket_name, "template")
+    os.close(connected)
+    os.close(announce)
+    return channel
+
+
+def _serve_as_template(channel: Channel) -> None:
+    """Returns in each new worker."""
+    while channel.receive() is not None:
+        worker = _fork()
+        if worker == 0:
+            channel.close()
+            return
+        channel.send({"type": "exited", "status": os.waitpid(worker, 0)[1]})
+    _vanish()

@@ -1,0 +1,191 @@
+"""Runs the tests that the runner asks for through the real pytest."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+import traceback
+from collections.abc import Generator, Iterator
+from typing import Any
+
+import pytest
+
+from .pytest_verdict import describe_failure, judge, skip_reason
+from .worker import Listing, Worker
+
+Wrapper = Generator[None, Any, None]
+
+
+def run(worker: Worker) -> int:
+    # The runner captures the output: raw, bounded, and not lost when the process dies.
+    args = ["--capture=no", *worker.settings.paths, *worker.settings.args]
+    sys.argv = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py"), *args]
+    driver = Driver(worker)
+    plugins = [driver, WiderFixtures(worker)] if worker.settings.under_tool else [driver]
+    status = int(pytest.main(args, plugins=list(plugins)))
+    # pytest calls a broken conftest.py a usage error, but the command line is not at fault.
+    return int(pytest.ExitCode.INTERNAL_ERROR) if driver.conftest_failed else status
+
+
+class Driver:
+    def __init__(self, worker: Worker) -> None:
+        self.conftest_failed = False
+        self._worker = worker
+        self._listing = Listing(worker.settings.base)
+        self._collector_paths: dict[str, str] = {}
+        self._reports: list[pytest.TestReport] = []
+        self._running: pytest.Item | None = None
+        self._failures_reported: int | None = None
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_load_initial_conftests(self) -> Wrapper:
+        raised = (yield).excinfo
+        self.conftest_failed = raised is not None and not issubclass(raised[0], pytest.UsageError)
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_cmdline_main(self, config: pytest.Config) -> Wrapper:
+        option = config.option
+        if option.collectonly:
+            raise pytest.UsageError("--collect-only runs no test; use `testbay list`")
+        if hasattr(option, "numprocesses"):  # xdist would spread the tests a second time
+            option.numprocesses, option.dist, option.tx, option.distload = 0, "no", [], False
+        # The runner counts failures across workers.
+        self._listing.max_fail, option.maxfail = option.maxfail or 0, 0
+        if option.basetemp:  # each pytest empties this folder, so workers cannot share one
+            os.makedirs(option.basetemp, exist_ok=True)
+            option.basetemp = os.path.join(option.basetemp, f"worker-{os.getpid()}")
+        yield
+
+    def pytest_collectstart(self, collector: pytest.Collector) -> None:
+        self._collector_paths[collector.nodeid] = str(collector.path)
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.passed:
+            return
+        path = self._collector_paths.get(report.nodeid, report.fspath)
+        name = report.nodeid.partition("::")[2]
+        if report.skipped:
+            self._listing.add_verdict(path, name, "skipped", skip_reason(report))
+        else:
+            self._listing.add_verdict(path, name, "error", describe_failure(report, "cannot be collected: "))
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> bool:
+        items = session.items
+        positions = {self._list(item): position for position, item in enumerate(items)}
+        if self._worker.leave_template():
+            _reopen_capture(session.config)
+        self._keep_wider_fixtures(session)
+        with _quiet_terminal(session.config):
+            for test_id in self._worker.serve(self._listing):
+                position = positions.get(test_id)
+                if position is None:
+                    self._worker.report_unknown(self._listing)
+                    continue
+                if self._tear_down_for(session, items[position]):
+                    self._run(items[position], items[position + 1] if position + 1 < len(items) else None)
+            self._tear_down_for(session, None)
+        self._failures_reported = session.testsfailed
+        return True
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self._reports.append(report)
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> Wrapper:
+        # The runner knows of the failed tests. With them cleared, any status means something more.
+        explained = (pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED)
+        if session.exitstatus in explained and session.testsfailed == self._failures_reported:
+            session.exitstatus = pytest.ExitCode.OK
+        yield
+
+    def _list(self, item: pytest.Item) -> str:
+        tags = sorted({mark.name for mark in item.iter_markers()})
+        return self._listing.add(str(item.path), item.nodeid.partition("::")[2], tags=tags)
+
+    def _run(self, item: pytest.Item, following: pytest.Item | None) -> None:
+        self._reports = []
+        self._running = item
+        try:
+            item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+        finally:
+            self._running = None
+        self._worker.report(*judge(self._reports))
+
+    def _keep_wider_fixtures(self, session: pytest.Session) -> None:
+        """Makes a test tear down its own fixtures only.
+
+        pytest decides which wider ones to keep from the next test. Promising that test in advance
+        would tie it to this worker while others sit idle, so `_tear_down_for` decides once it is known.
+        """
+        state: Any = session._setupstate
+        tear_down = state.teardown_exact
+
+        def tear_down_own(nextitem: pytest.Item | None) -> None:
+            __tracebackhide__ = True
+            running = self._running if self._worker.is_own_process() else None
+            tear_down(running.parent if running else nextitem)
+
+        state.teardown_exact = tear_down_own
+
+    def _tear_down_for(self, session: pytest.Session, item: pytest.Item | None) -> bool:
+        """Ends the wider fixtures that the item does not share. Returns whether to go on and run it."""
+        state = session._setupstate
+        kept = item.listchain() if item else []
+        ending = [node for node in state.stack if node not in kept]
+        if not ending:
+            return True
+        with self._worker.outside("teardown"):
+            try:
+                state.teardown_exact(item)
+            except (KeyboardInterrupt, pytest.exit.Exception):
+                raise
+            except BaseException as error:
+                self._worker.report_problem(
+                    f"a fixture's teardown failed after the tests of {ending[-1].nodeid}: {error!r}\n"
+                    + traceback.format_exc()
+                )
+        return not self._worker.told_to_stop
+
+
+class WiderFixtures:
+    """Keeps what a tool finds while a wider fixture is built apart from the test that first needs it."""
+
+    def __init__(self, worker: Worker) -> None:
+        self._worker = worker
+        self._inside = False
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_fixture_setup(self, fixturedef: Any) -> Wrapper:
+        if fixturedef.scope == "function" or self._inside or not self._worker.is_own_process():
+            yield
+            return
+        self._inside = True
+        with self._worker.outside("setup"):
+            yield
+        self._inside = False
+
+
+def _reopen_capture(config: pytest.Config) -> None:
+    """With --capture=fd, a fork shares its capture files with the workers before it."""
+    capture = config.pluginmanager.getplugin("capturemanager")
+    if capture is not None and config.getoption("capture") == "fd":
+        capture.stop_global_capturing()
+        capture.start_global_capturing()
+        capture.suspend_global_capture()
+
+
+@contextlib.contextmanager
+def _quiet_terminal(config: pytest.Config) -> Iterator[None]:
+    """Keeps pytest's progress out of the tests' logs. Its summary still goes to the worker's log."""
+    writer = getattr(config.pluginmanager.getplugin("terminalreporter"), "_tw", None)
+    if writer is None:
+        yield
+        return
+    original = writer._file
+    with open(os.devnull, "w", encoding="utf-8", errors="replace") as writer._file:
+        try:
+            yield
+        finally:
+            writer._file = original

@@ -1,0 +1,38 @@
+"""Prepares the interpreter and hands it to the suite's framework."""
+
+from __future__ import annotations
+
+import faulthandler
+import importlib
+import io
+import json
+import os
+import sys
+
+from . import forks
+from .worker import Settings, Worker
+
+
+def start(settings_file: str) -> int:
+    with open(settings_file, encoding="utf-8") as file:
+        settings = Settings(**json.load(file))
+    forks.become_host(settings.socket)
+
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # As forgiving as pytest's capture, and with nothing held back for a crash to lose.
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace", line_buffering=True)
+    faulthandler.register(settings.stack_signal, file=os.dup(2), all_threads=True)
+
+    worker = Worker(settings)
+    if not getattr(sys.flags, "safe_path", False):
+        sys.path.insert(0, os.getcwd())  # as `python -m` does
+    try:
+        driver = importlib.import_module(f"{__package__}.{settings.framework}_driver")
+    except ModuleNotFoundError as error:
+        if error.name != "pytest":
+            raise
+        print(f"pytest is not installed for {sys.executable}; install it, or name another with --python")
+        return 3
+    status: int = driver.run(worker)
+    return status

@@ -1,0 +1,163 @@
+"""The worker's half of the conversation with the runner, shared by the frameworks.
+
+After each message that ends a piece of work, the worker waits for an answer. The runner reads the
+output and the tool's log in that pause, so it knows exactly which test they came from.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import os
+import sys
+from collections.abc import Iterator
+from os import getpid
+from types import ModuleType
+from typing import NamedTuple
+
+from . import forks
+from .channel import Channel, Message, clean
+from .device import Cuda
+from .imports import ImportWatcher
+
+# Slow to import, and safe to fork after.
+HEAVY_LIBRARIES = frozenset({"torch", "triton", "jax", "cupy", "numba", "tensorflow", "transformers"})
+LONGEST_MESSAGE = 32_000
+
+
+class Settings(NamedTuple):
+    socket: str
+    framework: str
+    paths: list[str]
+    args: list[str]
+    base: str  # the folder to which ids are relative
+    stack_signal: int
+    templates: bool
+    under_tool: bool
+    pools_off: bool
+
+
+class Listing:
+    """The tests that a driver has found."""
+
+    def __init__(self, base: str) -> None:
+        self._base = base
+        self._relative: dict[str, str] = {}
+        self._ids: set[str] = set()
+        self.tests: list[Message] = []
+        self.max_fail = 0
+
+    def add(self, path: str, name: str, **details: object) -> str:
+        """Returns the test's id, which is unique in this listing."""
+        if path not in self._relative:
+            self._relative[path] = clean(os.path.relpath(path, self._base))
+        file = self._relative[path]
+        test_id = plain_id = f"{file}::{clean(name)}" if name else file
+        copies = 1
+        while test_id in self._ids:
+            copies += 1
+            test_id = f"{plain_id}#{copies}"
+        self._ids.add(test_id)
+        self.tests.append({"id": test_id, "file": file, **details})
+        return test_id
+
+    def add_verdict(self, path: str, name: str, outcome: str, message: str) -> None:
+        """For something that will not run, such as a module that cannot be imported."""
+        self.add(path, name, outcome=outcome, message=_abridge(message))
+
+
+def _abridge(text: str) -> str:
+    half = LONGEST_MESSAGE // 2
+    if len(text) > LONGEST_MESSAGE:
+        text = f"{text[:half]}\n[testbay: {len(text) - 2 * half} characters omitted]\n{text[-half:]}"
+    return clean(text)
+
+
+class Worker:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.forked = False
+        self._pid = getpid()
+        self._channel = Channel(settings.socket, "worker")
+        self._cuda = Cuda()
+        self._flush_c_streams = ctypes.CDLL(None).fflush
+        self._may_leave_template = settings.templates
+        self._answer: Message = {}
+        self._imports = ImportWatcher(HEAVY_LIBRARIES, self._after_import)
+
+    def _after_import(self, module: ModuleType) -> None:
+        if self.settings.pools_off and module.__name__ == "cupy":
+            module.cuda.set_allocator(None)
+        # Collection may yet start the driver, and then this is the last template that there can be.
+        if self._imports.depth == 0:
+            self.leave_template()
+
+    def leave_template(self) -> bool:
+        """Returns True in a worker that has just been forked from here."""
+        if not self._may_leave_template or not self.is_own_process() or self._cuda.started():
+            return False
+        self._flush()
+        if not forks.leave_template(self.settings.socket, self._channel):
+            return False
+        self.forked = True
+        self._may_leave_template = False
+        self._pid = getpid()
+        self._channel = Channel(self.settings.socket, "worker")
+        return True
+
+    def is_own_process(self) -> bool:
+        """False in a child that a test or a plugin has forked."""
+        return getpid() == self._pid
+
+    def serve(self, listing: Listing) -> Iterator[str]:
+        """Yields the ids to run. Each must be answered by `report`, unless `outside` has said to stop."""
+        self._may_leave_template = False
+        ready: Message = {"type": "ready"}
+        if not self.forked:
+            ready.update(tests=listing.tests, max_fail=listing.max_fail)
+        self._ask(ready)
+        while "run" in self._answer:
+            yield self._answer["run"]
+
+    def report(self, outcome: str, message: str = "") -> None:
+        self._ask({"type": "result", "outcome": outcome, "message": _abridge(message)})
+
+    def report_unknown(self, listing: Listing) -> None:
+        causes = [test["message"] for test in listing.tests if test.get("outcome") == "error"]
+        self.report(
+            "error",
+            "this worker did not collect the test: its id differs between processes\n"
+            "Give its parameters ids that do not come from addresses, the time or random numbers.\n"
+            + "\n".join(causes),
+        )
+
+    def report_problem(self, message: str) -> None:
+        """An error that belongs to the suite and to no test."""
+        self._channel.send({"type": "problem", "message": _abridge(message)})
+
+    @contextlib.contextmanager
+    def outside(self, stage: str) -> Iterator[None]:
+        """Marks work that is not the test's own: the `setup` or `teardown` of something wider."""
+        self._ask({"type": "enter", "stage": stage})
+        try:
+            yield
+        finally:
+            self._ask({"type": "leave", "stage": stage})
+
+    @property
+    def told_to_stop(self) -> bool:
+        return not self._answer
+
+    def _flush(self) -> None:
+        for stream in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
+            with contextlib.suppress(Exception):  # a test may have closed or replaced it
+                stream.flush()  # type: ignore[union-attr]
+        self._flush_c_streams(None)
+
+    def _ask(self, message: Message) -> None:
+        if not self.is_own_process():
+            os._exit(0)  # a test's child has returned into the framework
+        message["device_error"] = self._cuda.synchronize()
+        self._flush()
+        self._channel.send(message)
+        self._answer = self._channel.receive() or {}

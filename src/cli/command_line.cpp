@@ -1,0 +1,184 @@
+#include "cli/command_line.hpp"
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <cmath>
+
+#include "cli/verbs.hpp"
+#include "model/error.hpp"
+#include "text/strings.hpp"
+#include "text/units.hpp"
+
+namespace testbay {
+namespace {
+
+// Adds a flag whose value `parse` turns into an optional, which is empty if the value is not `expected`.
+template <class Target, class Parse>
+void add_parsed(CLI::App& app, const std::string& flag, const std::string& type, Target& target, Parse parse,
+                const std::string& expected, const std::string& help) {
+  const auto store = [&target, parse, flag, expected](const std::string& text) {
+    const auto value = parse(text);
+    if (!value) throw UsageError(flag + ": '" + text + "' is not " + expected);
+    target = *value;
+  };
+  app.add_option_function<std::string>(flag, store, help)->type_name(type);
+}
+
+template <class Target>
+void add_count(CLI::App& app, const std::string& flag, Target& target, const std::string& help) {
+  const auto parse = [](const std::string& text) {
+    const auto count = to_number<unsigned>(text);
+    return count == 0U ? std::nullopt : count;
+  };
+  add_parsed(app, flag, "N", target, parse, "a whole number from 1", help);
+}
+
+void add_duration(CLI::App& app, const std::string& flag, std::optional<double>& target,
+                  const std::string& help) {
+  const auto parse = [](const std::string& text) {
+    const auto seconds = parse_duration(text);
+    return seconds == 0.0 ? std::nullopt : seconds;
+  };
+  add_parsed(app, flag, "DURATION", target, parse, "a duration above zero, such as 90, 90s or 5m", help);
+}
+
+CLI::Option* add_repeatable(CLI::App& app, const std::string& flag, std::vector<std::string>& target,
+                            const std::string& help) {
+  return app.add_option(flag, target, help)->allow_extra_args(false)->take_all();
+}
+
+void add_output_flags(CLI::App& app, ReportOptions& reports) {
+  app.option_defaults()->group("Output");
+  app.add_option("--json", reports.json, "Write JSON to FILE, or to standard output for -")
+      ->type_name("FILE");
+  app.add_option("--color", reports.color, "auto follows the terminal and NO_COLOR")
+      ->check(CLI::IsMember({"auto", "always", "never"}).description(""))
+      ->type_name("auto|always|never");
+}
+
+void add_report_flags(CLI::App& app, ReportOptions& reports) {
+  add_output_flags(app, reports);
+  app.add_option("--junit", reports.junit, "Write JUnit XML to FILE")->type_name("FILE");
+}
+
+void add_selection_flags(CLI::App& app, Options& options) {
+  app.add_option("paths", options.paths,
+                 "Test binaries, files, folders or ids; by default the current folder")
+      ->type_name("PATH|ID")
+      ->take_all();
+  app.option_defaults()->group("Tests");
+  app.add_option("--framework", options.framework, "gtest, pytest or functions; the first two are recognised")
+      ->type_name("NAME");
+  app.add_option("--python", options.python, "The tests' interpreter; by default python3 on PATH")
+      ->type_name("EXE");
+  app.add_option("-k", options.filter, "Only the tests that match, as in 'add and not tag(slow)'")
+      ->type_name("EXPR");
+
+  app.option_defaults()->group("Tools");
+  add_repeatable(app, "--tools", options.tools,
+                 "memcheck, racecheck, synccheck, initcheck (together: all), valgrind")
+      ->delimiter(',')
+      ->type_name("LIST");
+  add_repeatable(app, "--tool-arg", options.tool_args, "An argument for every tool, or TOOL:ARG for one")
+      ->type_name("ARG");
+  app.add_flag("--keep-pools", options.keep_pools,
+               "Leave torch's, CuPy's and JAX's memory pools on; they hide faults");
+
+  app.option_defaults()->group("Devices and workers");
+  app.add_option("--devices", options.devices, "Indices or ids; gpu to insist on one; cpu to use none")
+      ->type_name("LIST|gpu|cpu");
+  add_count(app, "-j,--jobs", options.jobs, "At most N workers; by default, as many as pay");
+  add_parsed(app, "--isolation", "reuse|file|test", options.isolation, from_name<Isolation>,
+             "reuse, file or test",
+             "A process for many tests (the default), for each file, or for each test");
+  app.add_flag("--no-fork", options.no_fork, "Start each Python worker afresh");
+
+  app.option_defaults()->group("Limits");
+  add_duration(app, "--timeout", options.timeout, "For each test, before the tool's factor; by default 5m");
+  const auto parse_factor = [](const std::string& text) {
+    const auto factor = to_number<double>(text);
+    return factor && *factor > 0 && std::isfinite(*factor) ? factor : std::nullopt;
+  };
+  add_parsed(app, "--timeout-factor", "X", options.timeout_factor, parse_factor, "a number above zero",
+             "Under a tool, multiply the limits by X instead of the tool's own factor");
+  add_duration(app, "--startup-timeout", options.startup_timeout,
+               "For listing, starting and ending a worker; by default the timeout, and at least 20s");
+  add_duration(app, "--grace", options.grace, "From SIGTERM to SIGKILL; by default 3s");
+  add_count(app, "--max-fail", options.max_fail, "Stop after N failures");
+  app.footer("Arguments after -- go to the framework.");
+}
+
+// CLI11 says only that an argument was not expected.
+[[noreturn]] void refuse(const CLI::App& app, const std::string& argument) {
+  std::vector<std::string> choices;
+  if (!argument.starts_with('-') && app.get_parent() == nullptr) {
+    for (const auto* verb : app.get_subcommands({})) choices.push_back(verb->get_name());
+    throw UsageError("unknown command '" + argument + "'" + suggest(argument, choices));
+  }
+  for (const auto* option : app.get_options()) {
+    for (const auto& name : option->get_lnames()) choices.push_back("--" + name);
+  }
+  auto advice = suggest(cut(argument, "=").first, choices);
+  if (!advice.ends_with('?')) {
+    advice = app.get_option_no_throw("--framework") != nullptr ? "; arguments for the tests go after --"
+                                                               : "; see --help";
+  }
+  throw UsageError("unknown argument '" + argument + "'" + advice);
+}
+
+}  // namespace
+
+int run_command_line(const std::vector<std::string>& arguments) {
+  Options options;
+  options.command_line = arguments;
+  const auto dashes = std::ranges::find(arguments, "--");
+  if (dashes != arguments.end()) options.framework_args.assign(dashes + 1, arguments.end());
+
+  CLI::App app("Runs the tests of GPU code, in warm workers and under checking tools.", "testbay");
+  app.set_version_flag("--version", "testbay " TESTBAY_VERSION);
+  app.option_defaults()->take_last();
+  app.get_formatter()->column_width(32);
+  app.require_subcommand(0, 1)->allow_extras();
+  std::map<const CLI::App*, int (*)(const Options&)> verbs;
+  const auto add_verb = [&](const char* name, const char* help, int (*verb)(const Options&)) -> CLI::App& {
+    CLI::App* command = app.add_subcommand(name, help);
+    verbs[command] = verb;
+    return *command;
+  };
+
+  CLI::App& run = add_verb("run", "Run tests", run_verb);
+  add_selection_flags(run, options);
+  add_report_flags(run, options.reports);
+  run.add_flag("-v,--verbose", options.reports.verbose, "Show each pass on a terminal too");
+  run.add_flag("-q,--quiet", options.reports.quiet, "Show no passes");
+
+  CLI::App& list = add_verb("list", "Show what would run, and why the rest would not", list_verb);
+  add_selection_flags(list, options);
+  add_output_flags(list, options.reports);
+  list.add_flag("-q,--quiet", options.reports.quiet, "Do not show what is left out");
+
+  add_output_flags(add_verb("devices", "Show the GPUs, and which are hidden", devices_verb), options.reports);
+
+  CLI::App& report = add_verb("report", "Make reports from the journals of earlier runs", report_verb);
+  report.add_option("runs", options.paths, "Ids or folders of runs; by default the last")
+      ->type_name("RUN")
+      ->take_all();
+  add_report_flags(report, options.reports);
+  report.add_flag("-q,--quiet", options.reports.quiet, "Show the failures in short");
+
+  try {
+    std::vector<std::string> reversed(std::make_reverse_iterator(dashes), arguments.rend());
+    app.parse(reversed);
+  } catch (const CLI::Success& request) {  // for help or the version
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    throw UsageError(error.what());
+  }
+  if (!app.remaining().empty()) refuse(app, app.remaining().front());
+  if (app.get_subcommands().empty()) throw UsageError("no command was given\n\n" + app.help());
+  const CLI::App* verb = app.get_subcommands().front();
+  if (!verb->remaining().empty()) refuse(*verb, verb->remaining().front());
+  return verbs.at(verb)(options);
+}
+
+}  // namespace testbay

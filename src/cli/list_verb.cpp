@@ -1,0 +1,94 @@
+// `testbay list`: a run that ends once the tests are listed.
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "cli/outputs.hpp"
+#include "cli/verbs.hpp"
+#include "devices/inventory.hpp"
+#include "os/files.hpp"
+#include "report/describe.hpp"
+#include "report/files.hpp"
+#include "run/dispatcher.hpp"
+#include "text/printable.hpp"
+#include "text/strings.hpp"
+
+namespace testbay {
+namespace {
+
+class Listing : public Observer {
+ public:
+  explicit Listing(const Plan& plan) : plan_(plan) {}
+
+  void observe(Event event) override {
+    if (auto* listed = std::get_if<event::Listed>(&event)) {
+      const LaneKey& lane = plan_.lanes[listed->lane].key;
+      for (auto& id : listed->ids) jobs_.push_back({lane, std::move(id), ""});
+      for (auto& [id, reason] : listed->left_out)
+        left_out_.push_back({lane, std::move(id), std::move(reason)});
+    } else if (const auto* finished = std::get_if<event::Finished>(&event)) {
+      jobs_[finished->job].reason =
+          std::string(name_of(finished->result.outcome)) + ": " + finished->result.message;
+    }
+  }
+
+  bool flush() override { return true; }
+
+  // In the order of the plan, whichever listing came first.
+  std::vector<ListEntry> entries() const {
+    auto all = jobs_;
+    all.insert(all.end(), left_out_.begin(), left_out_.end());
+    std::ranges::stable_sort(all, {}, [&](const ListEntry& entry) {
+      return std::ranges::find(plan_.lanes, entry.lane, &Lane::key);
+    });
+    return all;
+  }
+
+ private:
+  const Plan& plan_;
+  std::vector<ListEntry> jobs_;
+  std::vector<ListEntry> left_out_;
+};
+
+// Standard output has only the tests that would run, so that it can be piped.
+void show(const std::vector<ListEntry>& entries, const Plan& plan, const ReportOptions& options) {
+  Console out = open_console(options);
+  Console remarks(STDERR_FILENO, options.color, inherited_environment());
+  std::size_t would_run = 0;
+  for (const auto& [lane, id, reason] : entries) {
+    const auto words = describe_lane(lane);
+    const auto title = words.empty() ? id : std::string(id).append("  ").append(words);
+    if (reason.empty()) {
+      out.line(title);
+      ++would_run;
+    } else if (!options.quiet) {
+      remarks.line(remarks.paint(Style::doubtful, "left out") + "  " + title + "  " +
+                   replace_all(printable(reason), "\n", "\n  "));
+    }
+  }
+  for (const auto& note : plan.notes)
+    remarks.line(remarks.paint(Style::doubtful, "note:") + " " + printable(note));
+  std::vector<std::string> devices;
+  devices.reserve(plan.devices.size());
+  for (const auto& device : plan.devices) devices.push_back(describe(device));
+  remarks.line(plural(would_run, "job") + " would run on " +
+               (devices.empty() ? "the CPU" : join(devices, ", ")));
+  out.flush();
+  remarks.flush();
+}
+
+}  // namespace
+
+int list_verb(const Options& options) {
+  Plan plan = make_plan(options, inherited_environment());
+  plan.list_only = true;
+  Listing listing(plan);
+  const TemporaryFolder folder;
+  const int status = dispatch(plan, folder.path(), listing).status;
+  const auto entries = listing.entries();
+  show(entries, plan, options.reports);
+  if (!options.reports.json.empty()) write_list_json(entries, options.reports.json);
+  return status;
+}
+
+}  // namespace testbay

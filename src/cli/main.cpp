@@ -1,0 +1,39 @@
+// The entry point, of the runner and of the two helper processes that it starts from its own binary.
+#include <unistd.h>
+
+#include "cli/command_line.hpp"
+#include "model/error.hpp"
+#include "os/keeper.hpp"
+#include "os/machine.hpp"
+#include "os/shim.hpp"
+#include "text/printable.hpp"
+
+namespace testbay {
+namespace {
+
+int start(const std::vector<std::string>& arguments) {
+  if (arguments.size() == 2 && arguments[0] == keeper_argument) return keeper_main(arguments[1]);
+  if (arguments.size() > 2 && arguments[0] == shim_argument) {
+    return shim_main(arguments[1], {arguments.begin() + 2, arguments.end()});
+  }
+  prepare_process();
+  return run_command_line(arguments);
+}
+
+int fail(const std::exception& error, int status) {
+  write_all(STDERR_FILENO, "error: " + printable(error.what()) + '\n');
+  return status;
+}
+
+}  // namespace
+}  // namespace testbay
+
+int main(int argc, char** argv) {
+  try {
+    return testbay::start({argv + 1, argv + argc});
+  } catch (const testbay::Error& error) {
+    return testbay::fail(error, error.status());
+  } catch (const std::exception& error) {
+    return testbay::fail(error, testbay::exit_status::setup);
+  }
+}

@@ -1,0 +1,20 @@
+// Where a verb's reports go.
+#pragma once
+
+#include "config/options.hpp"
+#include "report/console.hpp"
+#include "store/record.hpp"
+
+namespace testbay {
+
+// Standard output, unless a report is written there.
+Console open_console(const ReportOptions& options);
+
+// Empties the report files, so that one that cannot be written is known before the run and not after it,
+// and so that a killed run leaves no earlier run's report in their place.
+void claim_report_files(const ReportOptions& options);
+
+// Tries every file before it throws for one.
+void write_report_files(const Record& record, const ReportOptions& options);
+
+}  // namespace testbay

@@ -1,0 +1,14 @@
+// What each verb does. Each returns the exit status, or throws an Error.
+#pragma once
+
+#include "config/options.hpp"
+
+namespace testbay {
+
+int run_verb(const Options& options);
+int list_verb(const Options& options);
+int devices_verb(const Options& options);
+// `options.paths` names the runs.
+int report_verb(const Options& options);
+
+}  // namespace testbay

@@ -1,0 +1,17 @@
+// Files that the build copies into the binary; see cmake/embed.cmake.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+namespace testbay {
+
+struct EmbeddedFile {
+  std::string_view name;
+  std::string_view content;
+};
+
+// python/testbay/worker/
+std::span<const EmbeddedFile> python_worker_files();
+
+}  // namespace testbay

@@ -1,0 +1,44 @@
+// The table of frameworks.
+#include "frameworks/framework.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "frameworks/gtest.hpp"
+#include "model/error.hpp"
+#include "text/strings.hpp"
+
+namespace testbay {
+namespace {
+
+struct Entry {
+  std::string_view name;
+  // Null for a framework that python/testbay/worker/NAME_driver.py runs.
+  std::unique_ptr<BatchFramework> (*make)(const Suite&, const std::filesystem::path&);
+};
+
+constexpr std::array table = {
+    Entry{"gtest", make_gtest},
+    Entry{"pytest", nullptr},
+    Entry{"functions", nullptr},
+};
+
+const Entry& entry_for(std::string_view name) {
+  const auto* found = std::ranges::find(table, replace_all(lower(name), "googletest", "gtest"), &Entry::name);
+  if (found != table.end()) return *found;
+  std::vector<std::string> choices;
+  choices.reserve(table.size());
+  for (const auto& entry : table) choices.emplace_back(entry.name);
+  throw UsageError("unknown framework '" + std::string(name) + "'" + suggest(name, choices));
+}
+
+}  // namespace
+
+std::string resolve_framework_name(std::string_view name) { return std::string(entry_for(name).name); }
+
+std::unique_ptr<BatchFramework> make_batch_framework(const Suite& suite, const std::filesystem::path& base) {
+  const Entry& entry = entry_for(suite.framework);
+  return entry.make == nullptr ? nullptr : entry.make(suite, base);
+}
+
+}  // namespace testbay

@@ -1,0 +1,95 @@
+// A framework lists a suite's tests and runs them, no more. Timeouts, tools, devices and second attempts
+// are written once, in run/.
+//
+// Python frameworks take one test at a time from the runner (python_worker.hpp). The others are programs
+// that are told a batch of tests when they start, and from then on only report.
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "model/finding.hpp"
+#include "model/suite.hpp"
+#include "os/event_loop.hpp"
+#include "os/process.hpp"
+
+namespace testbay {
+
+// Tests are named by their place in the batch.
+namespace progress {
+struct Began {
+  std::size_t test = 0;
+};
+// The process is alive, and in none of the batch's tests.
+struct Between {};
+// Can come well after the test has ended.
+struct Verdict {
+  std::size_t test = 0;
+  Outcome outcome = Outcome::error;
+  double seconds = 0;
+  std::string message;
+};
+// An error that belongs to the suite.
+struct Problem {
+  std::string message;
+};
+}  // namespace progress
+
+using Progress = std::variant<progress::Began, progress::Between, progress::Verdict, progress::Problem>;
+
+// Receives a piece of output, and the test that printed it if that is known.
+using OutputSink = std::function<void(std::optional<std::size_t>, std::string_view)>;
+
+// One process and the tests that it runs.
+class Batch {
+ public:
+  virtual ~Batch() = default;
+
+  virtual Command command(Environment environment) const = 0;
+  // The caller goes round these three in order, so that a verdict never comes before its test's output.
+  virtual void receive() = 0;
+  virtual void route_output(std::string_view bytes, const OutputSink& sink) = 0;
+  virtual std::vector<Progress> take_progress() = 0;
+  // False if the test's output cannot be told from the rest.
+  virtual bool has_own_output(std::size_t test) const = 0;
+  // The process has ended; `end` is empty if the runner or a tool cut it short.
+  // A test that was running gets no verdict here, unless ending the process is how it passes.
+  virtual void finish(std::optional<ProcessEnd> end, const OutputSink& sink) = 0;
+};
+
+struct BatchPlace {
+  EventLoop& loop;
+  std::function<void()> on_activity;
+  std::filesystem::path scratch;
+};
+
+class BatchFramework {
+ public:
+  virtual ~BatchFramework() = default;
+
+  // Empty if the tests are known without running anything.
+  virtual std::optional<Command> list_command(Environment environment,
+                                              const std::filesystem::path& scratch) = 0;
+  // Throws an Error if the listing is not usable.
+  virtual std::vector<Test> read_listing(const std::filesystem::path& scratch) = 0;
+  // How many of these tests, from the front, one process can be given. At least one.
+  virtual std::size_t capacity(const std::vector<const Test*>& tests) const = 0;
+  virtual std::unique_ptr<Batch> new_batch(const std::vector<const Test*>& tests, BatchPlace place) const = 0;
+  // Whether the finding's host stack shows that no test was running.
+  virtual bool is_outside_tests(const Finding& /*finding*/) const { return false; }
+};
+
+// Folds case. Throws a UsageError for an unknown name.
+std::string resolve_framework_name(std::string_view name);
+
+// Null for a Python framework.
+std::unique_ptr<BatchFramework> make_batch_framework(const Suite& suite, const std::filesystem::path& base);
+
+}  // namespace testbay

@@ -1,0 +1,297 @@
+#include "frameworks/gtest_batch.hpp"
+
+#include <list>
+#include <pugixml.hpp>
+#include <set>
+
+#include "frameworks/gtest_output.hpp"
+#include "os/files.hpp"
+#include "os/sockets.hpp"
+#include "text/lines.hpp"
+#include "text/printable.hpp"
+#include "text/strings.hpp"
+
+namespace testbay {
+namespace {
+
+constexpr std::size_t longest_message = 32'000;
+
+std::string url_decode(std::string_view text) {
+  std::string result;
+  while (!text.empty()) {
+    unsigned code = 0;
+    const bool escaped = text.size() >= 3 && text[0] == '%' &&
+                         std::from_chars(&text[1], &text[1] + 2, code, 16).ec == std::errc();
+    result += escaped ? static_cast<char>(code) : text[0];
+    text.remove_prefix(escaped ? 3 : 1);
+  }
+  return result;
+}
+
+// What assertions and skips have said in one scope.
+struct Remarks {
+  std::string located;  // each after its file and line
+  std::string last;
+
+  // "file=a.cpp&line=3&message=..."
+  void add(std::string_view fields) {
+    const auto [place, encoded] = cut(fields, "&message=");
+    const std::string message(trim(url_decode(encoded)));
+    if (message.starts_with("Succeeded") || located.size() > longest_message) return;
+    auto [file, line] = cut(place, "&line=");
+    consume(file, "file=");
+    last = abridge(message, longest_message);
+    if (!located.empty()) located += '\n';
+    if (!file.empty()) located += url_decode(file) + ":" + std::string(line) + ": ";
+    located += last;
+  }
+};
+
+class GtestBatch : public Batch {
+ public:
+  GtestBatch(std::vector<std::string> argv, const std::vector<const Test*>& tests, BatchPlace place)
+      : argv_(std::move(argv)),
+        tests_(tests),
+        place_(std::move(place)),
+        output_(tests),
+        begun_(tests.size()) {
+    auto listener = listen_on_loopback();
+    listener_.emplace(place_.loop, std::move(listener.fd), place_.on_activity);
+    std::error_code ignored;
+    fs::remove(report_path(), ignored);
+    argv_.insert(argv_.end(), {"--gtest_stream_result_to=127.0.0.1:" + std::to_string(listener.port),
+                               "--gtest_output=xml:" + report_path().string(), "--gtest_color=no"});
+  }
+
+  Command command(Environment environment) const override {
+    return {argv_, without_gtest_overrides(std::move(environment)), ""};
+  }
+
+  void receive() override {
+    while (Fd connection = accept_connection(listener_->fd())) {
+      if (stream_) {
+        others_.emplace_back(place_.loop, std::move(connection), place_.on_activity);
+      } else {
+        stream_.emplace(place_.loop, std::move(connection), place_.on_activity);
+      }
+    }
+    if (stream_) stream_->read([&](std::string_view bytes) { received_ += bytes; });
+    // A death test's child connects too, and dies if it is refused.
+    others_.remove_if([](Source& other) { return !other.read([](std::string_view) {}); });
+  }
+
+  void route_output(std::string_view bytes, const OutputSink& sink) override { output_.route(bytes, sink); }
+
+  std::vector<Progress> take_progress() override {
+    read_events();
+    return std::exchange(progress_, {});
+  }
+
+  bool has_own_output(std::size_t test) const override { return output_.has_own(test); }
+
+  void finish(std::optional<ProcessEnd> end, const OutputSink& sink) override {
+    // The kernel may hold more of the stream than one read takes.
+    for (read_events(), receive(); !received_.empty(); receive()) read_events();
+    output_.flush(sink);
+    close_test();
+    if (program_passed_) settle_from_report();
+    if (!end || running_) return;
+    if (!program_passed_) {
+      blame_unfinished(*end);
+    } else if (!end->exited_with(0) && (*program_passed_ || end->how != ProcessEnd::How::exited)) {
+      problem("the program " + end->describe() + " after its tests had ended");
+    }
+  }
+
+ private:
+  struct Ended {
+    std::size_t test;
+    bool passed;
+    double seconds;
+    Remarks remarks;
+    std::string suite;
+  };
+
+  fs::path report_path() const { return place_.scratch / "report.xml"; }
+
+  void read_events() {
+    lines_.feed(std::exchange(received_, {}), [&](std::string_view line) {
+      if (consume(line, "event=")) read_event(cut(line, "&").first, cut(line, "&").second);
+    });
+  }
+
+  void read_event(std::string_view event, std::string_view fields) {
+    close_test();
+    const bool passed = fields.starts_with("passed=1");
+    if (event == "TestCaseStart" || event == "TestSuiteStart") {
+      suite_ = cut(fields, "name=").second;
+      progress_.emplace_back(progress::Between{});
+    } else if (event == "TestStart") {
+      begin_test(suite_ + "." + std::string(cut(fields, "name=").second));
+    } else if (event == "TestPartResult") {
+      current_remarks().add(fields);
+    } else if (event == "TestEnd") {
+      const auto milliseconds = static_cast<double>(leading_count(cut(fields, "elapsed_time=").second));
+      if (running_) ended_ = {*running_, passed, milliseconds / 1000, std::move(test_remarks_), suite_};
+      any_failure_seen_ = any_failure_seen_ || (!passed && !running_);
+      in_test_ = false;
+      running_.reset();
+      progress_.emplace_back(progress::Between{});
+    } else if (event == "TestCaseEnd" || event == "TestSuiteEnd") {
+      end_suite(passed);
+    } else if (event == "TestProgramEnd") {
+      end_program(passed);
+    }
+  }
+
+  Remarks& current_remarks() {
+    if (in_test_) return test_remarks_;
+    return suite_.empty() ? program_remarks_ : suite_remarks_;
+  }
+
+  void begin_test(const std::string& name) {
+    in_test_ = any_test_begun_ = true;
+    test_remarks_ = {};
+    running_ = output_.find(name);
+    if (running_ && begun_[*running_]) running_.reset();  // `main` runs the tests more than once
+    if (!running_) {
+      progress_.emplace_back(progress::Between{});
+      return;
+    }
+    begun_[*running_] = true;
+    progress_.emplace_back(progress::Began{*running_});
+  }
+
+  // One event late, since GoogleTest flushes a test's output only after it has reported the end.
+  void close_test() {
+    if (!ended_) return;
+    Ended ended = *std::exchange(ended_, std::nullopt);
+    if (ended.passed) {
+      give(ended, Outcome::passed);
+    } else if (output_.printed_failure(ended.test)) {  // the output is believed only against a test
+      give(ended, Outcome::failed);
+    } else {
+      undecided_.push_back(std::move(ended));
+    }
+  }
+
+  void give(const Ended& ended, Outcome outcome) {
+    std::string message = outcome == Outcome::skipped ? ended.remarks.last : ended.remarks.located;
+    if (outcome == Outcome::failed) any_failure_seen_ = true;
+    if (outcome == Outcome::failed && message.empty()) message = "failed";
+    progress_.emplace_back(progress::Verdict{ended.test, outcome, ended.seconds, std::move(message)});
+  }
+
+  void end_suite(bool passed) {
+    for (; passed && !undecided_.empty() && undecided_.back().suite == suite_; undecided_.pop_back()) {
+      give(undecided_.back(), Outcome::skipped);
+    }
+    if (!passed && !suite_remarks_.located.empty()) {
+      problem("SetUpTestSuite or TearDownTestSuite of " + suite_ + " failed\n" + suite_remarks_.located);
+    }
+    suite_.clear();
+    suite_remarks_ = {};
+  }
+
+  void end_program(bool passed) {
+    program_passed_ = passed;
+    if (!passed && !program_remarks_.located.empty()) {
+      problem("a global test environment failed\n" + program_remarks_.located);
+    }
+    if (any_test_begun_ || program_remarks_.located.empty()) return;
+    // GoogleTest calls it a pass when an environment skips every test.
+    if (passed) {
+      give_unbegun("", Outcome::skipped, program_remarks_.last);
+    } else {
+      give_unbegun("", Outcome::error, "never started: a global test environment failed");
+    }
+  }
+
+  void settle_from_report() {
+    if (!undecided_.empty()) {
+      std::set<std::string> skipped;
+      pugi::xml_document report;
+      report.load_file(report_path().c_str());
+      for (const auto suite : report.child("testsuites").children("testsuite")) {
+        for (const auto test : suite.children("testcase")) {
+          if (std::string_view(test.attribute("result").value()) != "skipped" || test.child("failure"))
+            continue;
+          skipped.insert(std::string(suite.attribute("name").value()) + "." + test.attribute("name").value());
+        }
+      }
+      for (const auto& ended : std::exchange(undecided_, {})) {
+        give(ended, skipped.contains(tests_[ended.test]->name) ? Outcome::skipped : Outcome::failed);
+      }
+    }
+    if (program_passed_ == false && !any_failure_seen_)
+      problem("GoogleTest reports a failure outside any test");
+  }
+
+  void blame_unfinished(const ProcessEnd& end) {
+    if (in_test_) {
+      problem("the program " + end.describe() + " in a test that its filter could not leave out");
+    } else if (!suite_.empty()) {
+      problem("the program " + end.describe() + " in SetUpTestSuite or TearDownTestSuite of " + suite_);
+      give_unbegun(suite_, Outcome::error, "never started: the program " + end.describe() + " before it");
+    } else {
+      problem("the program " + end.describe() +
+              (any_test_begun_ ? " after a test" : " before its first test") + ", without finishing");
+    }
+  }
+
+  void give_unbegun(const std::string& suite, Outcome outcome, const std::string& message) {
+    for (std::size_t test = 0; test < tests_.size(); ++test) {
+      if (begun_[test] || (!suite.empty() && tests_[test]->file != suite)) continue;
+      begun_[test] = true;
+      progress_.emplace_back(progress::Verdict{test, outcome, 0, message});
+    }
+  }
+
+  void problem(std::string message) {
+    any_failure_seen_ = true;
+    progress_.emplace_back(progress::Problem{std::move(message)});
+  }
+
+  std::vector<std::string> argv_;
+  std::vector<const Test*> tests_;
+  BatchPlace place_;
+  GtestOutput output_;
+  std::optional<Source> listener_;
+  std::optional<Source> stream_;
+  std::list<Source> others_;
+  std::string received_;
+  LineSplitter lines_{1U << 20U};
+  std::vector<Progress> progress_;
+
+  std::vector<bool> begun_;
+  std::string suite_;
+  bool in_test_ = false;
+  std::optional<std::size_t> running_;  // empty also in a test that is not of the batch
+  std::optional<Ended> ended_;
+  std::vector<Ended> undecided_;
+  Remarks test_remarks_;
+  Remarks suite_remarks_;
+  Remarks program_remarks_;
+  bool any_test_begun_ = false;
+  bool any_failure_seen_ = false;
+  std::optional<bool> program_passed_;
+};
+
+}  // namespace
+
+std::unique_ptr<Batch> new_gtest_batch(std::vector<std::string> argv, const std::vector<const Test*>& tests,
+                                       BatchPlace place) {
+  return std::make_unique<GtestBatch>(std::move(argv), tests, std::move(place));
+}
+
+Environment without_gtest_overrides(Environment environment) {
+  for (const char* name :
+       {"GTEST_TOTAL_SHARDS", "GTEST_SHARD_INDEX", "GTEST_SHARD_STATUS_FILE", "GTEST_REPEAT",
+        "GTEST_FAIL_FAST", "TESTBRIDGE_TEST_RUNNER_FAIL_FAST", "GTEST_BRIEF", "GTEST_OUTPUT",
+        "GTEST_STREAM_RESULT_TO", "XML_OUTPUT_FILE", "TEST_PREMATURE_EXIT_FILE"}) {
+    environment.erase(name);
+  }
+  return environment;
+}
+
+}  // namespace testbay

@@ -1,0 +1,152 @@
+#include "frameworks/python_worker.hpp"
+
+#include <algorithm>
+#include <csignal>
+#include <nlohmann/json.hpp>
+
+#include "frameworks/embedded.hpp"
+#include "os/files.hpp"
+#include "os/sockets.hpp"
+#include "text/printable.hpp"
+
+namespace testbay {
+namespace {
+
+using nlohmann::json;
+
+std::string to_line(const json& value) {
+  return value.dump(-1, ' ', false, json::error_handler_t::replace) + '\n';
+}
+
+Outcome outcome_in(const json& object) {
+  return from_name<Outcome>(object.value("outcome", "")).value_or(Outcome::error);
+}
+
+Test parse_test(const json& entry) {
+  Test test;
+  const auto& id = entry.at("id").get_ref<const std::string&>();
+  test.id = printable_name(id);
+  if (test.id != id) test.name = id;
+  test.file = entry.at("file");
+  test.tags = entry.value("tags", test.tags);
+  if (entry.contains("outcome")) test.outcome = outcome_in(entry);
+  test.message = entry.value("message", "");
+  return test;
+}
+
+WorkerMessage parse_message(const json& message) {
+  const auto& type = message.at("type").get_ref<const std::string&>();
+  WorkerMessage parsed{said::Problem{message.value("message", "")}, message.value("device_error", "")};
+  if (type == "result") {
+    parsed.what = said::Result{outcome_in(message), message.at("message")};
+  } else if (type == "ready") {
+    said::Ready ready{std::nullopt, message.value("max_fail", 0U)};
+    if (message.contains("tests")) {
+      auto& tests = ready.tests.emplace();
+      for (const auto& entry : message["tests"]) tests.push_back(parse_test(entry));
+    }
+    parsed.what = std::move(ready);
+  } else if (type == "enter") {
+    parsed.what = said::Enter{message.at("stage") == "teardown"};
+  } else if (type == "leave") {
+    parsed.what = said::Leave{message.at("stage") == "teardown"};
+  } else if (type == "exited") {
+    parsed.what = said::Exited{ProcessEnd::from_wait_status(message.at("status"))};
+  }
+  return parsed;
+}
+
+PythonWorker::Role parse_role(const json& hello) {
+  if (hello.at("role") == "host") return PythonWorker::Role::host;
+  return hello.at("role") == "worker" ? PythonWorker::Role::worker : PythonWorker::Role::spare;
+}
+
+bool is_exit(const WorkerMessage& message) { return std::holds_alternative<said::Exited>(message.what); }
+
+}  // namespace
+
+int python_stack_signal() { return SIGRTMIN + 5; }
+
+PythonWorker::PythonWorker(EventLoop& loop, std::function<void()> on_activity)
+    : loop_(loop), on_activity_(std::move(on_activity)) {
+  auto listener = listen_locally();
+  socket_name_ = listener.name;
+  listener_.emplace(loop_, std::move(listener.fd), on_activity_);
+}
+
+Command PythonWorker::prepare(const Suite& suite, const PythonSettings& settings, Environment environment,
+                              const fs::path& scratch) const {
+  const auto package = scratch / "_testbay_worker";
+  for (const auto& file : python_worker_files()) write_file(package / file.name, file.content);
+  write_file(scratch / "settings.json", to_line({{"socket", socket_name_},
+                                                 {"framework", suite.framework},
+                                                 {"paths", suite.paths},
+                                                 {"args", suite.args},
+                                                 {"base", settings.base.string()},
+                                                 {"stack_signal", python_stack_signal()},
+                                                 {"templates", settings.templates},
+                                                 {"under_tool", settings.under_tool},
+                                                 {"pools_off", settings.pools_off}}));
+  return {{settings.python, package, scratch / "settings.json"}, std::move(environment), ""};
+}
+
+std::vector<WorkerMessage> PythonWorker::receive() {
+  std::vector<WorkerMessage> messages;
+  read_peers(messages);
+  if (std::ranges::any_of(messages, is_exit)) {
+    // Another process tells of the worker's end, so what the worker did before may not have been read.
+    read_peers(messages);
+    std::ranges::stable_partition(messages, [](const auto& message) { return !is_exit(message); });
+    peers_.remove_if([](const Peer& peer) { return peer.role == Role::worker; });
+  }
+  return messages;
+}
+
+void PythonWorker::read_peers(std::vector<WorkerMessage>& messages) {
+  while (Fd connection = accept_connection(listener_->fd())) {
+    if (const auto pid = peer_pid(connection.get())) {
+      peers_.emplace_back(loop_, std::move(connection), on_activity_, *pid);
+    }
+  }
+  for (auto peer = peers_.begin(); peer != peers_.end();) {
+    const auto read_line = [&](std::string_view line) {
+      try {
+        const auto message = json::parse(line);
+        if (message.at("type") != "hello") {
+          messages.push_back(parse_message(message));
+          return;
+        }
+        const Role role = parse_role(message);
+        peers_.remove_if(
+            [&](const Peer& other) { return other.role == role; });  // a later template is better
+        peer->role = role;
+      } catch (const json::exception&) {
+        messages.push_back({said::Problem{"something wrote to the worker's channel to testbay"}, ""});
+      }
+    };
+    const bool open = peer->source.read([&](std::string_view bytes) { peer->lines.feed(bytes, read_line); });
+    // A worker that has closed its descriptors is still there to be stopped.
+    peer = open || peer->role == Role::worker ? std::next(peer) : peers_.erase(peer);
+  }
+}
+
+void PythonWorker::send(Role role, const std::string& line) {
+  const auto peer = std::ranges::find(peers_, role, &Peer::role);
+  if (peer != peers_.end()) write_all(peer->source.fd(), line);  // its death is reported by its parent
+}
+
+void PythonWorker::run(const std::string& id) { send(Role::worker, to_line({{"run", id}})); }
+void PythonWorker::go_on() { send(Role::worker, to_line({{"go_on", true}})); }
+void PythonWorker::end() { send(Role::worker, "{}\n"); }
+void PythonWorker::fork() { send(Role::spare, "{}\n"); }
+
+void PythonWorker::dismiss_template() {
+  peers_.remove_if([](const Peer& peer) { return peer.role == Role::spare; });
+}
+
+std::optional<pid_t> PythonWorker::pid_of(Role role) const {
+  const auto peer = std::ranges::find(peers_, role, &Peer::role);
+  return peer == peers_.end() ? std::nullopt : std::optional(peer->pid);
+}
+
+}  // namespace testbay

@@ -1,0 +1,105 @@
+// The runner's half of the conversation with python/testbay/worker, which runs pytest and plain functions.
+#pragma once
+
+#include <sys/types.h>
+
+#include <filesystem>
+#include <functional>
+#include <list>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "model/suite.hpp"
+#include "os/event_loop.hpp"
+#include "os/process.hpp"
+#include "text/lines.hpp"
+
+namespace testbay {
+
+namespace said {
+// After each of these four the worker has waited for the device, and now waits for an answer.
+struct Ready {
+  std::optional<std::vector<Test>> tests;  // empty from a fork, which has its template's
+  unsigned max_fail = 0;                   // from pytest's -x
+};
+struct Result {
+  Outcome outcome = Outcome::error;
+  std::string message;
+};
+// Around the set-up or teardown of something wider than one test.
+struct Enter {
+  bool teardown = false;
+};
+struct Leave {
+  bool teardown = false;
+};
+
+struct Problem {
+  std::string message;
+};
+struct Exited {
+  ProcessEnd end;
+};
+}  // namespace said
+
+struct WorkerMessage {
+  std::variant<said::Ready, said::Result, said::Enter, said::Leave, said::Problem, said::Exited> what;
+  std::string device_error;  // set once the process can no longer use the GPU
+};
+
+struct PythonSettings {
+  std::string python;
+  std::filesystem::path base;
+  bool templates = true;
+  bool under_tool = false;
+  bool pools_off = false;
+};
+
+// Makes a worker print the Python stacks of its threads.
+int python_stack_signal();
+// The status with which a worker ends when its arguments are wrong.
+constexpr int python_usage_status = 4;
+
+class PythonWorker {
+ public:
+  PythonWorker(EventLoop& loop, std::function<void()> on_activity);
+
+  // Writes the worker's source and settings into the scratch folder.
+  Command prepare(const Suite& suite, const PythonSettings& settings, Environment environment,
+                  const std::filesystem::path& scratch) const;
+
+  // What has arrived, in the order in which it happened.
+  std::vector<WorkerMessage> receive();
+
+  void run(const std::string& id);
+  void go_on();
+  void end();
+  void fork();
+  void dismiss_template();
+
+  enum class Role { unknown, host, worker, spare };
+  std::optional<pid_t> pid_of(Role role) const;
+
+ private:
+  struct Peer {
+    Peer(EventLoop& loop, Fd fd, const std::function<void()>& on_activity, pid_t process)
+        : source(loop, std::move(fd), on_activity), pid(process) {}
+    Source source;
+    pid_t pid;
+    Role role = Role::unknown;
+    LineSplitter lines{1U << 30U};
+  };
+
+  void read_peers(std::vector<WorkerMessage>& messages);
+  void send(Role role, const std::string& line);
+
+  EventLoop& loop_;
+  std::function<void()> on_activity_;
+  std::string socket_name_;
+  std::optional<Source> listener_;
+  std::list<Peer> peers_;
+};
+
+}  // namespace testbay

@@ -1,0 +1,84 @@
+// What happens during a run. The journal stores these, and every report is made from them.
+#pragma once
+
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "model/device.hpp"
+#include "model/result.hpp"
+
+namespace testbay {
+
+namespace event {
+
+struct RunStarted {
+  std::string id;
+  std::string time;  // UTC, ISO 8601
+  std::string folder;
+  std::vector<std::string> arguments;
+  std::vector<Device> devices;
+  std::vector<LaneKey> lanes;
+};
+
+// New jobs, numbered on from the earlier ones.
+struct Listed {
+  LaneId lane = 0;
+  std::vector<std::string> ids;
+  // For `list` only: the ids that are left out, each with the reason.
+  std::vector<std::pair<std::string, std::string>> left_out;
+};
+
+struct Started {
+  JobId job = 0;
+  SlotId slot = 0;
+  double at = 0;  // seconds since the run started
+};
+
+// The job's attempt ended without a failure, but its tool has yet to close.
+struct Provisional {
+  JobId job = 0;
+};
+
+// The job's attempt failed, and more are needed for a verdict.
+struct Suspected {
+  JobId job = 0;
+  Attempt attempt;
+};
+
+// The job's attempt was cut short or proves nothing, and it will be made again.
+struct Withdrawn {
+  JobId job = 0;
+};
+
+// A suite's own result can come more than once, as more goes wrong. The last one stands.
+struct Finished {
+  JobId job = 0;
+  Result result;
+};
+
+struct Note {
+  std::string text;
+};
+
+struct RunEnded {
+  int status = 0;
+  double seconds = 0;
+  std::string reason;  // why it stopped early; empty if it did not
+};
+
+}  // namespace event
+
+using Event = std::variant<event::RunStarted, event::Listed, event::Started, event::Provisional,
+                           event::Suspected, event::Withdrawn, event::Finished, event::Note, event::RunEnded>;
+
+// Builds a visitor for std::visit out of lambdas.
+template <class... Lambdas>
+struct Overloaded : Lambdas... {
+  using Lambdas::operator()...;
+};
+template <class... Lambdas>
+Overloaded(Lambdas...) -> Overloaded<Lambdas...>;
+
+}  // namespace testbay

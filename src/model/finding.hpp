@@ -1,0 +1,48 @@
+// A fault that a tool reported.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace testbay {
+
+struct Frame {
+  std::string function;
+  std::string file;  // a source file if `line` is set, otherwise a program or library
+  int line = 0;
+};
+
+namespace finding_kind {
+// Found when the process ends, so it belongs to no test.
+constexpr std::string_view leak = "leak";
+// The tool could not do its job. What ran meanwhile is an error: neither clean nor faulty.
+constexpr std::string_view tool_error = "tool-error";
+constexpr std::string_view api_error = "api-error";
+constexpr std::string_view device_assert = "device-assert";
+}  // namespace finding_kind
+
+struct Finding {
+  std::string kind;
+  std::string message;
+  std::string kernel;  // the function, for host code
+  std::string file;
+  int line = 0;
+  std::uint64_t count = 1;
+  std::string source;  // the text of the line
+  std::string hint;
+  std::vector<Frame> device_stack;  // innermost first
+  std::vector<Frame> host_stack;
+
+  // Equal for reports of one fault by different threads, launches and processes.
+  std::string key() const;
+};
+
+// Adds a finding to a list, or its count to the entry with the same key.
+void add_finding(std::vector<Finding>& findings, Finding finding);
+void add_findings(std::vector<Finding>& findings, std::vector<Finding> more);
+
+bool has_fault(const std::vector<Finding>& findings);
+
+}  // namespace testbay

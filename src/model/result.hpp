@@ -1,0 +1,73 @@
+// Attempts, and the result that they add up to.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "model/finding.hpp"
+#include "model/names.hpp"
+#include "model/outcome.hpp"
+
+namespace testbay {
+
+// Jobs, lanes, slots and workers are numbered from 0 within a run.
+using JobId = std::uint32_t;
+using LaneId = std::uint32_t;
+using SlotId = std::uint32_t;
+using WorkerId = std::uint32_t;
+
+// A lane is the jobs that can share a worker: one suite, on one target, under one tool.
+struct LaneKey {
+  std::string suite;
+  std::string target;  // empty for any device
+  std::string tool;    // empty for none
+  bool operator==(const LaneKey&) const = default;
+};
+
+// Why an attempt is made.
+enum class Purpose {
+  ordinary,  // in whichever worker comes next
+  alone,     // first in a clean worker
+  fresh,     // alone, in a worker that was not forked
+  forked,    // alone, in a worker that was
+  in_order,  // after the tests that precede it in its file
+  traced,    // alone, with the tool taking host backtraces
+};
+
+template <>
+inline constexpr auto names_of<Purpose> =
+    std::to_array<std::string_view>({"ordinary", "alone", "fresh", "forked", "in-order", "traced"});
+
+struct Attempt {
+  Outcome outcome = Outcome::not_run;
+  Purpose purpose = Purpose::ordinary;
+  WorkerId worker = 0;
+  std::uint32_t position = 0;  // how many tests its worker had run before
+  bool forked = false;
+  bool killed_context = false;
+  double seconds = 0;
+  std::string message;
+  std::string log;  // relative to the run's folder; empty if there was no output
+  std::vector<std::string> devices;
+  std::vector<Finding> findings;
+};
+
+// The message of a `not-run` result whose test had begun.
+constexpr std::string_view was_running_message = "was running when the run was stopped";
+
+struct Result {
+  LaneKey lane;
+  std::string id;
+  Outcome outcome = Outcome::not_run;
+  bool confirmed = true;  // false for a failure that was never seen with the test alone in its worker
+  double seconds = 0;
+  std::string message;
+  std::string log;
+  std::vector<std::string> devices;
+  std::vector<Finding> findings;
+  std::vector<Attempt> attempts;
+};
+
+}  // namespace testbay

@@ -1,0 +1,55 @@
+// Waiting for descriptors, signals and time.
+#pragma once
+
+#include <functional>
+#include <initializer_list>
+#include <optional>
+#include <unordered_map>
+
+#include "os/fd.hpp"
+
+namespace testbay {
+
+// Seconds on a clock that never jumps.
+double now();
+
+class EventLoop {
+ public:
+  EventLoop();
+
+  // Waits at most `seconds`, and calls back for each source that has become readable.
+  void wait(double seconds);
+
+ private:
+  friend class Source;
+  Fd epoll_;
+  std::unordered_map<int, std::function<void()>> callbacks_;
+};
+
+// A non-blocking descriptor that the loop watches until it reaches its end or is destroyed.
+// The callback can come when there is nothing to read.
+class Source {
+ public:
+  Source(EventLoop& loop, Fd fd, std::function<void()> on_readable);
+  Source(const Source&) = delete;
+  Source& operator=(const Source&) = delete;
+  ~Source() { unwatch(); }
+
+  int fd() const { return fd_.get(); }
+  // Passes on what has arrived. Returns false once the other end has closed.
+  bool read(const ByteSink& sink);
+
+ private:
+  void unwatch();
+
+  EventLoop& loop_;
+  Fd fd_;
+  bool open_ = true;
+};
+
+// Blocks the signals, and returns a descriptor from which `next_signal` takes them.
+// A signal that is being ignored, as under nohup, stays ignored.
+Fd catch_signals(std::initializer_list<int> signals);
+std::optional<int> next_signal(int fd);
+
+}  // namespace testbay

@@ -1,0 +1,66 @@
+// Reading and writing files, with errors that name the file and the cause.
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "os/fd.hpp"
+
+namespace testbay {
+
+namespace fs = std::filesystem;
+
+// An empty descriptor, with errno set, if the file cannot be opened.
+Fd open_to_read(const fs::path& path);
+std::optional<std::string> read_file(const fs::path& path);
+// At most the last `size` bytes.
+std::string read_tail(const fs::path& path, std::size_t size);
+bool file_contains(const fs::path& path, std::initializer_list<std::string_view> any_of);
+bool file_starts_with(const fs::path& path, std::string_view prefix);
+bool is_executable(const fs::path& path);
+
+void make_folders(const fs::path& path);
+// Creates a private folder under TMPDIR.
+fs::path make_temporary_folder();
+// Also removes what a test has made read-only. Failure is not an error.
+void remove_folder(const fs::path& path);
+
+class TemporaryFolder {
+ public:
+  TemporaryFolder() = default;
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+  ~TemporaryFolder() { remove_folder(path_); }
+
+  const fs::path& path() const { return path_; }
+
+ private:
+  fs::path path_ = make_temporary_folder();
+};
+
+// Relative to `base` if the path lies inside it, otherwise absolute.
+std::string display_path(const fs::path& path, const fs::path& base);
+
+// A file being written. Writes are buffered until `flush`.
+class OutputFile {
+ public:
+  enum class Mode { replace, append };
+
+  // Creates the folders that lead to it. "-" is standard output.
+  explicit OutputFile(const fs::path& path, Mode mode = Mode::replace);
+
+  void write(std::string_view bytes);
+  void flush();
+
+ private:
+  std::string name_;
+  Fd fd_;
+  std::string buffer_;
+};
+
+void write_file(const fs::path& path, std::string_view content);
+
+}  // namespace testbay

@@ -1,0 +1,84 @@
+// The keeper process itself.
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <cstdint>
+
+#include "os/files.hpp"
+#include "os/keeper.hpp"
+#include "os/keeper_protocol.hpp"
+#include "os/process_tree.hpp"
+
+namespace testbay {
+namespace {
+
+using keeper_protocol::control_fd;
+
+bool receive(void* buffer, std::size_t size) {
+  return ::recv(control_fd, buffer, size, MSG_WAITALL) == static_cast<ssize_t>(size);
+}
+
+std::optional<Command> receive_command() {
+  std::uint32_t size = 0;
+  if (!receive(&size, sizeof size)) return std::nullopt;
+  std::string bytes(size, '\0');
+  if (!receive(bytes.data(), size)) return std::nullopt;
+  return keeper_protocol::decode(bytes);
+}
+
+void report(ProcessEnd end) { ::send(control_fd, &end, sizeof end, MSG_NOSIGNAL); }
+
+pid_t start(const Command& command) {
+  // A group of its own, so that a test that signals its group does not hit the keeper.
+  const bool in_folder = command.folder.empty() || ::chdir(command.folder.c_str()) == 0;
+  const pid_t child = in_folder ? spawn(command, Detach::group) : -1;
+  if (child < 0) report({ProcessEnd::How::not_started, errno});
+  return child;
+}
+
+void reap(pid_t child) {
+  int status = 0;
+  for (pid_t ended = 0; (ended = ::waitpid(-1, &status, WNOHANG)) > 0;) {
+    if (ended != child) continue;
+    kill_own_tree();
+    report(ProcessEnd::from_wait_status(status));
+  }
+}
+
+void serve() {
+  const Fd signals = catch_signals({SIGCHLD, SIGTERM, SIGINT, SIGHUP});
+  std::array<pollfd, 2> sources = {{{control_fd, POLLIN, 0}, {signals.get(), POLLIN, 0}}};
+  pid_t child = -1;
+  while (::poll(sources.data(), sources.size(), -1) >= 0 || errno == EINTR) {
+    while (const auto signal = next_signal(signals.get())) {
+      if (*signal != SIGCHLD) return;
+      reap(child);
+    }
+    if (sources[0].revents == 0) continue;
+    const auto command = receive_command();
+    if (!command) return;
+    child = start(*command);
+  }
+}
+
+}  // namespace
+
+int keeper_main(const std::filesystem::path& scratch) {
+  // Not "testbay", so that `pkill -9 testbay` leaves the keepers to clean up.
+  ::prctl(PR_SET_NAME, "keeper");
+  ::fcntl(control_fd, F_SETFD, FD_CLOEXEC);
+  become_subreaper();
+  serve();
+  kill_own_tree();
+  remove_folder(scratch);
+  return 0;
+}
+
+}  // namespace testbay

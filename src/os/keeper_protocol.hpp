@@ -1,0 +1,39 @@
+// What passes between the runner and a keeper. Both ends are the same binary.
+// The runner sends a 32-bit size and an encoded command; the keeper answers with a ProcessEnd.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "os/process.hpp"
+#include "text/strings.hpp"
+
+namespace testbay::keeper_protocol {
+
+constexpr int control_fd = 3;
+
+// Fields end in NUL, and their first letter says what they are.
+inline std::string encode(const Command& command) {
+  std::string bytes = "f" + command.folder + '\0';
+  for (const auto& argument : command.argv) bytes.append("a").append(argument) += '\0';
+  for (const auto& [name, value] : command.environment) {
+    bytes.append("e").append(name).append("=").append(value) += '\0';
+  }
+  return bytes;
+}
+
+inline Command decode(std::string_view bytes) {
+  Command command;
+  for (auto field : split(bytes, '\0')) {
+    if (consume(field, "f")) {
+      command.folder = field;
+    } else if (consume(field, "a")) {
+      command.argv.emplace_back(field);
+    } else if (consume(field, "e")) {
+      command.environment.emplace(cut(field, "="));
+    }
+  }
+  return command;
+}
+
+}  // namespace testbay::keeper_protocol

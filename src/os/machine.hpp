@@ -1,0 +1,27 @@
+// What this process may use of the machine, and how it sits in its terminal.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+
+namespace testbay {
+
+// The cores allowed by the affinity mask and by cgroup quotas. `root` holds proc/ and sys/.
+unsigned usable_cores(const std::filesystem::path& root = "/");
+
+// The host memory that can still be taken, within cgroup limits.
+std::optional<std::uint64_t> available_memory(const std::filesystem::path& root = "/");
+
+struct TerminalSize {
+  unsigned columns = 0;
+  unsigned rows = 0;
+};
+// Empty if the descriptor is not a terminal.
+std::optional<TerminalSize> terminal_size(int fd);
+
+// Undoes what a parent may have left odd (closed standard streams, an ignored SIGCHLD), and makes a
+// closed pipe or a file size limit an error to report instead of a signal.
+void prepare_process();
+
+}  // namespace testbay

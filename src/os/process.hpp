@@ -1,0 +1,50 @@
+// Commands, and how processes start and end.
+#pragma once
+
+#include <sys/types.h>
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace testbay {
+
+using Environment = std::map<std::string, std::string, std::less<>>;
+
+Environment inherited_environment();
+std::optional<std::string> lookup(const Environment& environment, std::string_view name);
+
+struct Command {
+  std::vector<std::string> argv;  // argv[0] is a path: PATH is not searched
+  Environment environment;
+  std::string folder;  // empty for the current one
+};
+
+// A name with a slash is taken as a path; any other is searched for on PATH. The result is absolute.
+std::optional<std::filesystem::path> find_program(const std::string& name, const Environment& environment);
+const std::string& own_program();
+
+struct ProcessEnd {
+  enum class How { exited, signalled, not_started, lost };
+  How how = How::exited;
+  int value = 0;  // the status, the signal or errno
+
+  static ProcessEnd from_wait_status(int status);
+  bool exited_with(int status) const { return how == How::exited && value == status; }
+  // "exited with status 3", "was killed by SIGSEGV".
+  std::string describe() const;
+};
+
+std::string signal_name(int signal);
+
+enum class Detach { no, group, session };
+
+// Starts a child with every signal at its default. `fds` maps ours (first) to the child's (second).
+// Returns its pid, or -1 with errno set.
+pid_t spawn(const Command& command, Detach detach, const std::vector<std::pair<int, int>>& fds = {});
+
+}  // namespace testbay

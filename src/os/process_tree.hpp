@@ -1,0 +1,22 @@
+// Finding and ending the descendants of a process.
+#pragma once
+
+#include <sys/types.h>
+
+#include <set>
+#include <vector>
+
+namespace testbay {
+
+// Orphans below this process become its children instead of init's, so none can leave its tree.
+void become_subreaper();
+
+// The processes below `root`, zombies included, less those in `spared` and all below them.
+std::vector<pid_t> descendants(pid_t root, const std::set<pid_t>& spared = {});
+
+void signal_all(const std::vector<pid_t>& pids, int signal);
+
+// For a subreaper: kills and reaps everything below this process, except the spared trees.
+void kill_own_tree(const std::set<pid_t>& spared = {});
+
+}  // namespace testbay

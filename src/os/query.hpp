@@ -1,0 +1,13 @@
+// Runs a short command before the tests start, and returns what it printed.
+#pragma once
+
+#include <string>
+
+#include "os/process.hpp"
+
+namespace testbay {
+
+// Throws a SetupError, which starts with `what`, unless the command exits with 0 in time.
+std::string query(const Command& command, const std::string& what, double timeout);
+
+}  // namespace testbay

@@ -1,0 +1,24 @@
+// The shim stands between a tool and the program that it checks. compute-sanitizer hides how that
+// program ended, and waits for any process that it leaves behind. The shim records the one and ends the
+// other.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "os/process.hpp"
+
+namespace testbay {
+
+Command with_shim(Command command, const std::filesystem::path& status_file);
+// Empty if the shim never saw the program end. Removes the file.
+std::optional<ProcessEnd> take_shim_status(const std::filesystem::path& status_file);
+
+// The shim is this program, started with this first argument.
+constexpr std::string_view shim_argument = "--internal-shim";
+int shim_main(const std::filesystem::path& status_file, const std::vector<std::string>& argv);
+
+}  // namespace testbay

@@ -1,0 +1,90 @@
+#include "report/describe.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "os/files.hpp"
+#include "store/run_folder.hpp"
+#include "text/strings.hpp"
+#include "tools/frames.hpp"
+
+namespace testbay {
+namespace {
+
+constexpr std::size_t most_findings_shown = 10;
+
+std::string describe_count(const Finding& finding) {
+  if (finding.count < 2) return "";
+  if (finding.kind == "race") return " (" + plural(finding.count, "hazard") + ")";
+  return " (" + plural(finding.count, finding.device_stack.empty() ? "time" : "thread") + ")";
+}
+
+// The nearest caller on the host that is the user's, by its line or failing that by its name.
+std::string describe_caller(const Finding& finding) {
+  const auto& stack = finding.host_stack;
+  const auto by_line = std::ranges::find_if(stack, [&](const Frame& frame) {
+    return is_users_code(frame) && (frame.file != finding.file || frame.line != finding.line);
+  });
+  if (by_line != stack.end()) return fmt::format("{}:{}", by_line->file, by_line->line);
+  const auto body =
+      std::ranges::find_if(stack, [](const Frame& frame) { return contains(frame.function, "::TestBody"); });
+  return body == stack.end() || body->line > 0 ? "" : short_function_name(body->function);
+}
+
+}  // namespace
+
+std::string describe_lane(const LaneKey& lane) {
+  return lane.target + (lane.target.empty() || lane.tool.empty() ? "" : ", ") + lane.tool;
+}
+
+std::string describe_finding(const Finding& finding) {
+  const bool on_device = !finding.device_stack.empty() || finding.host_stack.empty();
+  std::string text = finding.message + describe_count(finding);
+  std::vector<std::string> place;
+  if (!finding.kernel.empty()) place.push_back((on_device ? "kernel " : "function ") + finding.kernel);
+  if (!finding.file.empty()) place.push_back(fmt::format("{}:{}", finding.file, finding.line));
+  if (!place.empty()) text += '\n' + join(place, ", ");
+  if (!finding.source.empty()) text += fmt::format("\n{:>5} | {}", finding.line, finding.source);
+  if (const auto caller = describe_caller(finding); !caller.empty()) {
+    text += (on_device ? "\nlaunched from " : "\ncalled from ") + caller;
+  }
+  if (!finding.hint.empty()) text += "\nhint: " + finding.hint;
+  return text;
+}
+
+std::string headline(const Result& result) {
+  if (result.outcome != Outcome::findings || result.findings.empty())
+    return std::string(cut(result.message, "\n").first);
+  const Finding& finding = result.findings.front();
+  std::string text = finding.message;
+  if (!finding.kernel.empty()) text += ", in " + finding.kernel;
+  if (!finding.file.empty()) text += fmt::format(" at {}:{}", finding.file, finding.line);
+  return text;
+}
+
+std::string explanation(const Result& result) {
+  if (result.outcome != Outcome::findings) return result.message;
+  // A test's message starts by summing up its findings. A suite's says where they arose.
+  std::vector<std::string> parts;
+  const bool of_suite = result.id == result.lane.suite;
+  if (of_suite) parts.push_back(result.message);
+  for (std::size_t i = 0; i < std::min(result.findings.size(), most_findings_shown); ++i) {
+    parts.push_back(describe_finding(result.findings[i]));
+  }
+  if (result.findings.size() > most_findings_shown) {
+    parts.push_back("and " + plural(result.findings.size() - most_findings_shown, "more finding"));
+  }
+  if (const auto rest = cut(result.message, "\n").second; !of_suite && !rest.empty())
+    parts.emplace_back(rest);
+  return join(parts, "\n");
+}
+
+std::string test_output(const Result& result) {
+  if (result.log.empty()) return "";
+  std::string log = read_tail(result.log, 4U << 20U);
+  log.resize(std::min(log.size(), log.rfind(log_remarks_marker)));
+  return log;
+}
+
+}  // namespace testbay

@@ -1,0 +1,23 @@
+// Results and findings in words, for every report that people read.
+#pragma once
+
+#include <string>
+
+#include "model/result.hpp"
+
+namespace testbay {
+
+// The target and the tool: "sm_90, memcheck". Empty if there is neither.
+std::string describe_lane(const LaneKey& lane);
+
+// What went wrong, then where: the kernel, the source line, and the line that launched it.
+std::string describe_finding(const Finding& finding);
+
+// One line.
+std::string headline(const Result& result);
+// The findings or the whole message.
+std::string explanation(const Result& result);
+// What the test printed, from its log.
+std::string test_output(const Result& result);
+
+}  // namespace testbay

@@ -1,0 +1,24 @@
+// The reports that are written to a file, or to standard output for "-". See docs/formats.md.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "model/device.hpp"
+#include "store/record.hpp"
+
+namespace testbay {
+
+void write_json(const Record& record, const std::string& path);
+void write_junit(const Record& record, const std::string& path);
+
+void write_devices_json(const std::vector<Device>& devices, const std::string& path);
+
+struct ListEntry {
+  LaneKey lane;
+  std::string id;
+  std::string reason;  // why it would not run; empty if it would
+};
+void write_list_json(const std::vector<ListEntry>& entries, const std::string& path);
+
+}  // namespace testbay

@@ -1,0 +1,52 @@
+// The JSON reports.
+#include <nlohmann/json.hpp>
+
+#include "os/files.hpp"
+#include "report/files.hpp"
+#include "store/model_json.hpp"
+#include "text/printable.hpp"
+
+namespace testbay {
+namespace {
+
+constexpr int report_format = 1;
+
+// Writes `head` with one more key, whose entries take a line each and are never all in memory as JSON.
+template <class Entries, class Convert>
+void write_with_list(const std::string& path, const Json& head, const std::string& key,
+                     const Entries& entries, const Convert& convert) {
+  OutputFile file(path);
+  std::string start = dump(head);
+  start.pop_back();
+  file.write(start + ",\"" + key + "\":[");
+  const char* separator = "\n";
+  for (const auto& entry : entries) file.write(std::exchange(separator, ",\n") + dump(convert(entry)));
+  file.write("\n]}\n");
+  file.flush();
+}
+
+}  // namespace
+
+void write_json(const Record& record, const std::string& path) {
+  const Json head = {
+      {"format", report_format},           {"complete", record.complete()}, {"shard", nullptr},
+      {"run", record.start().id},          {"status", record.end().status}, {"seconds", record.end().seconds},
+      {"devices", record.start().devices}, {"notes", record.notes()}};
+  write_with_list(path, head, "results", record.results(), [](const Result& result) { return Json(result); });
+}
+
+void write_devices_json(const std::vector<Device>& devices, const std::string& path) {
+  write_file(path, dump({{"devices", devices}}) + '\n');
+}
+
+void write_list_json(const std::vector<ListEntry>& entries, const std::string& path) {
+  write_with_list(path, {{"format", report_format}}, "tests", entries, [](const ListEntry& entry) {
+    Json json = {{"id", entry.id}};
+    to_json(json, entry.lane);
+    json["runs"] = entry.reason.empty();
+    json["reason"] = printable(entry.reason);
+    return json;
+  });
+}
+
+}  // namespace testbay

@@ -1,0 +1,119 @@
+// JUnit XML, in the form that Jenkins and GitLab both read.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <pugixml.hpp>
+#include <sstream>
+
+#include "os/files.hpp"
+#include "report/describe.hpp"
+#include "report/files.hpp"
+#include "text/printable.hpp"
+#include "text/strings.hpp"
+
+namespace testbay {
+namespace {
+
+constexpr std::size_t longest_output = 32'000;
+
+struct Totals {
+  std::map<std::string, unsigned> elements;  // by the name of the test case's child
+  unsigned tests = 0;
+  double seconds = 0;
+
+  void add(const std::string& element, const Result& result) {
+    ++elements[element];
+    ++tests;
+    seconds += result.seconds;
+  }
+};
+
+void set(pugi::xml_node node, const char* name, const std::string& value) {
+  node.append_attribute(name) = printable_name(value).c_str();
+}
+
+void set_totals(pugi::xml_node node, Totals totals) {
+  node.append_attribute("tests") = totals.tests;
+  node.append_attribute("failures") = totals.elements["failure"];
+  node.append_attribute("errors") = totals.elements["error"];
+  set(node, "time", fmt::format("{:.3f}", totals.seconds));
+}
+
+// Both tools take tests with the same class and name for one, so the name says under what it ran.
+std::string with_lane(const std::string& name, const LaneKey& lane) {
+  const auto words = describe_lane(lane);
+  return words.empty() ? name : name + " [" + words + "]";
+}
+
+// As pytest does it: Jenkins splits a class name at its last dot.
+std::string class_name(std::string_view file) {
+  if (file.ends_with(".py")) file.remove_suffix(3);
+  return replace_all(file, "/", ".");
+}
+
+std::string element_for(Outcome outcome, bool run_has_failures) {
+  switch (outcome) {
+    case Outcome::passed: return "";
+    case Outcome::skipped:
+    case Outcome::xfailed: return "skipped";
+    case Outcome::crashed:
+    case Outcome::timeout:
+    case Outcome::error: return "error";
+    // A run that was cut short must not look green.
+    case Outcome::not_run: return run_has_failures ? "skipped" : "error";
+    default: return "failure";
+  }
+}
+
+void add_case(pugi::xml_node suite, const Result& result, const std::string& element) {
+  auto node = suite.append_child("testcase");
+  const auto [file, name] = cut(result.id, "::");
+  set(node, "classname", class_name(file));
+  set(node, "name", with_lane(std::string(name.empty() ? file : name), result.lane));
+  set(node, "time", fmt::format("{:.3f}", result.seconds));
+  if (element.empty()) return;
+  auto detail = node.append_child(element.c_str());
+  const std::string outcome(name_of(result.outcome));
+  const auto summary = printable(headline(result));
+  set(detail, "type", outcome);
+  set(detail, "message", summary.empty() ? outcome : summary);
+  if (result.outcome == Outcome::skipped || result.outcome == Outcome::xfailed) return;
+  detail.text() = printable(explanation(result)).c_str();
+  const auto output = test_output(result);
+  if (!output.empty())
+    node.append_child("system-out").text() = printable(abridge(output, longest_output)).c_str();
+}
+
+}  // namespace
+
+void write_junit(const Record& record, const std::string& path) {
+  const bool has_failures = std::ranges::any_of(record.results(), fails_run, &Result::outcome);
+  pugi::xml_document document;
+  auto root = document.append_child("testsuites");
+  set(root, "name", "testbay");
+  Totals all;
+  std::map<std::string, std::pair<pugi::xml_node, Totals>> suites;
+  for (const Result& result : record.results()) {
+    auto& [node, totals] = suites[with_lane(result.lane.suite, result.lane)];
+    if (!node) node = root.append_child("testsuite");
+    const auto element = element_for(result.outcome, has_failures);
+    add_case(node, result, element);
+    totals.add(element, result);
+    all.add(element, result);
+  }
+  for (auto& [name, suite] : suites) {
+    auto& [node, totals] = suite;
+    set(node, "name", name);
+    set_totals(node, totals);
+    node.append_attribute("skipped") = totals.elements["skipped"];
+    set(node, "timestamp", record.start().time.substr(0, record.start().time.find('Z')));
+  }
+  set_totals(root, all);
+
+  std::ostringstream text;
+  document.save(text, "  ");
+  write_file(path, text.view());
+}
+
+}  // namespace testbay

@@ -1,0 +1,260 @@
+#include "report/terminal.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "devices/inventory.hpp"
+#include "model/error.hpp"
+#include "os/files.hpp"
+#include "report/describe.hpp"
+#include "text/printable.hpp"
+#include "text/strings.hpp"
+#include "text/units.hpp"
+
+namespace testbay {
+namespace {
+
+constexpr double slow_after = 60;
+constexpr double shown_running_after = 1;
+constexpr double redraw_every = 0.1;
+constexpr std::size_t most_live_tests = 8;
+constexpr std::size_t most_failures_repeated = 100;
+
+// By outcome.
+constexpr auto labels = std::to_array<std::string_view>(
+    {"PASS", "FAIL", "CRASH", "TIMEOUT", "FINDING", "ERROR", "SKIP", "XFAIL", "FLAKY", "ORDER", "NOT RUN"});
+constexpr auto totals_words =
+    std::to_array<std::string_view>({"passed", "failed", "crashed", "timed out", "with findings", "in error",
+                                     "skipped", "xfailed", "flaky", "order-dependent", "not run"});
+
+std::string_view label_of(Outcome outcome) { return labels.at(static_cast<std::size_t>(outcome)); }
+
+Style style_of(Outcome outcome) {
+  if (outcome == Outcome::passed) return Style::good;
+  return fails_run(outcome) ? Style::bad : Style::doubtful;
+}
+
+// The stack that Python prints on a crash or a timeout is mostly the framework's.
+std::string without_framework_frames(std::string_view output) {
+  std::string kept;
+  for (const auto line : split(output, '\n')) {
+    const bool is_framework = contains(line, "/_pytest/") || contains(line, "/pluggy/") ||
+                              contains(line, "/_testbay_worker/") || contains(line, "runpy");
+    if (!is_framework || !line.starts_with("  File \"") || contains(line, ", in ")) kept.append(line) += '\n';
+  }
+  return kept;
+}
+
+bool ends_like(std::string_view output, std::string_view message) {
+  return contains(output, trim(split(trim(message), '\n').back()));
+}
+
+}  // namespace
+
+Terminal::Terminal(const Record& record, Console& console, const ReportOptions& options)
+    : record_(record),
+      console_(console),
+      shows_passes_(options.verbose || (!options.quiet && !console.is_live())) {}
+
+void Terminal::show(const Event& event) {
+  std::visit(Overloaded{
+                 [&](const event::RunStarted&) { show_start(); },
+                 [&](const event::Started& started) { running_[started.job] = {}; },
+                 [&](const event::Provisional& passed) {
+                   running_.erase(passed.job);
+                   provisional_.insert(passed.job);
+                 },
+                 [&](const event::Withdrawn& withdrawn) {
+                   running_.erase(withdrawn.job);
+                   provisional_.erase(withdrawn.job);
+                 },
+                 [&](const event::Suspected& suspected) {
+                   running_.erase(suspected.job);
+                   show_title("RECHECK", Style::doubtful, record_.results()[suspected.job],
+                              cut(suspected.attempt.message, "\n").first);
+                 },
+                 [&](const event::Finished& finished) { show_result(finished.job); },
+                 [&](const event::Note& note) {
+                   console_.line(console_.paint(Style::doubtful, "note:") + " " + printable(note.text));
+                 },
+                 [](const auto&) {},
+             },
+             event);
+}
+
+void Terminal::show_start() {
+  const auto& start = record_.start();
+  std::set<std::string> suites;
+  std::vector<std::string> tools;
+  for (const auto& lane : start.lanes) {
+    suites.insert(lane.suite);
+    if (!lane.tool.empty() && std::ranges::count(tools, lane.tool) == 0) tools.push_back(lane.tool);
+  }
+  std::string text = suites.size() == 1 ? *suites.begin() : plural(suites.size(), "suite");
+  if (!tools.empty()) text += " under " + join(tools, ", ");
+  if (start.devices.empty()) text += " on the CPU";
+  if (start.devices.size() == 1) text += " on " + describe(start.devices[0]);
+  if (start.devices.size() > 1) text += " on " + plural(start.devices.size(), "GPU");
+  console_.line(console_.paint(Style::strong, "Running") + "  " + text);
+}
+
+void Terminal::show_result(JobId job) {
+  const Result& result = record_.results()[job];
+  running_.erase(job);
+  provisional_.erase(job);
+  if (fails_run(result.outcome)) {
+    if (failed_.insert(job).second) ++finished_;
+    show_failure(result, true);
+    return;
+  }
+  ++finished_;
+  const bool was_suspected = result.attempts.size() > 1;
+  if ((shows_passes_ && result.outcome != Outcome::not_run) || was_suspected) {
+    show_title(label_of(result.outcome), style_of(result.outcome), result, headline(result));
+  }
+}
+
+std::string Terminal::title(const Result& result) const {
+  std::string text = result.id;
+  if (const auto lane = describe_lane(result.lane); !lane.empty()) text += "  " + lane;
+  for (const auto& device : record_.start().devices) {
+    if (std::ranges::count(result.devices, device.id) > 0) text += fmt::format("  GPU {}", device.index);
+  }
+  return printable_name(text);
+}
+
+void Terminal::show_title(std::string_view label, Style style, const Result& result,
+                          std::string_view remark) {
+  std::string faint = result.seconds > 0 ? "  " + format_duration(result.seconds) : "";
+  if (!result.confirmed) faint += "  (unconfirmed)";
+  if (!remark.empty()) faint += "  " + fit(printable(remark), 160);
+  console_.line(console_.paint(style, fmt::format("{:<7}", label)) + "  " + title(result) +
+                console_.paint(Style::faint, faint));
+}
+
+void Terminal::show_failure(const Result& result, bool in_full) {
+  show_title(label_of(result.outcome), Style::bad, result);
+  const std::string text = explanation(result);
+  if (!in_full) {
+    // The first line of a GoogleTest failure or of a flaky test only introduces the next ones.
+    const bool goes_on = result.outcome == Outcome::flaky || headline(result).ends_with(':');
+    const auto lines = split(text, '\n');
+    const std::size_t shown = result.outcome == Outcome::findings ? 5 : (goes_on ? 4 : 1);
+    for (std::size_t i = 0; i < std::min(shown, lines.size()); ++i) show_indented(lines[i], 1);
+    return;
+  }
+  const std::string output =
+      result.outcome == Outcome::findings || result.attempts.empty() ? "" : test_output(result);
+  // GoogleTest prints its failures itself, and once is enough.
+  const bool output_explains = result.outcome == Outcome::failed && !output.empty() &&
+                               ends_like(output, text) && contains(output, ": Failure\n");
+  if (!output_explains) show_indented(text, 80);
+  show_indented(trim(without_framework_frames(output)), 40, output_explains ? "  " : "  | ");
+  if (!result.log.empty()) {
+    console_.line(console_.paint(Style::faint,
+                                 "  log: " + printable_name(display_path(result.log, fs::current_path()))));
+  }
+}
+
+void Terminal::show_indented(std::string_view text, std::size_t most_lines, std::string_view margin) {
+  if (text.empty()) return;
+  const std::string clean = printable(abridge(text, 64'000));
+  const auto lines = split(std::string_view(clean).substr(0, clean.find_last_not_of('\n') + 1), '\n');
+  const std::size_t head = most_lines / 3;
+  for (std::size_t i = 0; i < lines.size(); ++i) {
+    if (i == head && lines.size() > most_lines + 1) {
+      const std::size_t left_out = lines.size() - most_lines;
+      console_.line(console_.paint(Style::faint, fmt::format("{}[more lines are in the log]", margin)));
+      i += left_out;
+    }
+    // GitHub Actions obeys a line that starts with "::", however far it is indented.
+    const bool is_command = trim(lines[i]).starts_with("::") && trim(margin).empty();
+    console_.line(std::string(is_command ? "  | " : margin) + fit(lines[i], 500));
+  }
+}
+
+bool Terminal::refresh(double now) {
+  if (started_ < 0) started_ = now;
+  for (auto& [job, running] : running_) {
+    if (running.since < 0) running = {now, now + slow_after};
+    if (now < running.next_warning) continue;
+    running.next_warning += now - running.since;
+    show_title("SLOW", Style::doubtful, record_.results()[job],
+               "running for " + format_duration(now - running.since));
+  }
+  if (!console_.is_live()) return console_.flush();
+  if (now < drawn_at_ + redraw_every) return true;
+  drawn_at_ = now;
+  return console_.flush(live_lines(now));
+}
+
+std::vector<std::string> Terminal::live_lines(double now) const {
+  const std::size_t total = record_.results().size();
+  const std::size_t done = std::min(total, finished_ + provisional_.size());
+  constexpr std::size_t width = 24;
+  const std::size_t filled = total == 0 ? 0 : width * done / total;
+  std::string bar = fmt::format("{:>7}  [{:=<{}}{: <{}}] ", format_duration(std::floor(now - started_)), "",
+                                filled, "", width - filled);
+  bar += total == 0 ? "listing the tests" : fmt::format("{}/{}, {} running", done, total, running_.size());
+  if (!failed_.empty()) bar += fmt::format(", {} failing", failed_.size());
+
+  std::vector<std::pair<double, JobId>> slow;
+  for (const auto& [job, running] : running_) {
+    if (now - running.since >= shown_running_after) slow.emplace_back(running.since, job);
+  }
+  std::ranges::sort(slow);
+  slow.resize(std::min(slow.size(), most_live_tests));
+  std::vector<std::string> lines = {bar};
+  for (const auto& [since, job] : slow) {
+    lines.push_back(
+        fmt::format("{:>7}  {}", format_duration(std::floor(now - since)), title(record_.results()[job])));
+  }
+  return lines;
+}
+
+void Terminal::show_summary(bool in_full) {
+  if (in_full) {
+    show_start();
+    for (const auto& note : record_.notes()) show(event::Note{note});
+  }
+  const auto& results = record_.results();
+  const auto failures = static_cast<std::size_t>(std::ranges::count_if(results, fails_run, &Result::outcome));
+  if (failures > 0 && !in_full) console_.line("\n" + console_.paint(Style::strong, "Failures"));
+  std::size_t shown = 0;
+  for (const Result& result : results) {
+    if (fails_run(result.outcome) && (in_full || ++shown <= most_failures_repeated))
+      show_failure(result, in_full);
+    if (result.message == was_running_message) show_title("NOT RUN", Style::doubtful, result, result.message);
+  }
+  if (shown > most_failures_repeated) {
+    console_.line(
+        fmt::format("and {} more; `testbay report` shows them all", shown - most_failures_repeated));
+  }
+  show_totals();
+  console_.flush();
+}
+
+void Terminal::show_totals() {
+  std::vector<std::string> parts;
+  for (std::size_t i = 0; i < totals_words.size(); ++i) {
+    const auto outcome = static_cast<Outcome>(i);
+    const auto count = std::ranges::count(record_.results(), outcome, &Result::outcome);
+    if (count > 0)
+      parts.push_back(console_.paint(style_of(outcome), fmt::format("{} {}", count, totals_words.at(i))));
+  }
+  const auto& end = record_.end();
+  console_.line("");
+  if (!end.reason.empty())
+    console_.line(console_.paint(Style::bad, "Stopped") + "  " + printable(end.reason));
+  if (end.status == exit_status::no_tests) {
+    console_.line(console_.paint(Style::bad, "Nothing") +
+                  (parts.empty() ? "  no test was found or selected" : "  every test was skipped"));
+  }
+  console_.line(console_.paint(end.status == 0 ? Style::good : Style::bad, "Summary") + "  " +
+                (parts.empty() ? "no tests" : join(parts, ", ")) + " in " + format_duration(end.seconds) +
+                console_.paint(Style::faint, "  (run " + printable_name(record_.start().id) + ")"));
+}
+
+}  // namespace testbay

@@ -1,0 +1,274 @@
+#include "run/judge.hpp"
+
+#include <algorithm>
+
+#include "model/event.hpp"
+
+namespace testbay {
+namespace {
+
+// The budget counts only trials that changed nothing, per lane. The first few are always allowed.
+constexpr unsigned fruitless_trials_always = 8;
+constexpr unsigned fruitless_trials_at_most = 64;
+constexpr double fruitless_seconds = 5;
+constexpr double fruitless_share_of_test_time = 0.1;
+constexpr std::size_t most_traces = 16;
+
+bool ends_worker(const Attempt& attempt) {
+  return attempt.outcome == Outcome::crashed || attempt.outcome == Outcome::timeout ||
+         !attempt.findings.empty() || attempt.killed_context;
+}
+
+}  // namespace
+
+void Judge::ran(JobId job, const Attempt& attempt) {
+  if (run_by_worker_.size() <= attempt.worker) run_by_worker_.resize(attempt.worker + 1);
+  auto& ran = run_by_worker_[attempt.worker];  // a batch's verdicts can come out of order
+  if (ran.size() <= attempt.position) ran.resize(attempt.position + 1, job);
+  ran[attempt.position] = job;
+  if (ends_worker(attempt)) ends_worker_.insert(job);
+  if (attempt.purpose != Purpose::ordinary) return;
+  last_worker_.resize(jobs_.size());
+  last_worker_[job] = attempt.worker;
+  dockets_[jobs_[job].lane].test_seconds += attempt.seconds;
+}
+
+bool Judge::awaits(JobId job, const Order& order) const {
+  if (order.trial == 0) return true;
+  const auto open = cases_.find(job);
+  return open != cases_.end() && open->second.stage == Stage::in_trial && open->second.trial == order.trial;
+}
+
+void Judge::attempted(JobId job, Attempt attempt) {
+  Case& open = cases_[job];
+  if (open.stage == Stage::in_trial) {
+    OpenTrial& trial = trials_.at(open.trial);
+    trial.any_attempt = true;
+    trial.any_pass = trial.any_pass || !fails_run(attempt.outcome);
+  }
+  if (open.attempts.empty() && fails_run(attempt.outcome))
+    open.circumstances.parted = is_parted(job, attempt.worker);
+  if (claim_trace(attempt, dockets_[jobs_[job].lane])) open.circumstances.wants_trace = true;
+  open.attempts.push_back(std::move(attempt));
+  decide(job);
+}
+
+void Judge::trial_ended(const Order& trial, double seconds) {
+  const Job& last = jobs_[trial.jobs.back()];
+  const OpenTrial ended = std::move(trials_.extract(trial.trial).mapped());
+  Docket& docket = dockets_[last.lane];
+  --docket.trials_running;
+  if (trial.purpose == Purpose::in_order) docket.files_in_trial.erase(last.first_of_file);
+  if (!ended.any_pass && trial.purpose != Purpose::traced) {
+    ++docket.fruitless_trials;
+    docket.fruitless_seconds += seconds;
+  }
+  for (const JobId job : ended.members) {
+    if (!awaits(job, trial)) continue;
+    // If it got as far as another member, the next one will get further. If not, it never will.
+    if (!ended.any_attempt) cases_.at(job).circumstances.refused.insert(trial.purpose);
+    decide(job);
+  }
+}
+
+void Judge::refuse_trials(LaneId lane) {
+  dockets_[lane].refuses_all = true;
+  std::vector<JobId> open_jobs;
+  for (const auto& [job, open] : cases_) {
+    if (jobs_[job].lane == lane) open_jobs.push_back(job);
+  }
+  for (const JobId job : open_jobs) {
+    if (has_case(job)) decide(job);
+  }
+}
+
+void Judge::conclude() {
+  for (const auto& [lane, docket] : dockets_) refuse_trials(lane);
+  while (!cases_.empty()) {
+    const auto& [job, open] = *cases_.begin();
+    settle(job, settle_unexplained(open.attempts, find_culprit(open)));
+  }
+}
+
+Rulings Judge::take_rulings() {
+  if (suspects_ > 0) {
+    for (auto& [lane, docket] : dockets_) order_trials(docket);
+  }
+  return std::exchange(rulings_, {});
+}
+
+void Judge::decide(JobId job) {
+  Case& open = cases_.at(job);
+  Docket& docket = dockets_[jobs_[job].lane];
+  open.circumstances.file_needs_order = files_needing_order_.contains(jobs_[job].first_of_file);
+  open.circumstances.forks_unsafe = docket.forks_unsafe;
+  Step step = next_step(open.attempts, open.circumstances);
+  while (docket.refuses_all && std::holds_alternative<step::Try>(step)) {
+    open.circumstances.refused.insert(std::get<step::Try>(step).purpose);
+    step = next_step(open.attempts, open.circumstances);
+  }
+  std::visit(Overloaded{
+                 [&](step::Settle& verdict) {
+                   settle(job, std::move(verdict.result));
+                   learn(job, verdict.lesson);
+                 },
+                 [&](const step::Try& trial) {
+                   open.wanted = trial.purpose;
+                   move_to(job, open, Stage::waiting);
+                 },
+                 [&](const step::Unexplained&) {
+                   move_to(job, open, Stage::unexplained);
+                   if (!docket.refuses_all) spoil_workers(open);
+                   // Without a culprit it waits, since one of the earlier tests may yet be found to fail.
+                   const auto culprit = find_culprit(open);
+                   if (!culprit.empty()) settle(job, settle_unexplained(open.attempts, culprit));
+                 },
+             },
+             step);
+}
+
+void Judge::move_to(JobId job, Case& open, Stage stage) {
+  const auto is_suspect = [](Stage s) { return s == Stage::waiting || s == Stage::in_trial ? 1U : 0U; };
+  suspects_ = suspects_ + is_suspect(stage) - is_suspect(open.stage);
+  open.stage = stage;
+  auto& waiting = dockets_[jobs_[job].lane].waiting;
+  if (stage == Stage::waiting) {
+    waiting.insert(job);
+  } else {
+    waiting.erase(job);
+  }
+}
+
+void Judge::settle(JobId job, Result result) {
+  Case& open = cases_.at(job);
+  move_to(job, open, Stage::again);
+  result.attempts = std::move(open.attempts);
+  cases_.erase(job);
+  if (fails_run(result.outcome) && result.outcome != Outcome::flaky) failing_ids_.insert(jobs_[job].test.id);
+  rulings_.settled.emplace_back(job, std::move(result));
+}
+
+void Judge::learn(JobId job, Lesson lesson) {
+  Docket& docket = dockets_[jobs_[job].lane];
+  const bool is_new = lesson == Lesson::file_needs_order
+                          ? files_needing_order_.insert(jobs_[job].first_of_file).second
+                          : lesson == Lesson::forks_unsafe && !std::exchange(docket.forks_unsafe, true);
+  if (!is_new) return;
+  rulings_.lessons.emplace_back(job, lesson);
+  for (const JobId other : std::set(docket.waiting)) {
+    if (docket.waiting.contains(other)) decide(other);
+  }
+}
+
+// A failure that does not recur casts doubt on the later ones of its worker. They go back to the queue
+// together, so that one spoiled worker does not cost a trial for each test that it ran.
+void Judge::spoil_workers(const Case& open) {
+  for (const auto& attempt : open.attempts) {
+    if (!fails_run(attempt.outcome) || attempt.position == 0 || !spoiled_.insert(attempt.worker).second)
+      continue;
+    rulings_.spoiled.push_back(attempt.worker);
+    const auto& ran = run_by_worker_.at(attempt.worker);
+    for (std::size_t later = attempt.position + 1; later < ran.size(); ++later) {
+      const auto other = cases_.find(ran[later]);
+      if (other == cases_.end() || other->second.stage != Stage::waiting) continue;
+      const Attempt& last = other->second.attempts.back();
+      if (last.worker != attempt.worker || last.purpose != Purpose::ordinary || !last.findings.empty())
+        continue;
+      move_to(other->first, other->second, Stage::again);
+      rulings_.again.push_back(other->first);
+    }
+  }
+}
+
+bool Judge::within_budget(const Docket& docket) {
+  const unsigned spent = docket.fruitless_trials + docket.trials_running;
+  return spent < fruitless_trials_always ||
+         (spent < fruitless_trials_at_most &&
+          docket.fruitless_seconds < fruitless_seconds + fruitless_share_of_test_time * docket.test_seconds);
+}
+
+void Judge::order_trials(Docket& docket) {
+  for (auto next = docket.waiting.begin();
+       next != docket.waiting.end() && docket.trials_running < trials_at_once_;) {
+    const JobId job = *next;
+    Case& open = cases_.at(job);
+    if (open.wanted == Purpose::traced || within_budget(docket)) {
+      const bool file_is_busy =
+          open.wanted == Purpose::in_order && docket.files_in_trial.contains(jobs_[job].first_of_file);
+      if (!file_is_busy) order_trial(job, docket);
+      next = docket.waiting.upper_bound(job);
+    } else if (docket.trials_running > 0) {
+      return;  // those may still show that a worker was spoiled
+    } else {
+      open.circumstances.refused.insert(open.wanted);
+      decide(job);
+      next = docket.waiting.lower_bound(job);
+    }
+  }
+}
+
+void Judge::order_trial(JobId job, Docket& docket) {
+  const Purpose purpose = cases_.at(job).wanted;
+  Order order{purpose, purpose, {job}, ++trials_ordered_};
+  std::vector<JobId> members = {job};
+  if (purpose == Purpose::in_order) {
+    // One pass through the file serves all of its suspects.
+    const JobId file = jobs_[job].first_of_file;
+    members.clear();
+    std::ranges::copy_if(docket.waiting, std::back_inserter(members), [&](JobId other) {
+      return jobs_[other].first_of_file == file && cases_.at(other).wanted == purpose;
+    });
+    order.jobs.clear();
+    for (JobId other = file; other <= members.back(); ++other) {
+      const bool is_companion =
+          jobs_[other].first_of_file == file && !ends_worker_.contains(other) && !jobs_[other].test.outcome;
+      if (is_companion || std::ranges::binary_search(members, other)) order.jobs.push_back(other);
+    }
+    const auto only_in_forks = [&](JobId member) { return all_failures_forked(cases_.at(member).attempts); };
+    order.worker = std::ranges::any_of(members, only_in_forks) ? Purpose::fresh : Purpose::alone;
+    docket.files_in_trial.insert(file);
+  }
+  for (const JobId member : members) {
+    move_to(member, cases_.at(member), Stage::in_trial);
+    cases_.at(member).trial = order.trial;
+  }
+  ++docket.trials_running;
+  trials_[order.trial] = {std::move(members)};
+  rulings_.trials.push_back(std::move(order));
+}
+
+bool Judge::is_parted(JobId job, WorkerId worker) const {
+  const JobId file = jobs_[job].first_of_file;
+  for (JobId earlier = job; earlier-- > file;) {
+    if (jobs_[earlier].first_of_file != file || last_worker_.at(earlier) == worker) continue;
+    if (!ends_worker_.contains(earlier) && !jobs_[earlier].test.outcome) return true;
+  }
+  return false;
+}
+
+bool Judge::claim_trace(const Attempt& attempt, Docket& docket) {
+  bool claimed = false;
+  for (const auto& finding : attempt.findings) {
+    // racecheck's analysis has no host backtrace to give.
+    if (finding.kind == "race" || finding.kind == finding_kind::tool_error) continue;
+    const bool is_new = docket.traced.size() < most_traces && docket.traced.insert(finding.key()).second;
+    claimed = claimed || (is_new && finding.host_stack.empty());
+  }
+  return claimed;
+}
+
+std::string Judge::find_culprit(const Case& open) const {
+  std::string culprit;
+  for (const auto& attempt : open.attempts) {
+    if (!fails_run(attempt.outcome)) continue;
+    const auto& ran = run_by_worker_.at(attempt.worker);
+    const auto end = ran.begin() + std::min<std::ptrdiff_t>(attempt.position, std::ssize(ran));
+    const auto found =
+        std::find_if(ran.begin(), end, [&](JobId job) { return failing_ids_.contains(jobs_[job].test.id); });
+    if (found == end) return "";
+    culprit = jobs_[*found].test.id;
+  }
+  return culprit;
+}
+
+}  // namespace testbay

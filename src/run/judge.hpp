@@ -1,0 +1,108 @@
+// Keeps the cases of jobs that have failed, and orders the trials that `verdict.hpp` asks for, within a
+// budget. It takes events and returns rulings: no process, no clock.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "run/job.hpp"
+#include "run/verdict.hpp"
+
+namespace testbay {
+
+struct Rulings {
+  std::vector<std::pair<JobId, Result>> settled;
+  std::vector<Order> trials;
+  std::vector<JobId> again;  // to be run as ordinary work
+  std::vector<WorkerId> spoiled;
+  std::vector<std::pair<JobId, Lesson>> lessons;
+};
+
+class Judge {
+ public:
+  Judge(const Jobs& jobs, unsigned trials_at_once) : jobs_(jobs), trials_at_once_(trials_at_once) {}
+
+  // Every attempt, as soon as it has ended, whether or not it will count.
+  void ran(JobId job, const Attempt& attempt);
+  // An attempt that counts.
+  void attempted(JobId job, Attempt attempt);
+  // A trial's worker is done with it. It may not have reached every job.
+  void trial_ended(const Order& trial, double seconds);
+  // No more attempts can be had in this lane: settles what it can.
+  void refuse_trials(LaneId lane);
+  // No more attempts will come at all: settles the rest.
+  void conclude();
+
+  bool has_case(JobId job) const { return cases_.contains(job); }
+  // False for a companion: a job that the order runs only to set the scene for another.
+  bool awaits(JobId job, const Order& order) const;
+  // The jobs that may yet prove to fail once their trials have run.
+  std::size_t suspects() const { return suspects_; }
+
+  Rulings take_rulings();
+
+ private:
+  enum class Stage { waiting, in_trial, again, unexplained };
+
+  struct Case {
+    std::vector<Attempt> attempts;
+    Circumstances circumstances;
+    Stage stage = Stage::again;
+    Purpose wanted = Purpose::ordinary;
+    unsigned trial = 0;
+  };
+
+  struct Docket {
+    std::set<JobId> waiting;
+    std::set<JobId> files_in_trial;
+    std::set<std::string> traced;
+    unsigned trials_running = 0;
+    unsigned fruitless_trials = 0;
+    double fruitless_seconds = 0;
+    double test_seconds = 0;
+    bool refuses_all = false;
+    bool forks_unsafe = false;
+  };
+
+  // The jobs that a trial is to judge, and what has come of it so far.
+  struct OpenTrial {
+    std::vector<JobId> members;
+    bool any_attempt = false;
+    bool any_pass = false;
+  };
+
+  void decide(JobId job);
+  void move_to(JobId job, Case& open, Stage stage);
+  void settle(JobId job, Result result);
+  void learn(JobId job, Lesson lesson);
+  void spoil_workers(const Case& open);
+  void order_trials(Docket& docket);
+  void order_trial(JobId job, Docket& docket);
+  static bool within_budget(const Docket& docket);
+  bool is_parted(JobId job, WorkerId worker) const;
+  static bool claim_trace(const Attempt& attempt, Docket& docket);
+  std::string find_culprit(const Case& open) const;
+
+  const Jobs& jobs_;
+  unsigned trials_at_once_;
+  std::map<JobId, Case> cases_;
+  std::map<LaneId, Docket> dockets_;
+  std::map<unsigned, OpenTrial> trials_;
+  unsigned trials_ordered_ = 0;
+  std::size_t suspects_ = 0;
+
+  std::vector<std::vector<JobId>> run_by_worker_;
+  std::vector<std::optional<WorkerId>> last_worker_;  // by job, for ordinary attempts
+  std::set<WorkerId> spoiled_;
+  std::set<JobId> ends_worker_;
+  std::set<JobId> files_needing_order_;
+  std::set<std::string>
+      failing_ids_;  // under any tool: a fault that one tool names can upset a run under another
+  Rulings rulings_;
+};
+
+}  // namespace testbay

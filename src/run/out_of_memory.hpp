@@ -1,0 +1,27 @@
+// Recognises a failure that comes from a lack of GPU memory.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+
+#include "text/strings.hpp"
+
+namespace testbay {
+
+// The words of torch, CuPy, JAX, CUDA, HIP and their libraries. Only the first line counts, and the lines
+// that quote an error, since a traceback also quotes source code that may merely mention one.
+inline bool is_out_of_memory(std::string_view message) {
+  constexpr auto signs =
+      std::to_array<std::string_view>({"out of memory", "outofmemory", "out_of_memory",
+                                       "errormemoryallocation", "resource_exhausted", "status_alloc_failed"});
+  const bool from_python = contains(message, "\nE ") || contains(message, "Traceback (most recent");
+  const auto lines = split(message, '\n');
+  return std::ranges::any_of(lines, [&](std::string_view line) {
+    if (from_python && line.data() != message.data() && !line.starts_with("E ")) return false;
+    const auto text = lower(line);
+    return std::ranges::any_of(signs, [&](std::string_view sign) { return contains(text, sign); });
+  });
+}
+
+}  // namespace testbay

@@ -1,0 +1,115 @@
+// What both kinds of slot do alike.
+#include "run/slot.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+
+#include "devices/inventory.hpp"
+#include "os/files.hpp"
+#include "os/machine.hpp"
+#include "os/sockets.hpp"
+#include "text/printable.hpp"
+#include "text/strings.hpp"
+#include "text/units.hpp"
+
+namespace testbay {
+
+Slot::Slot(Workshop& workshop, const SlotStart& start, const LaneKnowledge& known)
+    : workshop_(workshop),
+      lane_(workshop.plan.lanes.at(start.lane)),
+      known_(known),
+      keeper_(workshop.loop, [this] { pump(); }),
+      watchdog_(lane_.limits.grace),
+      environment_(lane_.environment),
+      worker_log_(workshop.folder, "") {
+  std::vector<Device> lease;
+  for (const auto index : start.devices) {
+    lease.push_back(workshop.plan.devices.at(index));
+    devices_.push_back(lease.back().id);
+  }
+  show_only(lease, environment_);
+  environment_["TESTBAY_TMPDIR"] = keeper_.scratch() / "tmp";
+  environment_["TESTBAY_PORT"] = std::to_string(free_port());
+}
+
+void Slot::kill() { watchdog_.stop(Watchdog::Cause::interrupt, Watchdog::Step::kill, now()); }
+
+void Slot::tick(double now) {
+  while (const auto step = closed() ? std::nullopt : watchdog_.poll(now)) enforce(*step);
+}
+
+void Slot::begin_worker() {
+  worker_ = workshop_.workers_started++;
+  worker_log_ = Capture(workshop_.folder, fmt::format("workers/{}.log", worker_));
+  watchdog_.reset();
+  arm_for_startup();
+  const auto folder = keeper_.scratch() / "tmp";
+  std::error_code ignored;
+  if (fs::is_empty(folder, ignored)) return;
+  remove_folder(folder);
+  make_folders(folder);
+}
+
+Command Slot::under_tool(Command command, bool host_backtraces, bool worker_synchronises) {
+  if (!lane_.tool || workshop_.plan.list_only) return command;
+  tool_log_ = fmt::format("workers/{}.{}.log", worker_, lane_.key.tool);
+  const auto log = workshop_.folder / tool_log_;
+  tool_ = std::make_unique<ToolInstance>(*lane_.tool, log);
+  static const unsigned cores = usable_cores();
+  const unsigned share = std::max(2U, cores / std::min(workshop_.plan.most_slots, 4U));
+  return lane_.tool->wrap(std::move(command), {log, host_backtraces, worker_synchronises, share});
+}
+
+void Slot::arm_for_test() { watchdog_.arm(now() + lane_.limits.test * lane_.limits.factor); }
+
+void Slot::arm_for_startup() {
+  watchdog_.arm(now() + lane_.limits.startup * (tool_ ? lane_.limits.factor : 1));
+}
+
+std::string Slot::timeout_message(bool of_test) const {
+  const double limit = of_test ? lane_.limits.test : lane_.limits.startup;
+  const double factor = tool_ ? lane_.limits.factor : 1;
+  std::string message = "timed out after " + format_duration(limit * factor);
+  if (factor != 1)
+    message += fmt::format(" ({}, times {:g} under {})", format_duration(limit), factor, lane_.key.tool);
+  return of_test ? message : message + "; --startup-timeout sets this limit";
+}
+
+Capture Slot::new_test_log(const Job& job) const {
+  constexpr std::size_t longest = 80;
+  std::string slug = job.test.id.substr(job.test.id.size() - std::min(job.test.id.size(), longest));
+  std::ranges::replace_if(
+      slug, [](unsigned char c) { return std::isalnum(c) == 0 && c != '.' && c != '-'; }, '_');
+  return {workshop_.folder, fmt::format("logs/{}.{}.{}.log", job.id, worker_, slug)};
+}
+
+Attempt Slot::new_attempt(Purpose purpose, std::uint32_t position) const {
+  Attempt attempt;
+  attempt.purpose = purpose;
+  attempt.worker = worker_;
+  attempt.position = position;
+  attempt.devices = devices_;
+  return attempt;
+}
+
+void Slot::complete(Attempt& attempt, ToolNews news, Capture& log) {
+  std::string remarks = fails_run(attempt.outcome) ? attempt.message : "";
+  if (!news.findings.empty()) {
+    // How the test itself then failed is a consequence, and stays in the log.
+    const bool timed_out = attempt.outcome == Outcome::timeout;
+    attempt.outcome = outcome_of(news.findings);
+    attempt.message = summary_of(news.findings) + (timed_out ? "\nthe test then " + attempt.message : "");
+    attempt.findings = std::move(news.findings);
+    remarks += (remarks.empty() ? "" : "\n") + news.text;
+  }
+  attempt.log = log.finish(remarks);
+}
+
+std::string Slot::with_output(const std::string& message) const {
+  const auto output = abridge(trim(worker_log_.recent()), 6000);
+  return output.empty() ? message : message + '\n' + output;
+}
+
+}  // namespace testbay

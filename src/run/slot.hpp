@@ -1,0 +1,154 @@
+// A slot is one process tree with one lease: a keeper, the tool if any, and one live worker.
+// It does as it is told and reports what happens. Only the dispatcher draws conclusions.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "os/keeper.hpp"
+#include "plan/plan.hpp"
+#include "run/capture.hpp"
+#include "run/job.hpp"
+#include "run/scheduler.hpp"
+#include "run/tool_instance.hpp"
+#include "run/watchdog.hpp"
+
+namespace testbay {
+
+namespace report {
+struct Listed {
+  std::vector<Test> tests;
+  unsigned max_fail = 0;
+};
+struct StartFailed {
+  int status = 0;  // for the run, if there is no other listing
+  std::string message;
+  std::string log;
+};
+struct ForkFailed {};
+struct Began {
+  JobId job = 0;
+};
+// It did not fail, but whether that counts depends on how the tool closes.
+struct Provisional {
+  JobId job = 0;
+};
+struct Tried {
+  JobId job = 0;
+  Attempt attempt;
+};
+// These have no attempt that counts, and are to run again: as one batch of their own if `together`.
+struct Returned {
+  std::vector<JobId> jobs;
+  bool together = false;
+};
+struct OrderDone {};
+// An error, or findings, that belong to the suite.
+struct Problem {
+  std::string message;
+  std::vector<Finding> findings;
+  std::string log;
+};
+// Findings from one of several tests. They are the suite's, unless a single test shows them again.
+struct Unclaimed {
+  std::vector<Finding> findings;
+  std::string log;
+};
+struct ToolClosed {
+  Closing closing;
+  bool explained = false;  // if it closed badly, a test or the runner is known to be the cause
+  std::string log;
+};
+}  // namespace report
+
+using Report = std::variant<report::Listed, report::StartFailed, report::ForkFailed, report::Began,
+                            report::Provisional, report::Tried, report::Returned, report::OrderDone,
+                            report::Problem, report::Unclaimed, report::ToolClosed>;
+
+// What the run has learned about a lane. Slots only read it.
+struct LaneKnowledge {
+  bool listed = false;
+  bool templates = true;
+  bool tool_hides_repeats = false;
+  std::set<std::string> outside_findings;  // the keys of those that come from no test
+};
+
+// What all the slots of a run share.
+struct Workshop {
+  EventLoop& loop;
+  const Plan& plan;
+  const Jobs& jobs;
+  std::filesystem::path folder;
+  WorkerId workers_started = 0;
+};
+
+class Slot {
+ public:
+  Slot(Workshop& workshop, const SlotStart& start, const LaneKnowledge& known);
+  Slot(const Slot&) = delete;
+  Slot& operator=(const Slot&) = delete;
+  virtual ~Slot() = default;
+
+  // Empty unless it is waiting to be told what to do.
+  virtual std::optional<Readiness> readiness() const = 0;
+  // A slot that cannot be stopped between two tests gives up after `failures_allowed`, unless that is 0.
+  virtual void run(const Order& order, std::size_t failures_allowed) = 0;
+  virtual void end_worker() {}
+  virtual void fork() {}
+  // Ends it in good order. With `interrupt`, a test that is running is cut short, and clean-up is hurried.
+  virtual void close(bool interrupt) = 0;
+  void kill();
+  // Enforces the time limits.
+  void tick(double now);
+
+  virtual bool closing() const = 0;
+  virtual bool closed() const = 0;
+  WorkerId worker() const { return worker_; }
+  bool has_reports() const { return !reports_.empty(); }
+  std::vector<Report> take_reports() { return std::exchange(reports_, {}); }
+
+ protected:
+  // Reads whatever has arrived.
+  virtual void pump() = 0;
+  virtual void enforce(Watchdog::Step step) = 0;
+
+  void tell(Report report) { reports_.push_back(std::move(report)); }
+  // Gives the next process its number, its log and an empty temporary folder.
+  void begin_worker();
+  // Starts a new instance of the lane's tool around the command, if the lane has one.
+  Command under_tool(Command command, bool host_backtraces, bool worker_synchronises);
+  void arm_for_test();
+  void arm_for_startup();
+  std::string timeout_message(bool of_test) const;
+  Capture new_test_log(const Job& job) const;
+  Attempt new_attempt(Purpose purpose, std::uint32_t position) const;
+  // Lets any findings decide the outcome, and ends the log.
+  static void complete(Attempt& attempt, ToolNews news, Capture& log);
+  // The message, then the last of the worker's output.
+  std::string with_output(const std::string& message) const;
+
+  Workshop& workshop_;
+  const Lane& lane_;
+  const LaneKnowledge& known_;
+  Keeper keeper_;
+  Watchdog watchdog_;
+  Environment environment_;
+  Capture worker_log_;
+  std::unique_ptr<ToolInstance> tool_;
+  std::string tool_log_;
+
+ private:
+  std::vector<std::string> devices_;
+  WorkerId worker_ = 0;
+  std::vector<Report> reports_;
+};
+
+std::unique_ptr<Slot> new_python_slot(Workshop& workshop, const SlotStart& start, const LaneKnowledge& known);
+std::unique_ptr<Slot> new_batch_slot(Workshop& workshop, const SlotStart& start, const LaneKnowledge& known);
+
+}  // namespace testbay

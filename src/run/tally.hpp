@@ -1,0 +1,69 @@
+// Numbers the jobs, publishes each result once, and adds them up to the run's exit status.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "model/event.hpp"
+#include "plan/plan.hpp"
+#include "run/job.hpp"
+
+namespace testbay {
+
+class Tally {
+ public:
+  using Publish = std::function<void(Event)>;
+
+  Tally(const Plan& plan, std::filesystem::path folder, Jobs& jobs, Publish publish);
+
+  // Returns the jobs that have to run.
+  std::vector<JobId> add_tests(LaneId lane, std::vector<Test> tests);
+  void finish(JobId job, Result result);
+  void finish(JobId job, Outcome outcome, const std::string& message, const std::string& log = "");
+  bool is_finished(JobId job) const { return finished_.at(job); }
+
+  // All that goes wrong in a lane outside its tests makes one result.
+  void blame_suite(LaneId lane, const std::string& message, std::vector<Finding> findings,
+                   const std::string& log);
+  // As `blame_suite`, and the run ends with this status.
+  void fail_setup(LaneId lane, int status, const std::string& message, const std::string& log);
+  // Findings that are the suite's if, when the run ends, no test has shown them.
+  void keep_unclaimed(LaneId lane, std::vector<Finding> findings, const std::string& log);
+  // An instance of the lane's tool has closed in good order, after at least one test had passed.
+  void count_tool_instance(LaneId lane, bool checked_anything, const std::string& log);
+
+  std::size_t failures() const { return failures_; }
+  // Publishes what could be known only at the end, and returns the exit status.
+  int conclude();
+
+ private:
+  struct LaneTally {
+    std::optional<JobId> own_job;
+    Result own_result;
+    std::set<std::string> messages;
+    std::set<std::string> claimed;
+    std::vector<std::pair<Finding, std::string>> unclaimed;  // each with its log
+    std::vector<std::string> unchecked_logs;
+  };
+
+  JobId add_job(LaneId lane, Test test);
+  void publish_result(JobId job, Result result);
+  void report_unchecked();
+
+  const Plan& plan_;
+  std::filesystem::path folder_;
+  Jobs& jobs_;
+  Publish publish_;
+  std::vector<bool> finished_;
+  std::vector<LaneTally> lanes_;
+  std::set<std::string> tools_that_checked_;
+  std::size_t failures_ = 0;
+  std::size_t passes_ = 0;
+  int setup_status_ = 0;
+};
+
+}  // namespace testbay

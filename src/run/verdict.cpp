@@ -1,0 +1,134 @@
+#include "run/verdict.hpp"
+
+#include <algorithm>
+#include <optional>
+
+namespace testbay {
+namespace {
+
+using Attempts = std::vector<Attempt>;
+
+bool failed(const Attempt& attempt) { return fails_run(attempt.outcome); }
+bool was_alone(const Attempt& attempt) { return attempt.position == 0; }
+bool failed_alone(const Attempt& attempt) { return failed(attempt) && was_alone(attempt); }
+bool has_findings(const Attempt& attempt) { return attempt.outcome == Outcome::findings; }
+
+Result result_of(const Attempt& attempt) {
+  Result result;
+  result.outcome = attempt.outcome;
+  result.seconds = attempt.seconds;
+  result.message = attempt.message;
+  result.log = attempt.log;
+  result.devices = attempt.devices;
+  result.findings = attempt.findings;
+  return result;
+}
+
+Result result_with_note(const Attempt& attempt, const std::string& note) {
+  Result result = result_of(attempt);
+  result.message = result.message.empty() ? note : note + '\n' + result.message;
+  return result;
+}
+
+class Rules {
+ public:
+  Rules(const Attempts& attempts, const Circumstances& circumstances)
+      : attempts_(attempts), known_(circumstances) {}
+
+  Step decide() const {
+    if (std::ranges::any_of(attempts_, has_findings)) return after_findings();
+    if (std::ranges::none_of(attempts_, failed)) return step::Settle{result_of(attempts_.back())};
+    return std::ranges::all_of(attempts_, failed) ? after_failures() : after_both();
+  }
+
+ private:
+  bool can_try(Purpose purpose) const {
+    return !known_.refused.contains(purpose) &&
+           std::ranges::count(attempts_, purpose, &Attempt::purpose) == 0;
+  }
+
+  // A finding stands whether or not it recurs. More attempts only say more about it.
+  Step after_findings() const {
+    if (known_.wants_trace && can_try(Purpose::traced)) return step::Try{Purpose::traced};
+    if (std::ranges::none_of(attempts_, was_alone) && can_try(Purpose::alone))
+      return step::Try{Purpose::alone};
+    const auto& last = *std::find_if(attempts_.rbegin(), attempts_.rend(), has_findings);
+    Result result = result_of(last);
+    result.confirmed =
+        std::ranges::any_of(attempts_, [](const Attempt& a) { return has_findings(a) && was_alone(a); });
+    for (const auto& attempt : attempts_) {
+      for (const auto& finding : attempt.findings) {
+        if (std::ranges::count(result.findings, finding.key(), &Finding::key) == 0)
+          result.findings.push_back(finding);
+      }
+    }
+    return step::Settle{std::move(result)};
+  }
+
+  Step after_failures() const {
+    const bool timed_out = attempts_.front().outcome == Outcome::timeout;  // too dear to repeat without cause
+    if (!timed_out && known_.parted && can_try(Purpose::in_order)) return step::Try{Purpose::in_order};
+    if (all_failures_forked(attempts_) && can_try(Purpose::fresh)) return step::Try{Purpose::fresh};
+    const auto alone = std::ranges::find_if(attempts_, was_alone);
+    if (!timed_out && alone == attempts_.end() && can_try(Purpose::alone)) return step::Try{Purpose::alone};
+
+    // A parted test can fail alone for want of its predecessors, so the failure after them is the real one.
+    auto clearest = std::ranges::find(attempts_, Purpose::in_order, &Attempt::purpose);
+    if (clearest == attempts_.end()) clearest = alone;
+    Result result = result_of(clearest == attempts_.end() ? attempts_.front() : *clearest);
+    result.confirmed = alone != attempts_.end();
+    return step::Settle{std::move(result)};
+  }
+
+  // A pass can excuse failures that the runner itself caused, by parting a file or by forking.
+  // One failure and one pass could be chance, so the failure has to show twice, once of them alone.
+  Step after_both() const {
+    const auto failures = static_cast<std::size_t>(std::ranges::count_if(attempts_, failed));
+    const Attempt& pass = *std::ranges::find_if_not(attempts_, failed);
+    const bool forked = all_failures_forked(attempts_);
+    const bool by_order = pass.purpose == Purpose::in_order && !was_alone(pass);
+    const bool by_fork = forked && !pass.forked;
+    if (failures + 1 != attempts_.size() || (!by_order && !by_fork)) return step::Unexplained{};
+
+    const bool shown = failures >= 2 && std::ranges::any_of(attempts_, failed_alone);
+    if (by_order && (shown || known_.file_needs_order)) {
+      return step::Settle{result_with_note(pass, "passes only after the tests before it in its file"),
+                          Lesson::file_needs_order};
+    }
+    if (by_fork && (shown || known_.forks_unsafe)) {
+      return step::Settle{result_with_note(pass, "passes only in a worker that was not forked"),
+                          Lesson::forks_unsafe};
+    }
+    const Purpose again = forked ? Purpose::forked : Purpose::alone;
+    return can_try(again) ? Step(step::Try{again}) : step::Unexplained{};
+  }
+
+  const Attempts& attempts_;
+  const Circumstances& known_;
+};
+
+}  // namespace
+
+Step next_step(const Attempts& attempts, const Circumstances& circumstances) {
+  return Rules(attempts, circumstances).decide();
+}
+
+Result settle_unexplained(const Attempts& attempts, const std::string& culprit) {
+  if (!culprit.empty()) {
+    return result_with_note(*std::ranges::find_if_not(attempts, failed),
+                            "failed at first in a worker that had run " + culprit + ", which fails");
+  }
+  const Attempt& failure = *std::ranges::find_if(attempts, failed);
+  Result result = result_with_note(
+      failure, was_alone(failure) ? "failed, then passed when run again"
+                                  : "failed after other tests in its worker, then passed when run again");
+  result.outcome = Outcome::flaky;
+  return result;
+}
+
+bool all_failures_forked(const Attempts& attempts) {
+  return std::ranges::all_of(attempts,
+                             [](const Attempt& attempt) { return attempt.forked || !failed(attempt); });
+}
+
+}  // namespace testbay

@@ -1,0 +1,46 @@
+// The rules that turn a job's attempts into an outcome, or ask for another attempt. No state, no clock.
+#pragma once
+
+#include <set>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "model/result.hpp"
+
+namespace testbay {
+
+// What is known beyond the attempts themselves.
+struct Circumstances {
+  bool parted = false;            // it first failed without the tests that precede it in its file
+  bool file_needs_order = false;  // another test has shown that of its file
+  bool forks_unsafe = false;      // another test has shown that of its suite
+  bool wants_trace = false;       // it has a finding whose host backtrace nobody has taken
+  std::set<Purpose> refused;      // attempts that cannot be had: no budget, or no worker
+};
+
+enum class Lesson { none, file_needs_order, forks_unsafe };
+
+namespace step {
+struct Settle {
+  Result result;  // less its lane, id and attempts
+  Lesson lesson = Lesson::none;
+};
+struct Try {
+  Purpose purpose;
+};
+// It has both failed and passed, and neither order nor a fork explains it. See `settle_unexplained`.
+struct Unexplained {};
+}  // namespace step
+
+using Step = std::variant<step::Settle, step::Try, step::Unexplained>;
+
+// There must be at least one attempt.
+Step next_step(const std::vector<Attempt>& attempts, const Circumstances& circumstances);
+
+// `culprit` names a test that fails the run and ran before each failed attempt; empty if there is none.
+Result settle_unexplained(const std::vector<Attempt>& attempts, const std::string& culprit);
+
+bool all_failures_forked(const std::vector<Attempt>& attempts);
+
+}  // namespace testbay

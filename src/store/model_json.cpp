@@ -1,0 +1,155 @@
+#include "store/model_json.hpp"
+
+#include <cmath>
+#include <nlohmann/json.hpp>
+#include <stdexcept>
+
+#include "text/printable.hpp"
+
+namespace testbay {
+namespace {
+
+Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+Json line_or_null(int line) { return line > 0 ? Json(line) : Json(); }
+double rounded(double seconds) { return std::round(seconds * 1e4) / 1e4; }
+
+// A key that is missing or null leaves the default, so that journals with fewer keys still open.
+template <class Value>
+void read(const Json& json, const char* key, Value& value) {
+  const auto found = json.find(key);
+  if (found != json.end() && !found->is_null()) found->get_to(value);
+}
+
+template <class Enum>
+Enum read_name(const Json& json, const char* key) {
+  const std::string name = json.at(key);
+  if (const auto value = from_name<Enum>(name)) return *value;
+  throw std::invalid_argument(std::string("unknown ") + key + " '" + name + "'");
+}
+
+}  // namespace
+
+void to_json(Json& json, const Frame& frame) {
+  json["function"] = frame.function;
+  json["file"] = text_or_null(frame.file);
+  json["line"] = line_or_null(frame.line);
+}
+
+void from_json(const Json& json, Frame& frame) {
+  read(json, "function", frame.function);
+  read(json, "file", frame.file);
+  read(json, "line", frame.line);
+}
+
+void to_json(Json& json, const Finding& finding) {
+  json["kind"] = finding.kind;
+  json["kernel"] = text_or_null(finding.kernel);
+  json["file"] = text_or_null(finding.file);
+  json["line"] = line_or_null(finding.line);
+  json["count"] = finding.count;
+  json["ranks"] = Json::array();
+  json["message"] = finding.message;
+  json["source"] = text_or_null(finding.source);
+  json["hint"] = text_or_null(finding.hint);
+  json["device_stack"] = finding.device_stack;
+  json["host_stack"] = finding.host_stack;
+}
+
+void from_json(const Json& json, Finding& finding) {
+  read(json, "kind", finding.kind);
+  read(json, "kernel", finding.kernel);
+  read(json, "file", finding.file);
+  read(json, "line", finding.line);
+  read(json, "count", finding.count);
+  read(json, "message", finding.message);
+  read(json, "source", finding.source);
+  read(json, "hint", finding.hint);
+  read(json, "device_stack", finding.device_stack);
+  read(json, "host_stack", finding.host_stack);
+}
+
+void to_json(Json& json, const Attempt& attempt) {
+  json["outcome"] = name_of(attempt.outcome);
+  json["purpose"] = name_of(attempt.purpose);
+  json["worker"] = attempt.worker;
+  json["position"] = attempt.position;
+  json["forked"] = attempt.forked;
+  json["devices"] = attempt.devices;
+  json["seconds"] = rounded(attempt.seconds);
+  json["message"] = printable(attempt.message);
+  json["log"] = text_or_null(attempt.log);
+  json["findings"] = attempt.findings;
+}
+
+void from_json(const Json& json, Attempt& attempt) {
+  attempt.outcome = read_name<Outcome>(json, "outcome");
+  attempt.purpose = read_name<Purpose>(json, "purpose");
+  read(json, "worker", attempt.worker);
+  read(json, "position", attempt.position);
+  read(json, "forked", attempt.forked);
+  read(json, "devices", attempt.devices);
+  read(json, "seconds", attempt.seconds);
+  read(json, "message", attempt.message);
+  read(json, "log", attempt.log);
+  read(json, "findings", attempt.findings);
+}
+
+void to_json(Json& json, const LaneKey& lane) {
+  json["suite"] = lane.suite;
+  json["target"] = text_or_null(lane.target);
+  json["tool"] = text_or_null(lane.tool);
+}
+
+void from_json(const Json& json, LaneKey& lane) {
+  read(json, "suite", lane.suite);
+  read(json, "target", lane.target);
+  read(json, "tool", lane.tool);
+}
+
+void to_json(Json& json, const Result& result) {
+  json["id"] = result.id;
+  to_json(json, result.lane);
+  json["devices"] = result.devices;
+  json["outcome"] = name_of(result.outcome);
+  json["confirmed"] = result.confirmed;
+  json["seconds"] = rounded(result.seconds);
+  json["message"] = printable(result.message);
+  json["log"] = text_or_null(result.log);
+  json["findings"] = result.findings;
+  json["attempts"] = result.attempts;
+}
+
+void from_json(const Json& json, Result& result) {
+  json.at("id").get_to(result.id);
+  from_json(json, result.lane);
+  read(json, "devices", result.devices);
+  result.outcome = read_name<Outcome>(json, "outcome");
+  read(json, "confirmed", result.confirmed);
+  read(json, "seconds", result.seconds);
+  read(json, "message", result.message);
+  read(json, "log", result.log);
+  read(json, "findings", result.findings);
+  read(json, "attempts", result.attempts);
+}
+
+void to_json(Json& json, const Device& device) {
+  json["id"] = device.id;
+  json["vendor"] = device.vendor;
+  json["arch"] = device.arch;
+  json["memory"] = device.memory;
+  json["name"] = device.name;
+  json["index"] = device.index;
+}
+
+void from_json(const Json& json, Device& device) {
+  read(json, "id", device.id);
+  read(json, "vendor", device.vendor);
+  read(json, "arch", device.arch);
+  read(json, "memory", device.memory);
+  read(json, "name", device.name);
+  read(json, "index", device.index);
+}
+
+std::string dump(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
+
+}  // namespace testbay

@@ -1,0 +1,53 @@
+// A run as its events add up. Reports are made from this, live or from a journal, so the two cannot differ.
+#pragma once
+
+#include <deque>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/event.hpp"
+
+namespace testbay {
+
+class Record {
+ public:
+  // The events name logs relative to `folder`; the record's results name them in full.
+  explicit Record(std::filesystem::path folder) : folder_(std::move(folder)) {}
+  static Record from_journal(const std::filesystem::path& folder);
+
+  void apply(Event event);
+  // No more events will come. Gives each job that has no result one that says how far it got.
+  void close();
+  // Adds a later run. Where both have a result for a job, the later one stands, unless it is `not-run`.
+  void merge(Record later);
+
+  const std::filesystem::path& folder() const { return folder_; }
+  const event::RunStarted& start() const { return start_; }
+  const event::RunEnded& end() const { return end_; }
+  // By job.
+  const std::deque<Result>& results() const { return results_; }
+  const std::vector<std::string>& notes() const { return notes_; }
+  bool complete() const { return ended_ && end_.reason.empty(); }
+
+ private:
+  enum class Stage : char { waiting, running, provisional, finished };
+
+  void advance(JobId job, Stage stage);
+  void add_job(const LaneKey& lane, std::string id);
+  void resolve(std::string& log) const;
+  void close_job(JobId job);
+  void add_unlisted_jobs(const LaneKey& lane);
+
+  std::filesystem::path folder_;
+  event::RunStarted start_;
+  event::RunEnded end_;
+  bool ended_ = false;
+  std::deque<Result> results_;
+  std::vector<Stage> stages_;
+  std::vector<bool> lanes_listed_;
+  std::vector<std::string> notes_;
+};
+
+}  // namespace testbay

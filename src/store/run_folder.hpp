@@ -1,0 +1,23 @@
+// Where runs are kept: .testbay/runs/ID/, with the journal, logs/ for tests and workers/ for the rest.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace testbay {
+
+constexpr std::string_view journal_name = "journal.jsonl";
+// In a test's log, this parts its own output from the failure and the tool's report.
+constexpr std::string_view log_remarks_marker = "\n[testbay: end of the test's output]\n";
+
+// The folder's name is the run's id. Ids sort by time.
+std::filesystem::path create_run_folder(const std::filesystem::path& base);
+
+// `run` is an id, a folder or a journal; empty for the latest run.
+std::filesystem::path find_run_folder(const std::filesystem::path& base, const std::string& run);
+
+// Now, in UTC and ISO 8601.
+std::string timestamp();
+
+}  // namespace testbay

@@ -1,0 +1,53 @@
+// Small operations on strings.
+#pragma once
+
+#include <charconv>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace testbay {
+
+std::string_view trim(std::string_view text);
+std::string lower(std::string_view text);
+std::vector<std::string_view> split(std::string_view text, char separator);
+// The trimmed, non-empty entries of a comma-separated list.
+std::vector<std::string> split_list(std::string_view text);
+std::string join(const std::vector<std::string>& parts, std::string_view separator);
+std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
+
+inline bool contains(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
+
+// Removes the prefix if the text has it.
+bool consume(std::string_view& text, std::string_view prefix);
+// The text before and after the first separator. Without one, all of it is before.
+std::pair<std::string_view, std::string_view> cut(std::string_view text, std::string_view separator);
+std::pair<std::string_view, std::string_view> cut_last(std::string_view text, std::string_view separator);
+
+template <class Number>
+std::optional<Number> to_number(std::string_view text) {
+  Number value{};
+  const char* end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, value);
+  if (error != std::errc() || stop != end) return std::nullopt;
+  return value;
+}
+
+// The number at the start of the text, which may have thousands separators; 0 if there is none.
+std::uint64_t leading_count(std::string_view text);
+
+// Matches the whole text against a pattern with `*` and `?`.
+bool glob_match(std::string_view pattern, std::string_view text);
+
+// "1 test", "2 tests".
+std::string plural(std::uint64_t count, std::string_view noun);
+
+// "; did you mean 'x'?" if a candidate is close to the word, otherwise the list of candidates.
+std::string suggest(std::string_view word, const std::vector<std::string>& candidates);
+
+}  // namespace testbay

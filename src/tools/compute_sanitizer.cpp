@@ -1,0 +1,95 @@
+#include "tools/compute_sanitizer.hpp"
+
+#include "os/files.hpp"
+#include "tools/arguments.hpp"
+#include "tools/sanitizer_log.hpp"
+
+namespace testbay {
+namespace {
+
+constexpr std::uint64_t print_limit = 100;
+
+fs::path find_sanitizer(const Environment& environment) {
+  if (auto on_path = find_program("compute-sanitizer", environment)) return *on_path;
+  std::vector<fs::path> folders;
+  for (const char* variable : {"CUDA_HOME", "CUDA_PATH", "CUDA_ROOT"}) {
+    if (const auto folder = lookup(environment, variable)) folders.emplace_back(*folder);
+  }
+  // A folder that the user has named is not passed over for another version of CUDA.
+  if (folders.empty()) folders = {"/usr/local/cuda", "/opt/cuda"};
+  std::vector<std::string> searched;
+  for (const auto& folder : folders) {
+    for (const char* inside : {"bin", "compute-sanitizer"}) {
+      const auto program = folder / inside / "compute-sanitizer";
+      if (is_executable(program)) return fs::absolute(program);
+    }
+    searched.push_back(folder);
+  }
+  throw SetupError("compute-sanitizer is not on PATH or in " + join(searched, " or ") +
+                   "; install the CUDA toolkit, or set CUDA_HOME to its folder");
+}
+
+class ComputeSanitizer : public Tool {
+ public:
+  ComputeSanitizer(std::string_view name, ToolOptions options, const Environment& environment)
+      : name_(name), options_(std::move(options)) {
+    refuse_options(options_.args, {"--tool", "--log-file", "--print-limit", "--target-processes", "--prefix",
+                                   "--print-level", "--quiet", "-q", "--xml", "--mode", "--read"});
+    program_ = find_sanitizer(environment);
+  }
+
+  std::string_view name() const override { return name_; }
+
+  ToolTraits traits() const override {
+    return {.timeout_factor = name_ == "racecheck" ? 20.0 : 10.0,
+            .needs_gpu = true,
+            // A pool hands out parts of one big allocation, and hands them out again already written.
+            .needs_pools_off = (name_ == "memcheck" || name_ == "initcheck") && !options_.keep_pools,
+            .is_parent = true};
+  }
+
+  Command wrap(Command command, const ToolUse& use) const override {
+    std::vector<std::string> argv = {program_, "--tool=" + name_, log_file_option(use.log),
+                                     "--print-limit=" + std::to_string(print_limit),
+                                     "--target-processes=all"};
+    for (auto& arg : with_defaults(defaults(use), options_.args)) argv.push_back(std::move(arg));
+    command.argv.insert(command.argv.begin(), argv.begin(), argv.end());
+    if (traits().needs_pools_off) {
+      command.environment["PYTORCH_NO_CUDA_MEMORY_CACHING"] = "1";
+      command.environment["XLA_PYTHON_CLIENT_ALLOCATOR"] = "platform";
+    }
+    return command;
+  }
+
+  std::unique_ptr<LogParser> new_parser() const override { return new_sanitizer_parser(print_limit); }
+
+ private:
+  std::vector<std::string> defaults(const ToolUse& use) const {
+    std::vector<std::string> args = {
+        "--strip-paths=no",
+        // Host backtraces halve the speed of a clean suite.
+        use.host_backtraces ? "--show-backtrace=yes" : "--show-backtrace=device",
+        // Otherwise it gives up on tests that take a while to make their first CUDA call.
+        "--launch-timeout=0",
+    };
+    // Without a gap, a write just past one allocation lands in the next and is taken for valid.
+    if (name_ == "memcheck") args.emplace_back("--padding=32");
+    if (name_ == "racecheck") args.push_back("--racecheck-num-workers=" + std::to_string(use.cores));
+    // racecheck says nothing of a kernel that the program never waits for.
+    if (!use.worker_synchronises) args.emplace_back("--force-synchronization-limit=1");
+    return args;
+  }
+
+  std::string name_;
+  ToolOptions options_;
+  std::string program_;
+};
+
+}  // namespace
+
+std::unique_ptr<Tool> make_compute_sanitizer(std::string_view name, const ToolOptions& options,
+                                             const Environment& environment) {
+  return std::make_unique<ComputeSanitizer>(name, options, environment);
+}
+
+}  // namespace testbay

@@ -1,0 +1,26 @@
+// Stack frames: which of them is the user's, and how to name it.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/finding.hpp"
+
+namespace testbay {
+
+// `place` is "FILE:LINE", a file alone, or empty.
+Frame frame_at(std::string_view function, std::string_view place);
+
+// False for a frame in a toolkit's header, a system library or an installed Python package.
+bool is_users_code(const Frame& frame);
+
+// The innermost frame with a line in the user's code, or failing that, with any line.
+const Frame* frame_at_fault(const std::vector<Frame>& stack);
+
+// "ns::scale<float>" for "void ns::scale<float>(float *, int)".
+std::string short_function_name(std::string_view signature);
+
+std::string_view base_name(std::string_view path);
+
+}  // namespace testbay

@@ -1,0 +1,120 @@
+#include "tools/sanitizer_log.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "text/strings.hpp"
+#include "tools/sanitizer_report.hpp"
+
+namespace testbay {
+namespace {
+
+// Lines about the run as a whole, which say nothing that the worker's own end does not.
+constexpr auto remarks = std::to_array<std::string_view>({
+    "COMPUTE-SANITIZER",
+    "LEAK SUMMARY",
+    "Target application returned an error",
+    "Error: Target application returned an error",
+    "Error: process didn't terminate successfully",
+});
+
+// After one of these, no instance of the tool will check anything.
+constexpr auto refusals = std::to_array<std::string_view>({
+    "Device not supported",
+    "Unable to find injection library",
+    "Failed to initialize WDDM",
+    "GPU debugging features are disabled",
+});
+
+class SanitizerParser : public LogParser {
+ public:
+  explicit SanitizerParser(std::uint64_t print_limit) : print_limit_(print_limit) {}
+
+  void read_line(std::string_view line) override {
+    if (!consume(line, "=========")) return;
+    consume(line, " ");
+    if (line.starts_with(' ') && !trim(line).empty()) {
+      constexpr std::size_t most_lines = 2000;
+      if (!report_.empty() && report_.size() < most_lines) report_.emplace_back(trim(line));
+      return;
+    }
+    end_report();
+    line = trim(line);
+    if (!line.empty() && !read_about_the_run(line)) report_.emplace_back(line);
+  }
+
+  void end_report() override {
+    if (report_.empty()) return;
+    const auto lines = std::exchange(report_, {});
+    ++reports_;
+    auto report = parse_sanitizer_report(lines);
+    if (is_follow_on(report)) return;
+    if (report.finding.kind == finding_kind::api_error) last_api_error_ = report.api_error;
+    context_may_be_dead_ = context_may_be_dead_ || report.kills_context;
+    found(std::move(report.finding));
+  }
+
+  void next_worker() override {
+    context_may_be_dead_ = false;
+    last_api_error_.clear();
+  }
+
+  bool gone_quiet() const override { return reports_ >= print_limit_; }
+
+  Closing closing() const override {
+    using State = Closing::State;
+    if (!refusal_.empty()) return {State::unusable, refusal_};
+    if (!summarised_ && no_cuda_ && reports_ == 0) return {State::nothing_checked, ""};
+    if (!summarised_) return {State::unfinished, "printed no summary"};
+    const std::uint64_t unseen = counted_ - std::min(counted_, reports_);
+    if (unseen == 0 || gone_quiet()) return {State::checked, "", unseen};
+    return {State::disagrees,
+            "counted " + plural(counted_, "error") + " but printed " + std::to_string(reports_), unseen};
+  }
+
+ private:
+  bool read_about_the_run(std::string_view line) {
+    if (consume(line, "ERROR SUMMARY: ")) {
+      if (!contains(line, "not printed")) counted_ += leading_count(line);
+      summarised_ = true;
+      return true;
+    }
+    if (consume(line, "RACECHECK SUMMARY: ")) {  // "2 hazards displayed (4 errors, 0 warnings)"
+      const auto [errors, warnings] = cut(cut(line, "(").second, ", ");
+      counted_ += leading_count(errors) + leading_count(warnings);
+      summarised_ = true;
+      return true;
+    }
+    if (contains(line, "terminated before first instrumented API call")) {
+      no_cuda_ = true;
+      return true;
+    }
+    if (std::ranges::any_of(refusals, [&](auto refusal) { return contains(line, refusal); })) refusal_ = line;
+    return std::ranges::any_of(remarks, [&](auto remark) { return line.starts_with(remark); });
+  }
+
+  bool is_follow_on(const SanitizerReport& report) const {
+    if (report.finding.kind != finding_kind::api_error) return false;
+    if (report.kills_context && context_may_be_dead_) return true;
+    const bool only_asks = report.api_call == "cudaGetLastError" || report.api_call == "cudaPeekAtLastError";
+    return only_asks && report.api_error == last_api_error_;
+  }
+
+  std::uint64_t print_limit_;
+  std::vector<std::string> report_;
+  std::uint64_t reports_ = 0;
+  std::uint64_t counted_ = 0;
+  bool summarised_ = false;
+  bool no_cuda_ = false;
+  bool context_may_be_dead_ = false;
+  std::string last_api_error_;
+  std::string refusal_;
+};
+
+}  // namespace
+
+std::unique_ptr<LogParser> new_sanitizer_parser(std::uint64_t print_limit) {
+  return std::make_unique<SanitizerParser>(print_limit);
+}
+
+}  // namespace testbay

@@ -1,0 +1,26 @@
+// Understands one of compute-sanitizer's reports.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/finding.hpp"
+
+namespace testbay {
+
+struct SanitizerReport {
+  Finding finding;
+  bool kills_context = false;  // every later CUDA call in the process may fail because of it
+  std::string api_error;
+  std::string api_call;
+};
+
+// The lines have no prefix or indent; the first is the heading.
+// A report that is not understood is still a finding, so that a new kind of fault never passes.
+SanitizerReport parse_sanitizer_report(const std::vector<std::string>& lines);
+
+// The tool does not say which device assertion failed, but the driver prints that to standard error.
+void locate_device_assert(Finding& finding, std::string_view output);
+
+}  // namespace testbay

@@ -1,0 +1,28 @@
+#include "tools/source.hpp"
+
+#include "os/files.hpp"
+#include "text/printable.hpp"
+#include "text/strings.hpp"
+
+namespace testbay {
+
+void attach_source(Finding& finding, const fs::path& base) {
+  const auto shorten = [&](std::string& file) {
+    if (file.starts_with('/')) file = display_path(file, base);
+  };
+  for (auto* stack : {&finding.device_stack, &finding.host_stack}) {
+    for (auto& frame : *stack) shorten(frame.file);
+  }
+  shorten(finding.file);
+
+  constexpr std::uintmax_t largest_file = 16U << 20U;
+  std::error_code error;
+  const auto size = fs::file_size(base / finding.file, error);
+  if (finding.line <= 0 || error || size > largest_file) return;
+  const auto content = read_file(base / finding.file).value_or("");
+  const auto lines = split(content, '\n');
+  const auto index = static_cast<std::size_t>(finding.line) - 1;
+  if (index < lines.size()) finding.source = fit(printable(cut(lines[index], "\r").first), 300);
+}
+
+}  // namespace testbay

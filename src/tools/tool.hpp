@@ -1,0 +1,97 @@
+// A tool is a checker around the tests' process. Each wraps a command and parses a log.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/finding.hpp"
+#include "os/process.hpp"
+
+namespace testbay {
+
+// What a tool's whole log says about the tests in which nothing was found.
+struct Closing {
+  enum class State {
+    checked,          // they are clean
+    nothing_checked,  // the tool worked, but they never used what it checks
+    unfinished,       // there is no summary
+    disagrees,        // the summary counts errors that were not seen
+    unusable,         // the tool cannot work on this machine or with these arguments
+  };
+  State state = State::checked;
+  std::string reason;
+  std::uint64_t unprinted = 0;  // repeats of the last finding that the tool only counted
+
+  bool proves() const { return state == State::checked || state == State::nothing_checked; }
+};
+
+class LogParser {
+ public:
+  virtual ~LogParser() = default;
+
+  virtual void read_line(std::string_view line) = 0;
+  // The process is at rest, so a report that has no end yet will get none.
+  virtual void end_report() = 0;
+  // Another process takes over, with a context of its own.
+  virtual void next_worker() {}
+  // Whether the tool has stopped printing, so that silence no longer means clean.
+  virtual bool gone_quiet() const { return false; }
+  virtual Closing closing() const = 0;
+
+  // The findings that have been completed since the last call, grouped.
+  std::vector<Finding> take_findings() { return std::exchange(findings_, {}); }
+
+ protected:
+  void found(Finding finding) { add_finding(findings_, std::move(finding)); }
+
+ private:
+  std::vector<Finding> findings_;
+};
+
+struct ToolUse {
+  std::filesystem::path log;
+  bool host_backtraces = false;
+  // Whether something waits for the device after each test. If not, the tool has to.
+  bool worker_synchronises = false;
+  unsigned cores = 1;  // its share of the machine
+};
+
+struct ToolTraits {
+  double timeout_factor = 1;
+  bool needs_gpu = false;
+  bool needs_pools_off = false;
+  // It runs the program as its child, hides how that ended, and follows it into other programs.
+  // Otherwise it checks the one program that it is given, which therefore cannot be a script.
+  bool is_parent = false;
+};
+
+struct ToolOptions {
+  std::vector<std::string> args;  // each replaces a default of the same name
+  bool keep_pools = false;
+};
+
+class Tool {
+ public:
+  virtual ~Tool() = default;
+
+  virtual std::string_view name() const = 0;
+  virtual ToolTraits traits() const = 0;
+  virtual Command wrap(Command command, const ToolUse& use) const = 0;
+  virtual std::unique_ptr<LogParser> new_parser() const = 0;
+};
+
+// Expands "all", folds case and drops repeats. Throws a UsageError for an unknown name.
+std::vector<std::string> resolve_tool_names(const std::vector<std::string>& names);
+
+// Of the user's arguments, those for this tool: "TOOL:ARG" for it, and those that name no tool.
+std::vector<std::string> arguments_for(std::string_view tool, const std::vector<std::string>& args);
+
+// Throws a SetupError if the tool's program is not installed.
+std::unique_ptr<Tool> make_tool(std::string_view name, const ToolOptions& options,
+                                const Environment& environment);
+
+}  // namespace testbay
