@@ -120,10 +120,9 @@ class GoogleTest : public BatchFramework {
   }
 
  private:
-  // The `main` of a program that a test has started.
+  // A program that a test has started has a `main` too.
   bool in_other_program(const Frame& frame) const {
-    std::error_code ignored;
-    return frame.line == 0 && frame.file.starts_with('/') && !fs::equivalent(frame.file, binary_, ignored);
+    return frame.line == 0 && fs::path(frame.file).filename() != binary_.filename();
   }
 
   std::vector<std::string> argv_with(const std::vector<std::string>& ours) const {

@@ -138,10 +138,11 @@ void Terminal::show_failure(const Result& result, bool in_full) {
   show_title(label_of(result.outcome), Style::bad, result);
   const std::string text = explanation(result);
   if (!in_full) {
-    // The first line of a GoogleTest failure or of a flaky test only introduces the next ones.
-    const bool goes_on = result.outcome == Outcome::flaky || headline(result).ends_with(':');
+    // Python's first line sums its traceback up. Any other message needs a few.
+    const bool has_traceback = contains(text, "\nE ") || contains(text, "Traceback (most recent");
+    const std::size_t summary_lines = result.outcome == Outcome::flaky ? 2 : 1;
     const auto lines = split(text, '\n');
-    const std::size_t shown = result.outcome == Outcome::findings ? 5 : (goes_on ? 4 : 1);
+    const std::size_t shown = has_traceback ? summary_lines : 5;
     for (std::size_t i = 0; i < std::min(shown, lines.size()); ++i) show_indented(lines[i], 1);
     return;
   }

@@ -14,6 +14,7 @@ struct Job {
   JobId id = 0;
   LaneId lane = 0;
   JobId first_of_file = 0;  // names its file; a file's jobs are numbered in order
+  Isolation isolation = Isolation::reuse;
   Test test;
 };
 

@@ -238,6 +238,7 @@ void Judge::order_trial(JobId job, Docket& docket) {
 }
 
 bool Judge::is_parted(JobId job, WorkerId worker) const {
+  if (jobs_[job].isolation == Isolation::test) return false;  // the user asked for that
   const JobId file = jobs_[job].first_of_file;
   for (JobId earlier = job; earlier-- > file;) {
     if (jobs_[earlier].first_of_file != file || last_worker_.at(earlier) == worker) continue;

@@ -36,7 +36,7 @@ Tally::Tally(const Plan& plan, fs::path folder, Jobs& jobs, Publish publish)
 
 JobId Tally::add_job(LaneId lane, Test test) {
   const auto id = static_cast<JobId>(jobs_.size());
-  jobs_.push_back({id, lane, id, std::move(test)});
+  jobs_.push_back({id, lane, id, plan_.lanes[lane].isolation, std::move(test)});
   finished_.push_back(false);
   return id;
 }

@@ -1,0 +1,43 @@
+"""What the runner itself costs: trivial tests at -j2, beside ctest and pytest-xdist. Needs no GPU."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+from measure import PYTEST, ROOT, TESTBAY_RUN, Table, measure, median
+
+ON_CPU = [*TESTBAY_RUN, "--devices", "cpu", "-j2"]
+
+
+def googletest(table: Table, folder: Path) -> None:
+    measure(["cmake", ROOT / "benchmarks/suites/trivial", "-DCMAKE_BUILD_TYPE=Release"], folder)
+    measure(["cmake", "--build", "."], folder)
+    ctest = table.seconds("2,000 GoogleTest cases, ctest -j2", measure(["ctest", "-j2"], folder).seconds)
+    small = table.seconds("2,000 GoogleTest cases, testbay", median([*ON_CPU, "trivial_2000"], folder, 9).seconds)
+    table.at_least("times as fast as ctest", ctest / small, 30)
+    large = median([*ON_CPU, "trivial_20000", "--json", "report.json"], folder, 5)
+    table.seconds("20,000 GoogleTest cases, testbay with a JSON report", large.seconds)
+    table.at_most("times as long as 2,000", large.seconds / small, 12)
+    table.at_most("peak memory, MiB", large.peak_bytes / 2**20, 64)
+
+
+def pytest(table: Table, folder: Path) -> None:
+    for file in range(20):
+        tests = "".join(f"def test_{n}():\n    assert {n} >= 0\n\n" for n in range(100))
+        (folder / f"test_{file}.py").write_text(tests)
+    table.seconds("2,000 pytest cases, pytest", median(PYTEST, folder, 3).seconds)
+    xdist = table.seconds("2,000 pytest cases, pytest -n2", median([*PYTEST, "-n2"], folder, 5).seconds)
+    ours = table.seconds("2,000 pytest cases, testbay", median(ON_CPU, folder, 5).seconds)
+    table.at_least("times as fast as pytest -n2", xdist / ours, 1.3)
+
+
+def main() -> int:
+    table = Table()
+    for benchmark in (googletest, pytest):
+        with tempfile.TemporaryDirectory() as folder:
+            benchmark(table, Path(folder))
+    return table.missed
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,21 @@
+find_package(GTest REQUIRED)
+find_path(RAPIDCHECK_INCLUDE_DIR rapidcheck.h REQUIRED)
+find_library(RAPIDCHECK_LIBRARY rapidcheck REQUIRED)
+
+file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS unit/*.cpp)
+add_executable(unit_tests ${unit_sources})
+target_compile_definitions(unit_tests PRIVATE RECORDINGS="${CMAKE_CURRENT_SOURCE_DIR}/fixtures/recordings")
+target_compile_options(unit_tests PRIVATE -O0)
+target_include_directories(unit_tests SYSTEM PRIVATE ${RAPIDCHECK_INCLUDE_DIR})
+target_link_libraries(unit_tests PRIVATE testbay_core GTest::gtest_main GTest::gmock ${RAPIDCHECK_LIBRARY})
+
+add_executable(scripted fixtures/scripted.cpp)
+add_executable(features fixtures/features.cpp)
+target_compile_options(scripted PRIVATE -g -O0)
+target_link_libraries(scripted PRIVATE GTest::gtest)
+target_link_libraries(features PRIVATE GTest::gtest_main)
+
+add_library(fake_nvml SHARED fixtures/fake_nvml.cpp)
+add_library(fake_cuda SHARED fixtures/fake_cuda.cpp)
+set_target_properties(fake_nvml PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY fake_driver)
+set_target_properties(fake_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY fake_driver)

@@ -1,0 +1,119 @@
+"""Runs the real binary on small projects, for every test in this folder."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+import time
+import uuid
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = ROOT / "build"
+TESTBAY = Path(os.environ.get("TESTBAY", BUILD / "testbay")).resolve()
+FIXTURES = ROOT / "tests" / "fixtures"
+# Variables of the caller's own test run or machine, which would change what a test sees.
+FOREIGN = ("PYTEST_", "GTEST_", "TESTBAY_", "CI", "NO_COLOR", "PYTHONHASHSEED", "PYTHONUNBUFFERED")
+
+
+def wait_until(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+    return value
+
+
+class Run:
+    """What a command printed, and the JSON report if it wrote one."""
+
+    def __init__(self, status, stdout, stderr, report_file):
+        self.status, self.stdout, self.stderr = status, stdout, stderr
+        self.output = stdout + stderr
+        text = report_file.read_text() if report_file.exists() else ""
+        self.report = json.loads(text) if text else {}
+        self.results = self.report.get("results", [])
+        keys = [(r["suite"], r["id"], r["target"], r["tool"]) for r in self.results]
+        assert len(keys) == len(set(keys)), "a job was reported twice"
+        print(self.output[-20000:])  # pytest shows it if the test fails
+
+    @property
+    def outcomes(self):
+        """By `short_name`."""
+        outcomes = {short_name(r): r["outcome"] for r in self.results}
+        assert len(outcomes) == len(self.results), "names are ambiguous"
+        return outcomes
+
+    def __getitem__(self, name):
+        (result,) = [r for r in self.results if short_name(r) == name]
+        return result
+
+    def log(self, name):
+        return Path(self[name]["log"]).read_bytes()
+
+
+def short_name(result):
+    """The test's name, the same in every framework: `a` for `f.py::test_a` and for `binary::S.a`."""
+    return (result["id"].partition("::")[2] or result["id"]).removeprefix("test_").removeprefix("S.")
+
+
+class Project:
+    """A folder to write tests into and to run testbay in."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.temporary = folder.parent / "tmp"
+        self.report_file = folder.parent / "report.json"
+        folder.mkdir()
+        self.temporary.mkdir()
+        self.marker = uuid.uuid4().hex
+        self.env = {k: v for k, v in os.environ.items() if not k.startswith(FOREIGN)}
+        self.env.update(
+            PATH=os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]]),
+            TMPDIR=str(self.temporary),
+            STARTED_BY_TEST=self.marker,
+        )
+
+    def write(self, name, text):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text).lstrip("\n"))
+        return path
+
+    def read(self, name):
+        path = self.folder / name
+        return path.read_text() if path.exists() else ""
+
+    def start(self, verb, *args, env=None, report=True, **popen):
+        self.report_file.unlink(missing_ok=True)
+        argv = [TESTBAY, verb, *(["--json", self.report_file] if report else []), *map(str, args)]
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "stdin": subprocess.DEVNULL, **popen}
+        return subprocess.Popen(argv, cwd=self.folder, env={**self.env, **(env or {})}, **options)
+
+    def finish(self, process, seconds=300):
+        try:
+            stdout, stderr = process.communicate(timeout=seconds)
+        finally:
+            process.kill()
+        return Run(process.returncode, (stdout or b"").decode(), (stderr or b"").decode(), self.report_file)
+
+    def testbay(self, verb, *args, **options):
+        run = self.finish(self.start(verb, *args, **options))
+        assert self.processes() == [], "processes outlived the run"
+        assert list(self.temporary.glob("testbay-*")) == [], "temporary folders outlived the run"
+        return run
+
+    def run(self, *args, **options):
+        return self.testbay("run", *args, **options)
+
+    def processes(self):
+        """The live processes that this project's commands have started, however deep."""
+        found = []
+        for path in Path("/proc").glob("[0-9]*/environ"):
+            try:
+                if self.marker.encode() in path.read_bytes():
+                    found.append(int(path.parent.name))
+            except OSError:
+                continue
+        return found
