@@ -13,7 +13,9 @@ def googletest(table: Table, folder: Path) -> None:
     measure(["cmake", ROOT / "benchmarks/suites/trivial", "-DCMAKE_BUILD_TYPE=Release"], folder)
     measure(["cmake", "--build", "."], folder)
     ctest = table.seconds("2,000 GoogleTest cases, ctest -j2", measure(["ctest", "-j2"], folder).seconds)
-    small = table.seconds("2,000 GoogleTest cases, testbay", median([*ON_CPU, "trivial_2000"], folder, 9).seconds)
+    small = table.seconds(
+        "2,000 GoogleTest cases, testbay", median([*ON_CPU, "trivial_2000"], folder, 9).seconds
+    )
     table.at_least("times as fast as ctest", ctest / small, 30)
     large = median([*ON_CPU, "trivial_20000", "--json", "report.json"], folder, 5)
     table.seconds("20,000 GoogleTest cases, testbay with a JSON report", large.seconds)

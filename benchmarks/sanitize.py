@@ -33,7 +33,9 @@ def test_faulty():
 """
 PAST_THE_END = FAULTY.format(value="offsets", size=126)
 SHARE = "{ .shared .b32 c; st.volatile.shared.b32 [c], $1; ld.volatile.shared.b32 $0, [c]; }"
-RACE = FAULTY.format(value=f'tl.inline_asm_elementwise("{SHARE}", "=r,r", [offsets], tl.int32, False, 1)', size=128)
+RACE = FAULTY.format(
+    value=f'tl.inline_asm_elementwise("{SHARE}", "=r,r", [offsets], tl.int32, False, 1)', size=128
+)
 
 
 def write_suite(folder: Path, with_faults: bool) -> None:
@@ -51,7 +53,11 @@ def sanitizer(tool: str) -> list[str]:
 def process_per_test(folder: Path) -> float:
     """An estimate for the whole suite, from a sample: all of it would take over half an hour."""
     samples = [
-        measure([*sanitizer(tool), sys.executable, "-c", f"import test_0; test_0.test_{n}()"], folder, env=POOL_OFF)
+        measure(
+            [*sanitizer(tool), sys.executable, "-c", f"import test_0; test_0.test_{n}()"],
+            folder,
+            env=POOL_OFF,
+        )
         for tool in TOOLS
         for n in range(SAMPLED_TESTS)
     ]

@@ -26,7 +26,9 @@ def main(report: str, folders: list[str]) -> int:
     planted = len(missed)
     surprises = []
     for result in json.loads(Path(report).read_text())["results"]:
-        found = {(result["tool"], str(Path(f["file"] or "").resolve()), f["line"]) for f in result["findings"]}
+        found = {
+            (result["tool"], str(Path(f["file"] or "").resolve()), f["line"]) for f in result["findings"]
+        }
         if result["outcome"] != "passed" and not (result["outcome"] == "findings" and found <= missed):
             surprises.append(f"unexpected: {result['id']} under {result['tool']} is {result['outcome']}")
         missed -= found

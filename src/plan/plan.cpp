@@ -109,6 +109,7 @@ Plan make_plan(const Options& options, const Environment& environment) {
   plan.max_fail = options.max_fail;
   plan.templates = !options.no_fork;
   plan.most_slots = options.jobs.value_or(usable_cores());
+  plan.eager = options.jobs.has_value();
   plan.most_slots_per_device = options.jobs.value_or(default_slots_per_device);
   const auto suites = discover_suites(options, plan.base);
   const auto tools = make_tools(options, environment);

@@ -42,6 +42,7 @@ struct Plan {
   Filter filter;
   unsigned most_slots = 1;
   unsigned most_slots_per_device = 1;
+  bool eager = false;     // the number of slots was asked for, so they need not prove that they pay
   unsigned max_fail = 0;  // 0 for no limit
   bool templates = true;
   bool list_only = false;

@@ -44,7 +44,9 @@ class Dispatcher {
         observer_(observer),
         signals_(loop_, catch_signals({SIGINT, SIGTERM, SIGHUP, SIGQUIT}), [this] { read_signals(); }),
         workshop_{loop_, plan, jobs_, folder},
-        scheduler_(jobs_, needs_of(plan), {plan.most_slots, plan.most_slots_per_device, plan.devices.size()}),
+        scheduler_(jobs_, needs_of(plan),
+                   {plan.most_slots, plan.most_slots_per_device, plan.devices.size(),
+                    plan.eager && !plan.list_only}),
         judge_(jobs_, plan.most_slots),
         tally_(plan, folder, jobs_, [this](Event event) { observer_.observe(std::move(event)); }),
         lanes_(plan.lanes.size()),
@@ -180,13 +182,14 @@ class Dispatcher {
 
   void handle(const SlotEntry& entry, const report::StartFailed& failure) {
     LaneState& lane = lanes_[entry.lane];
-    if (!lane.known.listed) {
+    if (!lane.known.listed && !has_other_slot(entry)) {
       abandon(entry.lane, failure.status, "cannot list the tests: " + failure.message, failure.log);
     } else if (!has_other_slot(entry) && ++lane.failed_starts >= most_failed_starts) {
       abandon(entry.lane, exit_status::setup, "cannot start a worker: " + failure.message, failure.log);
     } else {
-      note(entry.lane, "a further worker could not start, so fewer are used: " +
-                           std::string(cut(failure.message, "\n").first));
+      if (lane.known.listed)
+        note(entry.lane, "a further worker could not start, so fewer are used: " +
+                             std::string(cut(failure.message, "\n").first));
       scheduler_.keep_to_present_slots(entry.lane);
     }
   }

@@ -56,6 +56,7 @@ std::optional<SlotStart> Scheduler::next_start(double now) {
   if (slots_.size() >= capacity_.slots) return std::nullopt;
   auto wish = unserved_wish(true);
   if (!wish) wish = paying_wish(now);
+  if (!wish) wish = eager_wish();
   if (!wish) return std::nullopt;
   const SlotId id = next_slot_++;
   Slot& slot = slots_[id];
@@ -92,6 +93,17 @@ std::optional<Scheduler::Wish> Scheduler::unserved_wish(bool within_capacity) co
       return Wish{id, !untraced};
   }
   return std::nullopt;
+}
+
+// A Python slot takes as long to start as the listing does, so waiting for that doubles the delay.
+std::optional<Scheduler::Wish> Scheduler::eager_wish() const {
+  std::optional<Wish> best;
+  for (LaneId id = 0; id < lanes_.size() && capacity_.eager && !held_; ++id) {
+    const Lane& lane = lanes_[id];
+    if (lane.listed || lane.dropped || lane.needs.batched || !lane.may_grow || !free_devices(lane)) continue;
+    if (!best || lane.slots.size() < lanes_[best->lane].slots.size()) best = Wish{id, false};
+  }
+  return best;
 }
 
 // A new slot pays if the present ones will still be busy when it is ready.

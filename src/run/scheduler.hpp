@@ -24,6 +24,7 @@ struct Capacity {
   unsigned slots = 1;
   unsigned slots_per_device = 1;
   std::size_t devices = 0;
+  bool eager = false;  // fill the slots while the tests are still being listed
 };
 
 // How an idle slot stands.
@@ -106,6 +107,7 @@ class Scheduler {
   };
 
   std::optional<Wish> unserved_wish(bool within_capacity) const;
+  std::optional<Wish> eager_wish() const;
   std::optional<Wish> paying_wish(double now) const;
   std::optional<std::vector<std::size_t>> free_devices(const Lane& lane) const;
   double mean_seconds(const Lane& lane, double now) const;

@@ -52,7 +52,10 @@ def test_generators_of_random_numbers_are_seeded_before_each(project):
         """,
     )
     assert project.run("-j1", *FUNCTIONS).status == 0
-    assert project.notes() == ["torch 0", f"{random.Random(0).random()} {numpy.random.RandomState(0).rand()}"] * 2
+    assert (
+        project.notes()
+        == ["torch 0", f"{random.Random(0).random()} {numpy.random.RandomState(0).rand()}"] * 2
+    )
 
 
 def test_a_module_that_cannot_be_imported(project):

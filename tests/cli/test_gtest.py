@@ -66,7 +66,14 @@ def test_names_with_the_filters_own_syntax_run_once(project, isolation):
 def test_a_banner_and_a_custom_printer(project):
     script = {"main": "print Banner.; print   NotATest; no-printer", "S.a": "", "S.b": "skip", "S.c": "skip"}
     run = project.run(project.gtest({**script, "S.d": "print why; fail", "T.e": "segv", "T.f": ""}), "-j1")
-    expected = {"a": "passed", "b": "skipped", "c": "skipped", "d": "failed", "T.e": "crashed", "T.f": "passed"}
+    expected = {
+        "a": "passed",
+        "b": "skipped",
+        "c": "skipped",
+        "d": "failed",
+        "T.e": "crashed",
+        "T.f": "passed",
+    }
     assert run.outcomes == expected
     assert b"why" in run.log("d")
 

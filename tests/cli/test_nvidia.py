@@ -22,7 +22,9 @@ def gpus(project):
 def test_devices(project, gpus):
     run = project.testbay("devices", env={"CUDA_VISIBLE_DEVICES": "3,1"})
     assert [d["id"] for d in run.report["devices"]] == [gpus[3], gpus[1]]
-    assert {"vendor": "nvidia", "arch": "sm_90", "memory": 80 << 30}.items() <= run.report["devices"][0].items()
+    assert {"vendor": "nvidia", "arch": "sm_90", "memory": 80 << 30}.items() <= run.report["devices"][
+        0
+    ].items()
     assert run.stdout.count("hidden by CUDA_VISIBLE_DEVICES=3,1") == 2
 
 

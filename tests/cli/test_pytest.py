@@ -126,7 +126,9 @@ def test_a_python_without_pytest(project):
     assert "pytest is not installed" in run.stdout
 
 
-@pytest.mark.parametrize("parameters", ["set('abcdefghijklmnop')", "[f'{os.getpid()}-{i}' for i in range(16)]"])
+@pytest.mark.parametrize(
+    "parameters", ["set('abcdefghijklmnop')", "[f'{os.getpid()}-{i}' for i in range(16)]"]
+)
 def test_ids_that_differ_between_processes(project, parameters):
     project.write(
         "test_a.py",
@@ -198,7 +200,9 @@ def test_fixtures_are_built_and_torn_down_as_usual(project):
         """,
     )
     for name in "ab":
-        project.write(f"test_{name}.py", f"from scripted import note\ntest_{name}1 = test_{name}2 = lambda: note(0)")
+        project.write(
+            f"test_{name}.py", f"from scripted import note\ntest_{name}1 = test_{name}2 = lambda: note(0)"
+        )
     assert project.run("-j1").status == 0
     assert project.notes() == ["+session", *["+module", "0", "0", "-module"] * 2, "-session"]
 

@@ -93,7 +93,8 @@ def test_plain_lines_with_the_failures_repeated(project):
 
 
 @pytest.mark.parametrize(
-    ("env", "live", "colour"), [({}, True, True), ({"NO_COLOR": "1"}, True, False), ({"CI": "true"}, False, True)]
+    ("env", "live", "colour"),
+    [({}, True, True), ({"NO_COLOR": "1"}, True, False), ({"CI": "true"}, False, True)],
 )
 def test_on_a_terminal(project, env, live, colour):
     ours, theirs = pty.openpty()
@@ -111,7 +112,9 @@ def test_on_a_terminal(project, env, live, colour):
 
 
 def test_list_says_what_would_run_and_why_not_the_rest(project):
-    run = project.testbay("list", project.gtest({"S.a": "note ran", "S.b": "", "S.DISABLED_c": ""}), "-k", "not S.b")
+    run = project.testbay(
+        "list", project.gtest({"S.a": "note ran", "S.b": "", "S.DISABLED_c": ""}), "-k", "not S.b"
+    )
     assert (run.status, run.stdout, project.notes()) == (0, "scripted::S.a\n", [])
     assert "scripted::S.b  not selected by -k" in run.stderr
     assert "scripted::S.DISABLED_c  skipped: disabled" in run.stderr

@@ -46,7 +46,13 @@ def test_each_tool_blames_its_own_test_though_it_exits_with_0(suite, gpu):
 
 def test_ten_thousand_threads_are_one_finding(suite):
     run = suite.run({"a": USE, "many": f"{OOB} 10000", "b": USE, "one": OOB, "c": USE}, *MEMCHECK, "-j1")
-    assert run.outcomes == {"a": "passed", "many": "findings", "b": "passed", "one": "findings", "c": "passed"}
+    assert run.outcomes == {
+        "a": "passed",
+        "many": "findings",
+        "b": "passed",
+        "one": "findings",
+        "c": "passed",
+    }
     (many,), (one,) = run["many"]["findings"], run["one"]["findings"]
     # Past its print limit the tool only counts, and that includes the four calls that then failed.
     assert (many["count"], one["count"]) == (10004, 1)
@@ -70,7 +76,7 @@ def test_failures_crashes_and_timeouts_keep_their_verdicts(suite):
     run = suite.run(tests, *MEMCHECK, "-j1", "--timeout", "0.5", "--timeout-factor", "4")
     assert run.outcomes == {
         **dict.fromkeys("abcd", "passed"),
-        **{"fails": "failed", "crashes": "crashed", "hangs": "timeout"},
+        "fails": "failed", "crashes": "crashed", "hangs": "timeout",
     }
     assert "SIGSEGV" in run["crashes"]["message"]
     assert "after 2s (0.5s, times 4 under memcheck)" in run["hangs"]["message"]
@@ -184,7 +190,9 @@ def test_host_backtraces_are_taken_once_for_each_distinct_finding(project):
 
 
 def test_a_device_assert_is_located_by_its_message(suite):
-    message = "planted.cu:23: void fail_assert(int): block: [0,0,0], thread: [0,0,0] Assertion `n < 0` failed."
+    message = (
+        "planted.cu:23: void fail_assert(int): block: [0,0,0], thread: [0,0,0] Assertion `n < 0` failed."
+    )
     run = suite.run({"a": f"print {message}; launch memcheck-assert"}, *MEMCHECK)
     (finding,) = run["a"]["findings"]
     assert (finding["kind"], finding["kernel"], finding["line"]) == ("device-assert", "fail_assert", 23)

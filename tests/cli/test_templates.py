@@ -8,7 +8,9 @@ TESTS = "\n".join(f"def test_{name}(): check()" for name in "abc")
 def run_each_in_its_own_worker(project, preamble, *args):
     # The import is slow in real life, so each one is counted.
     project.write("torch/__init__.py", "from scripted import note\nnote('import')")
-    project.write("test_a.py", f"from scripted import note\nnote('before')\n{preamble}\nnote('collect')\n{TESTS}")
+    project.write(
+        "test_a.py", f"from scripted import note\nnote('before')\n{preamble}\nnote('collect')\n{TESTS}"
+    )
     run = project.run("test_a.py", "-j1", "--isolation", "test", *args)
     assert (run.status, run.outcomes) == (0, dict.fromkeys("abc", "passed"))
     return run

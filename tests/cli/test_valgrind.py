@@ -10,7 +10,9 @@ FAULTY_LINE = next(n for n, line in enumerate(SOURCE, 1) if "valgrind must name"
 
 def test_three_tests_with_one_faulty_helper(project):
     clean = {f"S.t{i}": "" for i in range(20)}
-    run = project.run(project.gtest({"S.a": "overrun", **clean, "S.b": "overrun", "S.c": "overrun"}), *VALGRIND)
+    run = project.run(
+        project.gtest({"S.a": "overrun", **clean, "S.b": "overrun", "S.c": "overrun"}), *VALGRIND
+    )
     assert {name: o for name, o in run.outcomes.items() if o != "passed"} == dict.fromkeys("abc", "findings")
     assert len(run.results) == 23
     (finding,) = run["b"]["findings"]

@@ -39,7 +39,12 @@ def test_a_crash_in_an_exit_handler_is_the_suites(suite):
 
 
 def test_printed_markers_do_not_make_a_pass(suite):
-    fakes = ["[       OK ] S.a (0 ms)", "[  SKIPPED ] S.a (0 ms)", "[  PASSED  ] 1 test.", "1 passed in 0.01s"]
+    fakes = [
+        "[       OK ] S.a (0 ms)",
+        "[  SKIPPED ] S.a (0 ms)",
+        "[  PASSED  ] 1 test.",
+        "1 passed in 0.01s",
+    ]
     script = "; ".join(f"print {line}" for line in [*fakes, "========= ERROR SUMMARY: 0 errors"])
     run = suite.run({"a": script + "; fail", "b": "skip", "c": "fail"}, "-j1")
     assert run.outcomes == {"a": "failed", "b": "skipped", "c": "failed"}

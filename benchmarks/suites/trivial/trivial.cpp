@@ -19,8 +19,8 @@ class Trivial : public testing::Test {
 int main(int argc, char** argv) {
   testing::InitGoogleTest(&argc, argv);
   for (int i = 0; i < TEST_COUNT; ++i) {
-    testing::RegisterTest(("Suite" + std::to_string(i / 100)).c_str(), ("Case" + std::to_string(i)).c_str(), nullptr,
-                          nullptr, __FILE__, __LINE__, [] { return new Trivial; });
+    testing::RegisterTest(("Suite" + std::to_string(i / 100)).c_str(), ("Case" + std::to_string(i)).c_str(),
+                          nullptr, nullptr, __FILE__, __LINE__, [] { return new Trivial; });
   }
   return RUN_ALL_TESTS();
 }

@@ -3,9 +3,18 @@
 from __future__ import annotations
 
 import ctypes
-from os import RTLD_NOLOAD
+from os import RTLD_LAZY, RTLD_NOLOAD
 
 CUDA_ERROR_NOT_INITIALIZED = 3
+
+_dlopen = ctypes.CDLL(None).dlopen
+_dlopen.restype = ctypes.c_void_p
+
+
+def _loaded_library(name: str) -> ctypes.CDLL | None:
+    # Asked after every test, and several times as fast as letting CDLL fail.
+    handle = _dlopen(name.encode(), RTLD_LAZY | RTLD_NOLOAD)
+    return ctypes.CDLL(name, handle=handle) if handle else None
 
 
 class Cuda:
@@ -14,9 +23,8 @@ class Cuda:
 
     def _started_library(self) -> ctypes.CDLL | None:
         if self._library is None:
-            try:
-                library = ctypes.CDLL("libcuda.so.1", mode=RTLD_NOLOAD)
-            except OSError:
+            library = _loaded_library("libcuda.so.1")
+            if library is None:
                 return None
             if library.cuCtxGetCurrent(ctypes.byref(ctypes.c_void_p())) != CUDA_ERROR_NOT_INITIALIZED:
                 self._library = library

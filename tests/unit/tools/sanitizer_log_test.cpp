@@ -51,12 +51,15 @@ TEST(SanitizerLog, EachRecordedFaultIsOneFinding) {
       {"memcheck-no-lineinfo", "invalid-write", "write_past_end", "", 0, 1,
        "invalid write of 4 bytes, just past a 400-byte allocation"},
       {"memcheck-assert", "device-assert", "", "", 0, 1, "an assertion failed on the device"},
-      {"memcheck-api", "api-error", "", "", 0, 1, "cudaSetDevice failed with cudaErrorInvalidDevice: invalid device ordinal"},
+      {"memcheck-api", "api-error", "", "", 0, 1,
+       "cudaSetDevice failed with cudaErrorInvalidDevice: invalid device ordinal"},
       {"memcheck-leak", "leak", "", "", 0, 1, "Leaked 400 bytes at 0x7efacc800000"},
       {"racecheck-race", "race", "reverse_without_barrier", "planted.cu", 15, 512,
        "race in shared memory between a write at planted.cu:15 and a read at planted.cu:16"},
-      {"synccheck-sync", "barrier", "wrong_warp_mask", "planted.cu", 20, 17, "barrier error: invalid arguments"},
-      {"initcheck-uninit", "uninitialized-read", "copy_one", "planted.cu", 18, 1, "uninitialized read of 4 bytes"},
+      {"synccheck-sync", "barrier", "wrong_warp_mask", "planted.cu", 20, 17,
+       "barrier error: invalid arguments"},
+      {"initcheck-uninit", "uninitialized-read", "copy_one", "planted.cu", 18, 1,
+       "uninitialized read of 4 bytes"},
   };
   for (const auto& expected : table) {
     SCOPED_TRACE(expected.recording);
@@ -64,7 +67,8 @@ TEST(SanitizerLog, EachRecordedFaultIsOneFinding) {
     ASSERT_EQ(findings.size(), 1U);
     const Finding& found = findings[0];
     EXPECT_EQ(std::tie(found.kind, found.kernel, found.file, found.line, found.count, found.message),
-              std::tie(expected.kind, expected.kernel, expected.file, expected.line, expected.count, expected.message));
+              std::tie(expected.kind, expected.kernel, expected.file, expected.line, expected.count,
+                       expected.message));
     EXPECT_EQ(closing.state, State::checked);
   }
 }
@@ -97,7 +101,8 @@ TEST(SanitizerLog, WholePathsOfHostFramesAreOnTheirOwnLines) {
 
 TEST(SanitizerLog, WhatIsNotUnderstoodIsNeverClean) {
   EXPECT_EQ(parse_text("========= Something new\n").findings.at(0).kind, "tool-error");
-  EXPECT_EQ(parse_text("========= Something new\n=========     at k()+0x8 in a.cu:1\n").findings.at(0).kind, "device-fault");
+  EXPECT_EQ(parse_text("========= Something new\n=========     at k()+0x8 in a.cu:1\n").findings.at(0).kind,
+            "device-fault");
 }
 
 TEST(Frames, ShortNames) {
