@@ -7,6 +7,7 @@ import json
 import re
 import sys
 from pathlib import Path
+from typing import Any
 
 Fault = tuple[str, str, int]  # tool, file, line
 
@@ -21,19 +22,28 @@ def planted_in(folder: Path) -> set[Fault]:
     return faults
 
 
+def fault_of(result: dict[str, Any], finding: dict[str, Any]) -> Fault:
+    return result["tool"], str(Path(finding["file"] or "").resolve()), finding["line"]
+
+
 def main(report: str, folders: list[str]) -> int:
-    missed = {fault for folder in folders for fault in planted_in(Path(folder))}
-    planted = len(missed)
-    surprises = []
-    for result in json.loads(Path(report).read_text())["results"]:
-        found = {
-            (result["tool"], str(Path(f["file"] or "").resolve()), f["line"]) for f in result["findings"]
-        }
-        if result["outcome"] != "passed" and not (result["outcome"] == "findings" and found <= missed):
-            surprises.append(f"unexpected: {result['id']} under {result['tool']} is {result['outcome']}")
-        missed -= found
-    surprises += [f"missed: {file}:{line} under {tool}" for tool, file, line in sorted(missed)]
-    print("\n".join(surprises) or f"testbay found the {planted} planted faults, and blamed nothing else.")
+    planted = {fault for folder in folders for fault in planted_in(Path(folder))}
+    results = json.loads(Path(report).read_text())["results"]
+    found = {
+        (fault_of(result, finding), result["id"]) for result in results for finding in result["findings"]
+    }
+    faulty_tests = {test for fault, test in found if fault in planted}
+    lines = {fault[1:] for fault in planted}
+    # A fault that kills the context also fails its test under the other tools, as the bad barrier does on Hopper.
+    blamed = {result["id"] for result in results if result["outcome"] != "passed"}
+    surprises = [f"blamed without cause: {test}" for test in blamed - faulty_tests]
+    surprises += [f"not planted: {fault} in {test}" for fault, test in found if fault[1:] not in lines]
+    surprises += [f"missed: {fault}" for fault in planted - {fault for fault, _ in found}]
+    if len(faulty_tests) != len(planted):
+        surprises.append(f"{len(planted)} faults were blamed on {len(faulty_tests)} tests")
+    print(
+        "\n".join(surprises) or f"testbay found the {len(planted)} planted faults, and blamed nothing else."
+    )
     return 1 if surprises else 0
 
 

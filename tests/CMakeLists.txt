@@ -19,3 +19,7 @@ add_library(fake_nvml SHARED fixtures/fake_nvml.cpp)
 add_library(fake_cuda SHARED fixtures/fake_cuda.cpp)
 set_target_properties(fake_nvml PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY fake_driver)
 set_target_properties(fake_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY fake_driver)
+
+add_executable(scheduling_benchmark ../benchmarks/scheduling.cpp)
+target_include_directories(scheduling_benchmark PRIVATE unit/run)
+target_link_libraries(scheduling_benchmark PRIVATE testbay_core)

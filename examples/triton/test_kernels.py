@@ -1,4 +1,4 @@
-"""Ordinary pytest tests, which know nothing of testbay. Plain pytest passes them all."""
+"""Ordinary pytest tests, which know nothing of testbay."""
 
 import kernels
 import pytest

@@ -17,9 +17,9 @@ template <class Target, class Parse>
 void add_parsed(CLI::App& app, const std::string& flag, const std::string& type, Target& target, Parse parse,
                 const std::string& expected, const std::string& help) {
   const auto store = [&target, parse, flag, expected](const std::string& text) {
-    const auto value = parse(text);
+    auto value = parse(text);
     if (!value) throw UsageError(flag + ": '" + text + "' is not " + expected);
-    target = *value;
+    target = *value;  // NOLINT(bugprone-optional-value-conversion): not every target is an optional
   };
   app.add_option_function<std::string>(flag, store, help)->type_name(type);
 }
@@ -40,6 +40,35 @@ void add_duration(CLI::App& app, const std::string& flag, std::optional<double>&
     return seconds == 0.0 ? std::nullopt : seconds;
   };
   add_parsed(app, flag, "DURATION", target, parse, "a duration above zero, such as 90, 90s or 5m", help);
+}
+
+void add_setting(CLI::App& app, const std::string& name, const std::string& type, Settings& settings,
+                 const std::string& help) {
+  const auto flag = "--" + replace_all(name, "_", "-");
+  const auto store = [&settings, name, flag](const std::vector<std::string>& values) {
+    try {
+      parse_setting(settings, name, name == "tools" ? join(values, ",") : values.back());
+    } catch (const UsageError& error) {
+      throw UsageError(flag + ": " + error.what());
+    }
+  };
+  app.add_option_function<std::vector<std::string>>(flag, store, help)
+      ->allow_extra_args(false)
+      ->take_all()
+      ->expected(1)
+      ->type_name(type);
+}
+
+void add_config_flag(CLI::App& app, Options& options) {
+  app.add_option("--config", options.config, "By default the nearest testbay.toml, upward")
+      ->type_name("FILE");
+}
+
+void add_device_flags(CLI::App& app, Options& options) {
+  app.add_option("--devices", options.devices, "Indices or ids; gpu to insist on one; cpu to use none")
+      ->type_name("LIST|gpu|cpu");
+  app.add_option("--arch", options.arch, "Only GPUs of these families, as in sm_90,gfx94X-dcgpu")
+      ->type_name("FAMILY");
 }
 
 CLI::Option* add_repeatable(CLI::App& app, const std::string& flag, std::vector<std::string>& target,
@@ -67,6 +96,7 @@ void add_selection_flags(CLI::App& app, Options& options) {
       ->type_name("PATH|ID")
       ->take_all();
   app.option_defaults()->group("Tests");
+  add_config_flag(app, options);
   app.add_option("--framework", options.framework, "gtest, pytest or functions; the first two are recognised")
       ->type_name("NAME");
   app.add_option("--python", options.python, "The tests' interpreter; by default python3 on PATH")
@@ -75,26 +105,29 @@ void add_selection_flags(CLI::App& app, Options& options) {
       ->type_name("EXPR");
 
   app.option_defaults()->group("Tools");
-  add_repeatable(app, "--tools", options.tools,
-                 "memcheck, racecheck, synccheck, initcheck (together: all), valgrind")
-      ->delimiter(',')
-      ->type_name("LIST");
+  add_setting(app, "tools", "LIST", options.settings,
+              "memcheck, racecheck, synccheck, initcheck (together: all), valgrind; or none");
   add_repeatable(app, "--tool-arg", options.tool_args, "An argument for every tool, or TOOL:ARG for one")
       ->type_name("ARG");
   app.add_flag("--keep-pools", options.keep_pools,
                "Leave torch's, CuPy's and JAX's memory pools on; they hide faults");
 
   app.option_defaults()->group("Devices and workers");
-  app.add_option("--devices", options.devices, "Indices or ids; gpu to insist on one; cpu to use none")
-      ->type_name("LIST|gpu|cpu");
+  add_device_flags(app, options);
+  add_parsed(app, "--each", "arch|device", options.each, from_name<Each>, "arch, device or any",
+             "Run every test once per architecture, or once per device");
+  add_setting(app, "gpus", "N", options.settings, "GPUs for each test; by default 1");
+  add_setting(app, "gpu_memory", "SIZE", options.settings, "What each test needs of each GPU, as in 6GB");
+  app.add_flag_callback(
+      "--exclusive", [&options] { options.settings.exclusive = true; }, "Give each test its GPUs to itself");
   add_count(app, "-j,--jobs", options.jobs, "At most N workers; by default, as many as pay");
-  add_parsed(app, "--isolation", "reuse|file|test", options.isolation, from_name<Isolation>,
-             "reuse, file or test",
-             "A process for many tests (the default), for each file, or for each test");
+  add_setting(app, "isolation", "reuse|file|test", options.settings,
+              "A process for many tests (the default), for each file, or for each test");
   app.add_flag("--no-fork", options.no_fork, "Start each Python worker afresh");
 
   app.option_defaults()->group("Limits");
-  add_duration(app, "--timeout", options.timeout, "For each test, before the tool's factor; by default 5m");
+  add_setting(app, "timeout", "DURATION", options.settings,
+              "For each test, before the tool's factor; by default 5m");
   const auto parse_factor = [](const std::string& text) {
     const auto factor = to_number<double>(text);
     return factor && *factor > 0 && std::isfinite(*factor) ? factor : std::nullopt;
@@ -157,12 +190,16 @@ int run_command_line(const std::vector<std::string>& arguments) {
   add_output_flags(list, options.reports);
   list.add_flag("-q,--quiet", options.reports.quiet, "Do not show what is left out");
 
-  add_output_flags(add_verb("devices", "Show the GPUs, and which are hidden", devices_verb), options.reports);
+  CLI::App& devices = add_verb("devices", "Show the GPUs, and which are hidden", devices_verb);
+  add_config_flag(devices, options);
+  add_device_flags(devices, options);
+  add_output_flags(devices, options.reports);
 
   CLI::App& report = add_verb("report", "Make reports from the journals of earlier runs", report_verb);
   report.add_option("runs", options.paths, "Ids or folders of runs; by default the last")
       ->type_name("RUN")
       ->take_all();
+  add_config_flag(report, options);
   add_report_flags(report, options.reports);
   report.add_flag("-q,--quiet", options.reports.quiet, "Show the failures in short");
 

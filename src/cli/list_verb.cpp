@@ -69,8 +69,8 @@ void show(const std::vector<ListEntry>& entries, const Plan& plan, const ReportO
   for (const auto& note : plan.notes)
     remarks.line(remarks.paint(Style::doubtful, "note:") + " " + printable(note));
   std::vector<std::string> devices;
-  devices.reserve(plan.devices.size());
-  for (const auto& device : plan.devices) devices.push_back(describe(device));
+  devices.reserve(plan.devices().size());
+  for (const auto& device : plan.devices()) devices.push_back(describe(device));
   remarks.line(plural(would_run, "job") + " would run on " +
                (devices.empty() ? "the CPU" : join(devices, ", ")));
   out.flush();
@@ -84,7 +84,8 @@ int list_verb(const Options& options) {
   plan.list_only = true;
   Listing listing(plan);
   const TemporaryFolder folder;
-  const int status = dispatch(plan, folder.path(), listing).status;
+  History history(folder.path());  // empty, and never saved
+  const int status = dispatch(plan, folder.path(), history, listing).status;
   const auto entries = listing.entries();
   show(entries, plan, options.reports);
   if (!options.reports.json.empty()) write_list_json(entries, options.reports.json);

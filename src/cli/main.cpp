@@ -1,7 +1,8 @@
-// The entry point, of the runner and of the two helper processes that it starts from its own binary.
+// The entry point, of the runner and of the helper processes that it starts from its own binary.
 #include <unistd.h>
 
 #include "cli/command_line.hpp"
+#include "devices/nvidia.hpp"
 #include "model/error.hpp"
 #include "os/keeper.hpp"
 #include "os/machine.hpp"
@@ -16,6 +17,7 @@ int start(const std::vector<std::string>& arguments) {
   if (arguments.size() > 2 && arguments[0] == shim_argument) {
     return shim_main(arguments[1], {arguments.begin() + 2, arguments.end()});
   }
+  if (arguments.size() == 1 && arguments[0] == cuda_probe_argument) return cuda_probe_main();
   prepare_process();
   return run_command_line(arguments);
 }

@@ -1,6 +1,7 @@
 // `testbay report`: reports from journals alone.
 #include "cli/outputs.hpp"
 #include "cli/verbs.hpp"
+#include "config/config.hpp"
 #include "model/error.hpp"
 #include "os/files.hpp"
 #include "report/terminal.hpp"
@@ -10,9 +11,9 @@ namespace testbay {
 
 int report_verb(const Options& options) {
   claim_report_files(options.reports);
-  const auto load = [](const std::string& run) {
-    return Record::from_journal(find_run_folder(fs::current_path(), run));
-  };
+  const auto config = find_config(options.config);
+  const auto base = config ? config->parent_path() : fs::current_path();
+  const auto load = [&](const std::string& run) { return Record::from_journal(find_run_folder(base, run)); };
   Record record = load(options.paths.empty() ? "" : options.paths.front());
   for (std::size_t i = 1; i < options.paths.size(); ++i) record.merge(load(options.paths[i]));
 

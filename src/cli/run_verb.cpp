@@ -33,23 +33,26 @@ class Audience : public Observer {
   Terminal& terminal_;
 };
 
-void execute(const Plan& plan, const Options& options, Record& record, Terminal& terminal) {
+void execute(Plan& plan, const Options& options, Record& record, Terminal& terminal) {
   Audience audience(record.folder(), record, terminal);
-  event::RunStarted start{record.folder().filename(), timestamp(),  plan.base,
-                          options.command_line,       plan.devices, {}};
+  event::RunStarted start{record.folder().filename(), timestamp(),    plan.base(),
+                          options.command_line,       plan.devices(), {}};
   for (const Lane& lane : plan.lanes) start.lanes.push_back(lane.key);
   audience.observe(std::move(start));
   for (const auto& note : plan.notes) audience.observe(event::Note{note});
-  audience.observe(dispatch(plan, record.folder(), audience));
+  History history(plan.base());
+  if (!history.warning().empty()) audience.observe(event::Note{history.warning()});
+  audience.observe(dispatch(plan, record.folder(), history, audience));
   audience.flush();
+  history.save();
 }
 
 }  // namespace
 
 int run_verb(const Options& options) {
   claim_report_files(options.reports);
-  const Plan plan = make_plan(options, inherited_environment());
-  Record record(create_run_folder(plan.base));
+  Plan plan = make_plan(options, inherited_environment());
+  Record record(create_run_folder(plan.base()));
   Console console = open_console(options.reports);
   Terminal terminal(record, console, options.reports);
 

@@ -5,9 +5,15 @@
 #include <string>
 #include <vector>
 
-#include "model/suite.hpp"
+#include "config/settings.hpp"
 
 namespace testbay {
+
+// Whether a suite runs once on any device, once per architecture, or once per device.
+enum class Each { any, arch, device };
+
+template <>
+inline constexpr auto names_of<Each> = std::to_array<std::string_view>({"any", "arch", "device"});
 
 struct ReportOptions {
   std::string json;
@@ -21,17 +27,18 @@ struct Options {
   std::vector<std::string> command_line;
   std::vector<std::string> paths;
   std::vector<std::string> framework_args;
+  std::string config;
   std::string framework;
   std::string python;
   std::string filter;
   std::optional<unsigned> jobs;
-  std::vector<std::string> tools;
+  Settings settings;
   std::vector<std::string> tool_args;
   bool keep_pools = false;
   std::string devices;
-  std::optional<Isolation> isolation;
+  std::string arch;
+  std::optional<Each> each;
   bool no_fork = false;
-  std::optional<double> timeout;
   std::optional<double> timeout_factor;
   std::optional<double> startup_timeout;
   std::optional<double> grace;

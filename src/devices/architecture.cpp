@@ -8,7 +8,11 @@
 namespace testbay {
 
 std::string normalise_architecture(std::string_view spelling) {
-  const std::string name = lower(trim(spelling));
+  std::string name = lower(trim(spelling));
+  if (name.starts_with("gfx") && contains(name, "-generic")) {  // gfx11-generic, gfx10-3-generic
+    return (replace_all(cut(name, "-generic").first, "-", "") + "xx")
+        .substr(0, name.starts_with("gfx9") ? 6 : 7);
+  }
   if (name.starts_with("gfx")) return name.substr(0, name.find_first_of(":-"));
   std::string_view rest = name;
   const bool nvidia =
@@ -28,6 +32,26 @@ bool in_family(std::string_view architecture, std::string_view families) {
       std::replace(pattern.begin() + 3, pattern.end(), 'x', '?');
     }
     return glob_match(pattern, actual);
+  });
+}
+
+bool runs_code_for(std::string_view architecture, std::string_view targets) {
+  std::string list = lower(targets);
+  std::ranges::replace_if(list, [](char c) { return contains(" \t\r\n;[]()'\"", {&c, 1}); }, ',');
+  const auto number_of = [](std::string_view spelling) {
+    const auto name = normalise_architecture(spelling);
+    return name.starts_with("sm_") ? to_number<int>(name.substr(3)) : std::nullopt;
+  };
+  const auto card = number_of(architecture);
+  return std::ranges::any_of(split_list(list), [&](const std::string& target) {
+    const auto built = number_of(target);
+    if (!card || !built) return in_family(architecture, target);
+    // Machine code runs on later cards of its generation, and PTX on any later card, unless it is
+    // for one card's own features, as 90a is.
+    if (cut(cut(target, "-").first, "+").first.ends_with('a')) return *card == *built;
+    const bool is_ptx =
+        target.starts_with("compute") || target.ends_with("+ptx") || target.ends_with("-virtual");
+    return *card >= *built && (is_ptx || *card / 10 == *built / 10);
   });
 }
 

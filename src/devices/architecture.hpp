@@ -13,4 +13,8 @@ std::string normalise_architecture(std::string_view spelling);
 // `families` is a list, with commas, semicolons or spaces. In a family, X stands for one character.
 bool in_family(std::string_view architecture, std::string_view families);
 
+// Whether code that was built for these targets runs on the architecture. `targets` is a list in any
+// punctuation, such as the one that torch.cuda.get_arch_list() prints.
+bool runs_code_for(std::string_view architecture, std::string_view targets);
+
 }  // namespace testbay

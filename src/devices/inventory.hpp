@@ -1,9 +1,12 @@
 // The machine's devices: which may be used, which are hidden, and why.
 #pragma once
 
+#include <filesystem>
+#include <map>
 #include <string>
 #include <vector>
 
+#include "devices/usage.hpp"
 #include "model/device.hpp"
 #include "os/process.hpp"
 
@@ -12,21 +15,30 @@ namespace testbay {
 struct HiddenDevice {
   Device device;
   std::string reason;
+  bool on_request = false;  // it is used if --devices or --arch names it
 };
 
 struct Inventory {
   std::vector<Device> usable;
   std::vector<HiddenDevice> hidden;
+  std::map<std::string, Gauge> gauges;  // by id
+  std::vector<std::string> notes;
+
+  // Whether the machine has any of this vendor's, usable or not.
+  bool has(const std::string& vendor) const;
 };
 
+// The folder that holds sys/ and dev/.
+std::filesystem::path system_root(const Environment& environment);
+
+// Declared devices, if there are any, replace discovery.
 // Throws a SetupError if a driver is broken, or if an inherited mask names a device that is not there.
-Inventory discover_devices(const Environment& environment);
+Inventory discover_devices(const Environment& environment, const std::vector<Device>& declared);
 
 // Keeps the devices in a list of indices and ids. Throws a SetupError for one that is not usable.
 void keep_listed(Inventory& inventory, const std::vector<std::string>& list);
-
-// Sets the variables that make a process see these devices and no other.
-void show_only(const std::vector<Device>& devices, Environment& environment);
+// Keeps the devices of these families. Throws a SetupError if there is none.
+void keep_families(Inventory& inventory, const std::string& families);
 
 // "GPU 0 (NVIDIA H100, sm_90, 79.6 GiB)".
 std::string describe(const Device& device);

@@ -1,75 +1,132 @@
 #include "devices/nvidia.hpp"
 
+#include <dlfcn.h>
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
+#include <set>
 
-#include "devices/nvml.hpp"
+#include "devices/masks.hpp"
 #include "model/error.hpp"
 #include "os/files.hpp"
+#include "os/query.hpp"
 #include "text/strings.hpp"
 
 namespace testbay {
 namespace {
 
-std::vector<NvidiaCard> find_cards(const Environment& environment) {
-  if (const auto nvml = Nvml::open()) return nvml->cards();
-  const auto control = fs::path(lookup(environment, "TESTBAY_SYSROOT").value_or("/")) / "dev/nvidiactl";
-  std::error_code ignored;
-  if (!fs::exists(control, ignored)) return {};
-  throw SetupError(control.string() + " exists, but the driver's libnvidia-ml.so.1 cannot be loaded; " +
-                   "in a container, add `utility` to NVIDIA_DRIVER_CAPABILITIES");
+using Units = std::vector<NvidiaUnit>;
+
+// A card's index or UUID names all of its instances.
+bool is_named(const NvidiaUnit& unit, const std::string& entry) {
+  if (entry.starts_with("GPU-")) return unit.card_id.starts_with(entry);
+  if (entry.starts_with("MIG-")) return unit.device.id.starts_with(entry) || unit.old_mig_id == entry;
+  return to_number<int>(entry) == unit.device.index;
 }
 
-// The usual ways to say "no more devices". CUDA ends the list at any entry that it does not know.
-bool ends_mask(const std::string& entry) {
-  const auto word = lower(entry);
-  return word.starts_with('-') || word == "none" || word == "void" || word == "nodevfiles";
+// CUDA numbers cards of different models fastest first, in an order that only it knows.
+std::vector<std::string> entries_in_bus_order(const std::string& mask, const Units& units,
+                                              const Environment& environment, Inventory& inventory) {
+  auto entries = mask_entries(mask);
+  std::set<std::string> models;
+  for (const auto& unit : units) {
+    if (!unit.device.instance && unit.fault.empty()) models.insert(unit.device.name + unit.device.arch);
+  }
+  const bool by_index = std::ranges::any_of(
+      entries, [](const std::string& entry) { return to_number<int>(entry).has_value(); });
+  if (models.size() < 2 || !by_index || lookup(environment, "CUDA_DEVICE_ORDER") == "PCI_BUS_ID")
+    return entries;
+  try {
+    const auto answer =
+        query({{own_program(), std::string(cuda_probe_argument)}, environment, ""}, "CUDA", 60);
+    auto uuids = split_list(replace_all(answer, "\n", ","));
+    if (uuids.size() == entries.size()) return uuids;
+  } catch (const SetupError&) {  // NOLINT(bugprone-empty-catch): the note below covers it
+  }
+  inventory.notes.push_back("CUDA did not say which of these different GPUs CUDA_VISIBLE_DEVICES=" + mask +
+                            " means, so it is read in the order of nvidia-smi");
+  return entries;
 }
 
-std::vector<std::size_t> resolve_mask(const std::string& mask, const std::vector<NvidiaCard>& cards) {
+std::vector<std::size_t> resolve_mask(const std::string& mask, const std::vector<std::string>& entries,
+                                      const Units& units, bool mask_is_shared) {
   std::vector<std::size_t> chosen;
-  for (const auto& entry : split_list(mask)) {
-    if (ends_mask(entry)) break;
-    const auto named = [&](const NvidiaCard& card) {
-      return to_number<int>(entry) == card.device.index ||
-             (entry.starts_with("GPU-") && card.device.id.starts_with(entry));
-    };
-    const auto matches = std::ranges::count_if(cards, named);
-    if (matches != 1) {
-      throw SetupError(fmt::format("CUDA_VISIBLE_DEVICES={} names '{}', which is {}; this machine has {}",
-                                   mask, entry, matches == 0 ? "not there" : "ambiguous",
-                                   plural(cards.size(), "NVIDIA GPU")));
+  for (const auto& entry : entries) {
+    std::set<std::string> meanings;
+    for (const auto& unit : units) {
+      if (is_named(unit, entry)) meanings.insert(entry.starts_with("MIG-") ? unit.device.id : unit.card_id);
     }
-    const auto index = static_cast<std::size_t>(std::ranges::find_if(cards, named) - cards.begin());
-    if (std::ranges::count(chosen, index) == 0) chosen.push_back(index);
+    if (meanings.size() != 1 && mask_is_shared) break;
+    if (meanings.size() != 1) {
+      throw SetupError(fmt::format("CUDA_VISIBLE_DEVICES={} names '{}', which is {}; this machine has {}",
+                                   mask, entry, meanings.empty() ? "not there" : "ambiguous",
+                                   plural(units.back().device.index + 1, "NVIDIA GPU")));
+    }
+    for (std::size_t i = 0; i < units.size(); ++i) {
+      if (is_named(units[i], entry) && std::ranges::count(chosen, i) == 0) chosen.push_back(i);
+    }
   }
   return chosen;
 }
 
 }  // namespace
 
-Inventory discover_nvidia(const Environment& environment) {
-  const auto cards = find_cards(environment);
+Units find_nvidia_units(const Environment& environment) {
+  if (nvml_is_installed()) return list_nvidia_units();
+  const auto control = system_root(environment) / "dev/nvidiactl";
+  std::error_code ignored;
+  if (!fs::exists(control, ignored)) return {};
+  throw SetupError(control.string() + " exists, but the driver's libnvidia-ml.so.1 cannot be loaded; " +
+                   "in a container, add `utility` to NVIDIA_DRIVER_CAPABILITIES");
+}
+
+void add_nvidia(const Units& units, const Environment& environment, bool mask_is_shared,
+                Inventory& inventory) {
   const auto mask = lookup(environment, "CUDA_VISIBLE_DEVICES");
   std::vector<std::size_t> visible;
-  if (mask) visible = resolve_mask(*mask, cards);
-  for (std::size_t i = 0; !mask && i < cards.size(); ++i) visible.push_back(i);
+  if (mask)
+    visible = resolve_mask(*mask, entries_in_bus_order(*mask, units, environment, inventory), units,
+                           mask_is_shared);
+  for (std::size_t i = 0; !mask && i < units.size(); ++i) visible.push_back(i);
 
-  Inventory inventory;
   for (const auto i : visible) {
-    if (cards[i].fault.empty()) inventory.usable.push_back(cards[i].device);
+    if (!units[i].fault.empty()) continue;
+    inventory.usable.push_back(units[i].device);
+    inventory.gauges[units[i].device.id] = units[i].gauge;
   }
-  for (std::size_t i = 0; i < cards.size(); ++i) {
-    const auto& [device, fault] = cards[i];
+  for (std::size_t i = 0; i < units.size(); ++i) {
+    const NvidiaUnit& unit = units[i];
     if (std::ranges::count(visible, i) == 0) {
-      inventory.hidden.push_back({device, "hidden by CUDA_VISIBLE_DEVICES=" + mask.value_or("")});
-    } else if (!fault.empty()) {
-      if (mask || inventory.usable.empty()) throw SetupError(describe(device) + " does not answer: " + fault);
-      inventory.hidden.push_back({device, "does not answer: " + fault});
+      inventory.hidden.push_back({unit.device, "hidden by CUDA_VISIBLE_DEVICES=" + mask.value_or("")});
+    } else if (!unit.fault.empty()) {
+      if (mask || inventory.usable.empty()) throw SetupError(describe(unit.device) + " " + unit.fault);
+      inventory.hidden.push_back({unit.device, unit.fault});
+      inventory.notes.push_back(describe(unit.device) + " is left out: it " + unit.fault);
     }
   }
-  return inventory;
+}
+
+int cuda_probe_main() {
+  void* cuda = ::dlopen("libcuda.so.1", RTLD_NOW);
+  if (cuda == nullptr) return 1;
+  auto* init = reinterpret_cast<int (*)(unsigned)>(::dlsym(cuda, "cuInit"));
+  auto* get_count = reinterpret_cast<int (*)(int*)>(::dlsym(cuda, "cuDeviceGetCount"));
+  auto* get_uuid = reinterpret_cast<int (*)(void*, int)>(::dlsym(cuda, "cuDeviceGetUuid"));
+  int count = 0;
+  if (init == nullptr || get_count == nullptr || get_uuid == nullptr || init(0) != 0 ||
+      get_count(&count) != 0)
+    return 1;
+  for (int device = 0; device < count; ++device) {
+    std::array<unsigned char, 16> uuid{};
+    if (get_uuid(uuid.data(), device) != 0) return 1;
+    std::string text = "GPU";
+    for (std::size_t i = 0; i < uuid.size(); ++i) {
+      text += fmt::format("{}{:02x}", i == 0 || i == 4 || i == 6 || i == 8 || i == 10 ? "-" : "", uuid.at(i));
+    }
+    write_file("-", text + '\n');
+  }
+  return 0;
 }
 
 }  // namespace testbay

@@ -4,14 +4,22 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <limits>
 
 #include "model/error.hpp"
+#include "os/event_loop.hpp"
 
 namespace testbay {
 namespace {
 
+using Handle = void*;
+
 constexpr int success = 0;
+constexpr int insufficient_size = 7;
 constexpr int function_not_found = 13;
+constexpr int gpu_is_lost = 15;
+constexpr int reset_required = 16;
+constexpr int unknown_error = 999;
 
 struct Memory {
   unsigned long long total = 0;
@@ -19,33 +27,64 @@ struct Memory {
   unsigned long long used = 0;
 };
 
-}  // namespace
+struct Process {
+  unsigned pid = 0;
+  unsigned long long used = 0;
+  unsigned gpu_instance = 0;
+  unsigned compute_instance = 0;
+};
+
+void* library() {
+  static void* const loaded = ::dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_LOCAL);
+  return loaded;
+}
 
 template <class... Args>
-int Nvml::call(const char* function, Args... args) const {
-  auto* pointer = reinterpret_cast<int (*)(Args...)>(::dlsym(library_, function));
+int call(const char* function, Args... args) {
+  const SignalsBlocked for_its_threads;
+  auto* pointer = reinterpret_cast<int (*)(Args...)>(::dlsym(library(), function));
   return pointer == nullptr ? function_not_found : pointer(args...);
 }
 
-std::unique_ptr<Nvml> Nvml::open() {
-  void* library = ::dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_LOCAL);
-  return library == nullptr ? nullptr : std::make_unique<Nvml>(library);
-}
-
-Nvml::Nvml(void* library) : library_(library) {
-  if (const int status = call("nvmlInit_v2"); status != success) {
-    throw SetupError("the NVIDIA driver is installed but does not work: " + describe(status));
-  }
-}
-
-Nvml::~Nvml() { call("nvmlShutdown"); }
-
-std::string Nvml::describe(int status) const {
-  auto* to_text = reinterpret_cast<const char* (*)(int)>(::dlsym(library_, "nvmlErrorString"));
+std::string describe(int status) {
+  auto* to_text = reinterpret_cast<const char* (*)(int)>(::dlsym(library(), "nvmlErrorString"));
   return fmt::format("{} (NVML error {})", to_text == nullptr ? "unknown error" : to_text(status), status);
 }
 
-int Nvml::read_device(void* handle, Device& device) const {
+std::vector<Process> list_processes(Handle handle) {
+  std::vector<Process> processes(256);
+  for (const char* function :
+       {"nvmlDeviceGetComputeRunningProcesses_v3", "nvmlDeviceGetComputeRunningProcesses_v2"}) {
+    auto count = static_cast<unsigned>(processes.size());
+    int status = call(function, handle, &count, processes.data());
+    if (status == insufficient_size) {
+      processes.resize(count *= 2);
+      status = call(function, handle, &count, processes.data());
+    }
+    if (status != success) continue;
+    processes.resize(count);
+    return processes;
+  }
+  return {};
+}
+
+Usage read_usage(Handle handle) {
+  Usage usage;
+  Memory memory;
+  const int status = call("nvmlDeviceGetMemoryInfo", handle, &memory);
+  usage.answers = status != gpu_is_lost && status != reset_required && status != unknown_error;
+  if (status != success) return usage;
+  usage.used = memory.total - memory.free;
+  for (const auto& process : list_processes(handle)) {
+    const bool known = process.used != std::numeric_limits<unsigned long long>::max();
+    if (known) usage.processes.emplace_back(static_cast<pid_t>(process.pid), process.used);
+  }
+  return usage;
+}
+
+// Leaves what the device does not tell as it is: an instance has its card's architecture.
+int read_unit(Handle handle, NvidiaUnit& unit) {
+  Device& device = unit.device;
   std::array<char, 96> text{};
   const unsigned size = text.size() - 1;
   if (const int status = call("nvmlDeviceGetUUID", handle, text.data(), size); status != success)
@@ -59,25 +98,61 @@ int Nvml::read_device(void* handle, Device& device) const {
   }
   Memory memory;  // a card that shares the host's memory reports none
   if (call("nvmlDeviceGetMemoryInfo", handle, &memory) == success) device.memory = memory.total;
+  unit.gauge = [handle] { return read_usage(handle); };
   return success;
 }
 
-std::vector<NvidiaCard> Nvml::cards() const {
+// A card in MIG mode runs nothing itself.
+std::vector<NvidiaUnit> divide(Handle handle, NvidiaUnit card) {
+  unsigned mode = 0;
+  unsigned pending = 0;
+  if (call("nvmlDeviceGetMigMode", handle, &mode, &pending) != success || mode == 0) return {card};
+  unsigned most = 0;
+  call("nvmlDeviceGetMaxMigDeviceCount", handle, &most);
+  std::vector<NvidiaUnit> instances;
+  for (unsigned index = 0; index < most; ++index) {
+    Handle instance = nullptr;
+    NvidiaUnit unit = card;
+    if (call("nvmlDeviceGetMigDeviceHandleByIndex", handle, index, &instance) != success) continue;
+    if (read_unit(instance, unit) != success) continue;
+    unit.device.instance = static_cast<int>(index);
+    unsigned gpu_instance = 0;
+    unsigned compute_instance = 0;
+    if (call("nvmlDeviceGetGpuInstanceId", instance, &gpu_instance) == success &&
+        call("nvmlDeviceGetComputeInstanceId", instance, &compute_instance) == success) {
+      unit.old_mig_id = fmt::format("MIG-{}/{}/{}", card.card_id, gpu_instance, compute_instance);
+    }
+    instances.push_back(std::move(unit));
+  }
+  card.fault = "is in MIG mode, and has no instance";
+  return instances.empty() ? std::vector{card} : instances;
+}
+
+}  // namespace
+
+bool nvml_is_installed() { return library() != nullptr; }
+
+std::vector<NvidiaUnit> list_nvidia_units() {
   unsigned count = 0;
-  if (const int status = call("nvmlDeviceGetCount_v2", &count); status != success) {
-    throw SetupError("the NVIDIA driver cannot count its GPUs: " + describe(status));
-  }
-  std::vector<NvidiaCard> cards(count);
+  int status = call("nvmlInit_v2");
+  if (status == success) status = call("nvmlDeviceGetCount_v2", &count);
+  if (status != success)
+    throw SetupError("the NVIDIA driver is installed but does not work: " + describe(status));
+
+  std::vector<NvidiaUnit> units;
   for (unsigned index = 0; index < count; ++index) {
-    Device& device = cards[index].device;
-    device.vendor = "nvidia";
-    device.index = static_cast<int>(index);
-    void* handle = nullptr;
-    int status = call("nvmlDeviceGetHandleByIndex_v2", index, &handle);
-    if (status == success) status = read_device(handle, device);
-    if (status != success) cards[index].fault = describe(status);
+    NvidiaUnit card;
+    card.device.vendor = "nvidia";
+    card.device.index = static_cast<int>(index);
+    Handle handle = nullptr;
+    status = call("nvmlDeviceGetHandleByIndex_v2", index, &handle);
+    if (status == success) status = read_unit(handle, card);
+    card.card_id = card.device.id;
+    if (status != success) card.fault = "does not answer: " + describe(status);
+    for (auto& unit : status == success ? divide(handle, card) : std::vector{card})
+      units.push_back(std::move(unit));
   }
-  return cards;
+  return units;
 }
 
 }  // namespace testbay

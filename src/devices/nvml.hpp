@@ -1,39 +1,26 @@
 // NVIDIA's management library, opened at run time. It does not start CUDA.
 #pragma once
 
-#include <memory>
 #include <string>
 #include <vector>
 
+#include "devices/usage.hpp"
 #include "model/device.hpp"
 
 namespace testbay {
 
-struct NvidiaCard {
+// A whole card, or one of the MIG instances into which a card is divided.
+struct NvidiaUnit {
   Device device;
-  std::string fault;  // why it cannot be used, if it does not answer
+  std::string card_id;
+  std::string old_mig_id;  // MIG-GPU-…/1/0, as drivers before 470 spelled it
+  std::string fault;       // why it cannot be used
+  Gauge gauge;
 };
 
-class Nvml {
- public:
-  // Null if the library is not installed. Throws a SetupError if it is, but cannot reach the driver.
-  static std::unique_ptr<Nvml> open();
+bool nvml_is_installed();
 
-  explicit Nvml(void* library);
-  Nvml(const Nvml&) = delete;
-  Nvml& operator=(const Nvml&) = delete;
-  ~Nvml();
-
-  // In the order of the PCI bus.
-  std::vector<NvidiaCard> cards() const;
-
- private:
-  template <class... Args>
-  int call(const char* function, Args... args) const;
-  std::string describe(int status) const;
-  int read_device(void* handle, Device& device) const;
-
-  void* library_;
-};
+// In the order of the PCI bus. Throws a SetupError if the library cannot reach the driver.
+std::vector<NvidiaUnit> list_nvidia_units();
 
 }  // namespace testbay

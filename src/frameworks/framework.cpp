@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 
+#include "frameworks/command.hpp"
 #include "frameworks/gtest.hpp"
 #include "model/error.hpp"
 #include "text/strings.hpp"
@@ -14,11 +15,12 @@ namespace {
 struct Entry {
   std::string_view name;
   // Null for a framework that python/testbay/worker/NAME_driver.py runs.
-  std::unique_ptr<BatchFramework> (*make)(const Suite&, const std::filesystem::path&);
+  std::unique_ptr<BatchFramework> (*make)(const Suite&, const std::filesystem::path&, const Environment&);
 };
 
 constexpr std::array table = {
     Entry{"gtest", make_gtest},
+    Entry{"command", make_commands},
     Entry{"pytest", nullptr},
     Entry{"functions", nullptr},
 };
@@ -36,9 +38,12 @@ const Entry& entry_for(std::string_view name) {
 
 std::string resolve_framework_name(std::string_view name) { return std::string(entry_for(name).name); }
 
-std::unique_ptr<BatchFramework> make_batch_framework(const Suite& suite, const std::filesystem::path& base) {
+bool is_python_framework(std::string_view name) { return entry_for(name).make == nullptr; }
+
+std::unique_ptr<BatchFramework> make_batch_framework(const Suite& suite, const std::filesystem::path& base,
+                                                     const Environment& environment) {
   const Entry& entry = entry_for(suite.framework);
-  return entry.make == nullptr ? nullptr : entry.make(suite, base);
+  return entry.make == nullptr ? nullptr : entry.make(suite, base, environment);
 }
 
 }  // namespace testbay

@@ -74,11 +74,14 @@ class BatchFramework {
  public:
   virtual ~BatchFramework() = default;
 
+  // Empty if it differs from test to test.
+  virtual std::filesystem::path program() const = 0;
   // Empty if the tests are known without running anything.
   virtual std::optional<Command> list_command(Environment environment,
                                               const std::filesystem::path& scratch) = 0;
   // Throws an Error if the listing is not usable.
   virtual std::vector<Test> read_listing(const std::filesystem::path& scratch) = 0;
+  virtual bool runs_one_at_a_time() const { return false; }
   // How many of these tests, from the front, one process can be given. At least one.
   virtual std::size_t capacity(const std::vector<const Test*>& tests) const = 0;
   virtual std::unique_ptr<Batch> new_batch(const std::vector<const Test*>& tests, BatchPlace place) const = 0;
@@ -89,7 +92,10 @@ class BatchFramework {
 // Folds case. Throws a UsageError for an unknown name.
 std::string resolve_framework_name(std::string_view name);
 
+bool is_python_framework(std::string_view name);
+
 // Null for a Python framework.
-std::unique_ptr<BatchFramework> make_batch_framework(const Suite& suite, const std::filesystem::path& base);
+std::unique_ptr<BatchFramework> make_batch_framework(const Suite& suite, const std::filesystem::path& base,
+                                                     const Environment& environment);
 
 }  // namespace testbay

@@ -51,6 +51,8 @@ class GoogleTest : public BatchFramework {
     }
   }
 
+  fs::path program() const override { return binary_; }
+
   // The printed list cannot be told from a banner, so the list is read from the XML report.
   std::optional<Command> list_command(Environment environment, const fs::path& scratch) override {
     const auto variable = lookup(environment, "GTEST_ALSO_RUN_DISABLED_TESTS").value_or("0");
@@ -172,7 +174,8 @@ bool is_gtest_binary(const fs::path& path) {
          file_contains(path, {help, registers, initialises});
 }
 
-std::unique_ptr<BatchFramework> make_gtest(const Suite& suite, const fs::path& base) {
+std::unique_ptr<BatchFramework> make_gtest(const Suite& suite, const fs::path& base,
+                                           const Environment& /*environment*/) {
   return std::make_unique<GoogleTest>(suite, base);
 }
 

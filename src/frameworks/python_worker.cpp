@@ -29,6 +29,7 @@ Test parse_test(const json& entry) {
   if (test.id != id) test.name = id;
   test.file = entry.at("file");
   test.tags = entry.value("tags", test.tags);
+  test.settings = entry.value("settings", test.settings);
   if (entry.contains("outcome")) test.outcome = outcome_in(entry);
   test.message = entry.value("message", "");
   return test;
@@ -36,7 +37,9 @@ Test parse_test(const json& entry) {
 
 WorkerMessage parse_message(const json& message) {
   const auto& type = message.at("type").get_ref<const std::string&>();
-  WorkerMessage parsed{said::Problem{message.value("message", "")}, message.value("device_error", "")};
+  WorkerMessage parsed{said::Problem{message.value("message", "")}, message.value("device_error", ""), {}};
+  if (message.contains("allocated"))
+    parsed.allocated = {message["allocated"].at(0), message["allocated"].at(1)};
   if (type == "result") {
     parsed.what = said::Result{outcome_in(message), message.at("message")};
   } else if (type == "ready") {
@@ -47,9 +50,9 @@ WorkerMessage parse_message(const json& message) {
     }
     parsed.what = std::move(ready);
   } else if (type == "enter") {
-    parsed.what = said::Enter{message.at("stage") == "teardown"};
+    parsed.what = said::Enter{message.at("before_test")};
   } else if (type == "leave") {
-    parsed.what = said::Leave{message.at("stage") == "teardown"};
+    parsed.what = said::Leave{};
   } else if (type == "exited") {
     parsed.what = said::Exited{ProcessEnd::from_wait_status(message.at("status"))};
   }
@@ -121,7 +124,7 @@ void PythonWorker::read_peers(std::vector<WorkerMessage>& messages) {
             [&](const Peer& other) { return other.role == role; });  // a later template is better
         peer->role = role;
       } catch (const json::exception&) {
-        messages.push_back({said::Problem{"something wrote to the worker's channel to testbay"}, ""});
+        messages.push_back({said::Problem{"something wrote to the worker's channel to testbay"}, "", {}});
       }
     };
     const bool open = peer->source.read([&](std::string_view bytes) { peer->lines.feed(bytes, read_line); });
@@ -135,7 +138,9 @@ void PythonWorker::send(Role role, const std::string& line) {
   if (peer != peers_.end()) write_all(peer->source.fd(), line);  // its death is reported by its parent
 }
 
-void PythonWorker::run(const std::string& id) { send(Role::worker, to_line({{"run", id}})); }
+void PythonWorker::run(const std::string& id, bool is_last) {
+  send(Role::worker, to_line({{"run", id}, {"last", is_last}}));
+}
 void PythonWorker::go_on() { send(Role::worker, to_line({{"go_on", true}})); }
 void PythonWorker::end() { send(Role::worker, "{}\n"); }
 void PythonWorker::fork() { send(Role::spare, "{}\n"); }

@@ -30,11 +30,9 @@ struct Result {
 };
 // Around the set-up or teardown of something wider than one test.
 struct Enter {
-  bool teardown = false;
+  bool before_test = false;  // the test that the worker was given has yet to begin
 };
-struct Leave {
-  bool teardown = false;
-};
+struct Leave {};
 
 struct Problem {
   std::string message;
@@ -47,6 +45,8 @@ struct Exited {
 struct WorkerMessage {
   std::variant<said::Ready, said::Result, said::Enter, said::Leave, said::Problem, said::Exited> what;
   std::string device_error;  // set once the process can no longer use the GPU
+  // What its GPU allocators hold now and held at most, if it uses any that it knows.
+  std::optional<std::pair<std::uint64_t, std::uint64_t>> allocated;
 };
 
 struct PythonSettings {
@@ -73,7 +73,8 @@ class PythonWorker {
   // What has arrived, in the order in which it happened.
   std::vector<WorkerMessage> receive();
 
-  void run(const std::string& id);
+  // With `is_last`, the test tears every fixture down, as the last of a session does.
+  void run(const std::string& id, bool is_last);
   void go_on();
   void end();
   void fork();

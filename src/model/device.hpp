@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <optional>
 #include <string>
 
 namespace testbay {
@@ -11,8 +13,16 @@ struct Device {
   std::string vendor;
   std::string arch;
   std::string name;
-  std::uint64_t memory = 0;  // bytes
-  int index = 0;             // as the vendor's own tools number it
+  std::uint64_t memory = 0;     // bytes; 0 if not known
+  int index = 0;                // as the vendor's own tools number it
+  std::optional<int> instance;  // within the card, for MIG
+  bool declared = false;        // by the config, so that nothing is known of it but what that says
+  std::map<std::string, std::string> env;
+
+  // "0", or "0:1" for a MIG instance.
+  std::string label() const {
+    return std::to_string(index) + (instance ? ":" + std::to_string(*instance) : "");
+  }
 };
 
 }  // namespace testbay

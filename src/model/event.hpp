@@ -22,6 +22,11 @@ struct RunStarted {
   std::vector<LaneKey> lanes;
 };
 
+// A lane that the start did not know of, numbered on from the earlier ones.
+struct LaneAdded {
+  LaneKey lane;
+};
+
 // New jobs, numbered on from the earlier ones.
 struct Listed {
   LaneId lane = 0;
@@ -70,8 +75,9 @@ struct RunEnded {
 
 }  // namespace event
 
-using Event = std::variant<event::RunStarted, event::Listed, event::Started, event::Provisional,
-                           event::Suspected, event::Withdrawn, event::Finished, event::Note, event::RunEnded>;
+using Event =
+    std::variant<event::RunStarted, event::LaneAdded, event::Listed, event::Started, event::Provisional,
+                 event::Suspected, event::Withdrawn, event::Finished, event::Note, event::RunEnded>;
 
 // Builds a visitor for std::visit out of lambdas.
 template <class... Lambdas>

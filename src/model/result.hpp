@@ -28,17 +28,18 @@ struct LaneKey {
 
 // Why an attempt is made.
 enum class Purpose {
-  ordinary,  // in whichever worker comes next
-  alone,     // first in a clean worker
-  fresh,     // alone, in a worker that was not forked
-  forked,    // alone, in a worker that was
-  in_order,  // after the tests that precede it in its file
-  traced,    // alone, with the tool taking host backtraces
+  ordinary,   // in whichever worker comes next
+  alone,      // first in a clean worker
+  fresh,      // alone, in a worker that was not forked
+  forked,     // alone, in a worker that was
+  in_order,   // after the tests that precede it in its file
+  traced,     // alone, with the tool taking host backtraces
+  exclusive,  // alone, with its devices to itself
 };
 
 template <>
-inline constexpr auto names_of<Purpose> =
-    std::to_array<std::string_view>({"ordinary", "alone", "fresh", "forked", "in-order", "traced"});
+inline constexpr auto names_of<Purpose> = std::to_array<std::string_view>(
+    {"ordinary", "alone", "fresh", "forked", "in-order", "traced", "exclusive"});
 
 struct Attempt {
   Outcome outcome = Outcome::not_run;
@@ -47,6 +48,8 @@ struct Attempt {
   std::uint32_t position = 0;  // how many tests its worker had run before
   bool forked = false;
   bool killed_context = false;
+  bool crowded_out = false;      // it ran out of GPU memory while other workers held some
+  std::uint64_t gpu_memory = 0;  // the peak on one device; 0 if not measured
   double seconds = 0;
   std::string message;
   std::string log;  // relative to the run's folder; empty if there was no output

@@ -61,6 +61,14 @@ Fd catch_signals(std::initializer_list<int> signals) {
   return checked_fd(::signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK), "catch signals");
 }
 
+SignalsBlocked::SignalsBlocked() {
+  sigset_t all;
+  sigfillset(&all);
+  ::sigprocmask(SIG_BLOCK, &all, &before_);
+}
+
+SignalsBlocked::~SignalsBlocked() { ::sigprocmask(SIG_SETMASK, &before_, nullptr); }
+
 std::optional<int> next_signal(int fd) {
   signalfd_siginfo info{};
   if (::read(fd, &info, sizeof info) != sizeof info) return std::nullopt;

@@ -1,6 +1,7 @@
 // Waiting for descriptors, signals and time.
 #pragma once
 
+#include <csignal>
 #include <functional>
 #include <initializer_list>
 #include <optional>
@@ -51,5 +52,18 @@ class Source {
 // A signal that is being ignored, as under nohup, stays ignored.
 Fd catch_signals(std::initializer_list<int> signals);
 std::optional<int> next_signal(int fd);
+
+// While this lives, every signal is blocked. A thread that a library starts meanwhile inherits that,
+// and so cannot take a signal that is meant for `catch_signals`.
+class SignalsBlocked {
+ public:
+  SignalsBlocked();
+  SignalsBlocked(const SignalsBlocked&) = delete;
+  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
+  ~SignalsBlocked();
+
+ private:
+  sigset_t before_{};
+};
 
 }  // namespace testbay

@@ -1,6 +1,7 @@
 #include "os/files.hpp"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,6 +11,7 @@
 #include <limits>
 
 #include "model/error.hpp"
+#include "text/strings.hpp"
 
 namespace testbay {
 namespace {
@@ -36,6 +38,10 @@ std::optional<std::string> read_file(const fs::path& path) {
   read_available(file.get(), [&](std::string_view bytes) { content += bytes; }, unlimited);
   if (content.empty() && errno != 0) return std::nullopt;
   return content;
+}
+
+std::optional<std::uint64_t> read_number(const fs::path& path) {
+  return to_number<std::uint64_t>(trim(read_file(path).value_or("")));
 }
 
 std::string read_tail(const fs::path& path, std::size_t size) {
@@ -123,6 +129,12 @@ void OutputFile::flush() {
   const bool written = write_all(fd_.get(), buffer_);
   buffer_.clear();
   if (!written) throw_errno("write to " + name_);
+}
+
+Fd lock_file(const fs::path& path) {
+  Fd file = checked_fd(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666), "write to " + path.string());
+  ::flock(file.get(), LOCK_EX);
+  return file;
 }
 
 void write_file(const fs::path& path, std::string_view content) {

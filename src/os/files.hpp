@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -16,6 +17,8 @@ namespace fs = std::filesystem;
 // An empty descriptor, with errno set, if the file cannot be opened.
 Fd open_to_read(const fs::path& path);
 std::optional<std::string> read_file(const fs::path& path);
+// For a file that holds one number, as many under /sys do.
+std::optional<std::uint64_t> read_number(const fs::path& path);
 // At most the last `size` bytes.
 std::string read_tail(const fs::path& path, std::size_t size);
 bool file_contains(const fs::path& path, std::initializer_list<std::string_view> any_of);
@@ -62,5 +65,8 @@ class OutputFile {
 };
 
 void write_file(const fs::path& path, std::string_view content);
+
+// Waits for a lock that is held until the descriptor closes. Where files cannot be locked, it goes without.
+Fd lock_file(const fs::path& path);
 
 }  // namespace testbay

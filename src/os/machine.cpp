@@ -17,8 +17,8 @@ namespace {
 
 // This process's cgroup and those above it, for a version 1 controller and for version 2.
 std::vector<fs::path> cgroup_folders(const fs::path& root, const std::string& controller) {
-  std::vector<fs::path> folders;
-  const auto memberships = read_file(root / "proc/self/cgroup").value_or("");
+  std::vector<fs::path> folders = {root / "sys/fs/cgroup"};
+  const auto memberships = read_file("/proc/self/cgroup").value_or("");
   for (const auto line : split(memberships, '\n')) {
     const auto [controllers, path] = cut(cut(line, ":").second, ":");
     const auto names = split_list(controllers);
@@ -28,10 +28,6 @@ std::vector<fs::path> cgroup_folders(const fs::path& root, const std::string& co
     for (const auto& part : fs::path(path).relative_path()) folders.push_back(folders.back() / part);
   }
   return folders;
-}
-
-std::optional<std::uint64_t> read_number(const fs::path& path) {
-  return to_number<std::uint64_t>(trim(read_file(path).value_or("")));
 }
 
 std::optional<std::uint64_t> read_field(const fs::path& path, std::string_view name) {
@@ -61,7 +57,7 @@ unsigned usable_cores(const fs::path& root) {
 }
 
 std::optional<std::uint64_t> available_memory(const fs::path& root) {
-  auto available = read_field(root / "proc/meminfo", "MemAvailable:");
+  auto available = read_field("/proc/meminfo", "MemAvailable:");
   if (available) *available *= 1024;
   for (const auto& folder : cgroup_folders(root, "memory")) {
     auto limit = read_number(folder / "memory.max");
@@ -75,6 +71,10 @@ std::optional<std::uint64_t> available_memory(const fs::path& root) {
     available = std::min(available.value_or(left), left);
   }
   return available;
+}
+
+std::uint64_t private_memory(pid_t process) {
+  return read_field(fs::path("/proc") / std::to_string(process) / "status", "RssAnon:").value_or(0) * 1024;
 }
 
 std::optional<TerminalSize> terminal_size(int fd) {

@@ -1,17 +1,22 @@
 // What this process may use of the machine, and how it sits in its terminal.
 #pragma once
 
+#include <sys/types.h>
+
 #include <cstdint>
 #include <filesystem>
 #include <optional>
 
 namespace testbay {
 
-// The cores allowed by the affinity mask and by cgroup quotas. `root` holds proc/ and sys/.
-unsigned usable_cores(const std::filesystem::path& root = "/");
+// The cores allowed by the affinity mask and by cgroup quotas. `root` holds sys/.
+unsigned usable_cores(const std::filesystem::path& root);
 
 // The host memory that can still be taken, within cgroup limits.
-std::optional<std::uint64_t> available_memory(const std::filesystem::path& root = "/");
+std::optional<std::uint64_t> available_memory(const std::filesystem::path& root);
+
+// The host memory that a process holds, less the files that it maps.
+std::uint64_t private_memory(pid_t process);
 
 struct TerminalSize {
   unsigned columns = 0;

@@ -45,6 +45,11 @@ std::optional<fs::path> find_program(const std::string& name, const Environment&
   return std::nullopt;
 }
 
+fs::path locate_program(const std::string& name, const fs::path& base, const Environment& environment) {
+  if (contains(name, "/")) return (base / name).lexically_normal();
+  return find_program(name, environment).value_or(base / name);
+}
+
 const std::string& own_program() {
   static const std::string path = fs::read_symlink("/proc/self/exe");
   return path;
@@ -60,6 +65,7 @@ std::string ProcessEnd::describe() const {
     case How::exited: return "exited with status " + std::to_string(value);
     case How::signalled: return "was killed by " + signal_name(value);
     case How::not_started: return std::string("could not be started: ") + std::strerror(value);
+    case How::timed_out: return "timed out";
     case How::lost: break;
   }
   return "was lost together with the process that watched it";

@@ -26,10 +26,13 @@ struct Command {
 
 // A name with a slash is taken as a path; any other is searched for on PATH. The result is absolute.
 std::optional<std::filesystem::path> find_program(const std::string& name, const Environment& environment);
+// As a config names a program: a name with a slash is relative to `base`. So is one that PATH lacks.
+std::filesystem::path locate_program(const std::string& name, const std::filesystem::path& base,
+                                     const Environment& environment);
 const std::string& own_program();
 
 struct ProcessEnd {
-  enum class How { exited, signalled, not_started, lost };
+  enum class How { exited, signalled, not_started, lost, timed_out };
   How how = How::exited;
   int value = 0;  // the status, the signal or errno
 

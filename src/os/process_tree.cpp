@@ -20,10 +20,7 @@ std::multimap<pid_t, pid_t> children_by_parent() {
   for (fs::directory_iterator entry("/proc", error), end; !error && entry != end; entry.increment(error)) {
     const auto pid = to_number<pid_t>(entry->path().filename().native());
     if (!pid) continue;
-    // "pid (name) state parent ...", where the name can hold anything.
-    const auto stat = read_file(entry->path() / "stat").value_or("");
-    const auto after_state = cut(cut_last(stat, ") ").second, " ").second;
-    if (const auto parent = to_number<pid_t>(cut(after_state, " ").first)) children.emplace(*parent, *pid);
+    if (const auto parent = parent_of(*pid)) children.emplace(*parent, *pid);
   }
   return children;
 }
@@ -36,6 +33,13 @@ bool has_children() {
 }  // namespace
 
 void become_subreaper() { ::prctl(PR_SET_CHILD_SUBREAPER, 1); }
+
+std::optional<pid_t> parent_of(pid_t process) {
+  // "pid (name) state parent ...", where the name can hold anything.
+  const auto stat = read_file("/proc/" + std::to_string(process) + "/stat").value_or("");
+  const auto after_state = cut(cut_last(stat, ") ").second, " ").second;
+  return to_number<pid_t>(cut(after_state, " ").first);
+}
 
 std::vector<pid_t> descendants(pid_t root, const std::set<pid_t>& spared) {
   auto children = children_by_parent();

@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <optional>
 #include <set>
 #include <vector>
 
@@ -10,6 +11,9 @@ namespace testbay {
 
 // Orphans below this process become its children instead of init's, so none can leave its tree.
 void become_subreaper();
+
+// Empty if the process is gone.
+std::optional<pid_t> parent_of(pid_t process);
 
 // The processes below `root`, zombies included, less those in `spared` and all below them.
 std::vector<pid_t> descendants(pid_t root, const std::set<pid_t>& spared = {});

@@ -1,15 +1,15 @@
 // Everything that is settled before the first test process starts.
 #pragma once
 
+#include <deque>
 #include <filesystem>
 #include <memory>
 #include <string>
 #include <vector>
 
-#include "config/filter.hpp"
-#include "config/options.hpp"
+#include "config/config.hpp"
+#include "devices/inventory.hpp"
 #include "frameworks/framework.hpp"
-#include "model/device.hpp"
 #include "model/result.hpp"
 #include "tools/tool.hpp"
 
@@ -26,29 +26,34 @@ struct Limits {
 struct Lane {
   LaneKey key;
   Suite suite;
+  Settings settings;                          // the suite's over the top level's
   std::shared_ptr<const Tool> tool;           // null for none
   std::shared_ptr<BatchFramework> framework;  // null for Python
   std::string python;
   Environment environment;
   Limits limits;
-  Isolation isolation = Isolation::reuse;
-  std::vector<std::size_t> devices;  // those of the plan that it may use; empty to run on the CPU
+  std::vector<std::size_t> devices;   // those of the plan that it may use; empty to run on the CPU
+  std::optional<std::size_t> anchor;  // with --each device, the one that every lease starts with
 };
 
 struct Plan {
-  std::filesystem::path base;
-  std::vector<Device> devices;
-  std::vector<Lane> lanes;
+  Options options;
+  Config config;
+  Inventory machine;
+  std::deque<Lane> lanes;  // grows if a mark or an override asks for another tool
   Filter filter;
-  unsigned most_slots = 1;
-  unsigned most_slots_per_device = 1;
-  bool eager = false;     // the number of slots was asked for, so they need not prove that they pay
-  unsigned max_fail = 0;  // 0 for no limit
-  bool templates = true;
+  unsigned cores = 1;
   bool list_only = false;
   std::vector<std::string> notes;
+
+  const std::filesystem::path& base() const { return config.base; }
+  const std::vector<Device>& devices() const { return machine.usable; }
+  unsigned most_slots() const { return options.jobs.value_or(cores); }
 };
 
 Plan make_plan(const Options& options, const Environment& environment);
+
+// Adds a lane that is like another but for its tool, which is "" for none.
+void add_lane_under(Plan& plan, const Lane& like, const std::string& tool);
 
 }  // namespace testbay

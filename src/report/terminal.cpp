@@ -120,7 +120,7 @@ std::string Terminal::title(const Result& result) const {
   std::string text = result.id;
   if (const auto lane = describe_lane(result.lane); !lane.empty()) text += "  " + lane;
   for (const auto& device : record_.start().devices) {
-    if (std::ranges::count(result.devices, device.id) > 0) text += fmt::format("  GPU {}", device.index);
+    if (std::ranges::count(result.devices, device.id) > 0) text += "  GPU " + device.label();
   }
   return printable_name(text);
 }
@@ -143,7 +143,11 @@ void Terminal::show_failure(const Result& result, bool in_full) {
     const std::size_t summary_lines = result.outcome == Outcome::flaky ? 2 : 1;
     const auto lines = split(text, '\n');
     const std::size_t shown = has_traceback ? summary_lines : 5;
-    for (std::size_t i = 0; i < std::min(shown, lines.size()); ++i) show_indented(lines[i], 1);
+    // An error ends in the output of the process, whose last lines have the cause.
+    const std::size_t skipped =
+        result.outcome == Outcome::error ? lines.size() - std::min(shown, lines.size()) : 0;
+    for (std::size_t i = 0; i < std::min(shown, lines.size()); ++i)
+      show_indented(lines[i == 0 ? 0 : i + skipped], 1);
     return;
   }
   const std::string output =

@@ -25,7 +25,7 @@ class BatchSlot : public Slot {
     if (const auto command = lane_.framework->list_command(environment_, keeper_.scratch())) {
       begin_worker();
       state_ = State::listing;
-      keeper_.run(*command);
+      keeper_.run(in_place(*command));
     } else {
       end_listing({});
     }
@@ -57,6 +57,7 @@ class BatchSlot : public Slot {
     keeper_.run(under_tool(std::move(command), tests.size() == 1, false));
     arm_for_startup();
     state_ = State::running;
+    take_progress();  // a command has begun already
   }
 
   void close(bool interrupt) override {
@@ -83,6 +84,7 @@ class BatchSlot : public Slot {
     std::optional<std::size_t> running;
     double running_since = 0;
     std::map<std::size_t, Capture> logs;
+    std::size_t failures = 0;
     std::size_t failures_allowed = 0;
     // Under a tool, nothing is told until it is known whether the batch was clean.
     std::vector<report::Tried> held;
@@ -141,9 +143,10 @@ class BatchSlot : public Slot {
     take_progress();
   }
 
-  void take_progress() {
+  void take_progress(bool even_after_timeout = false) {
     auto progress = batch_->take_progress();
-    if (watchdog_.cause() == Cause::timeout) return;  // the test stays to blame if it outlasts SIGTERM
+    if (watchdog_.cause() == Cause::timeout && !even_after_timeout)
+      return;  // the test stays to blame if it outlasts SIGTERM
     for (auto& step : progress) std::visit([&](auto& what) { handle(what); }, step);
   }
 
@@ -152,7 +155,7 @@ class BatchSlot : public Slot {
     run_.running_since = now();
     run_.positions[began.test] = static_cast<std::uint32_t>(run_.begun.size());
     run_.begun.push_back(run_.jobs[began.test]);
-    arm_for_test();
+    arm_for_test(workshop_.jobs[run_.jobs[began.test]]);
     tell(report::Began{run_.jobs[began.test]});
   }
 
@@ -184,10 +187,10 @@ class BatchSlot : public Slot {
     }
     run_.logs.erase(verdict.test);
     run_.has_verdict[verdict.test] = true;
-    if (fails_run(verdict.outcome) && run_.failures_allowed > 0 && --run_.failures_allowed == 0 &&
-        run_.begun.size() < run_.jobs.size()) {
+    if (fails_run(verdict.outcome)) ++run_.failures;
+    if (run_.failures_allowed > 0 && run_.failures >= run_.failures_allowed &&
+        run_.begun.size() < run_.jobs.size())
       abandon();
-    }
     if (!tool_) {
       tell(report::Tried{job, std::move(attempt)});
       return;
@@ -221,19 +224,16 @@ class BatchSlot : public Slot {
   void end_batch(const ProcessEnd& outermost) {
     const auto cause = watchdog_.cause();
     const auto program = has_shim() ? take_shim_status(shim_status()) : outermost;
-    batch_->finish(cause ? std::nullopt : program, output_sink());
-    take_progress();
+    const bool hung_outside = cause == Cause::timeout && !run_.running;
+    batch_->finish(hung_outside ? ProcessEnd{ProcessEnd::How::timed_out} : (cause ? std::nullopt : program),
+                   output_sink());
+    take_progress(hung_outside);
     const bool in_test = run_.running.has_value();
     const bool explained =
         in_test || cause == Cause::interrupt || cause == Cause::abandoned || !run_.inside.findings.empty();
     const std::string how =
         cause == Cause::timeout ? timeout_message(in_test) : program.value_or(outermost).describe();
-    if (run_.running && cause != Cause::abandoned) {
-      end_running_test(*run_.running, program, how);
-    } else if (cause == Cause::timeout) {
-      progress::Problem problem{with_output("outside any test, the program " + how)};
-      handle(problem);
-    }
+    if (run_.running && cause != Cause::abandoned) end_running_test(*run_.running, program, how);
     const Closing closing = tool_ ? tool_->closing(outermost) : Closing{};
     if (run_.jobs.size() > 1 && !run_.inside.findings.empty()) {
       search_for_findings();
@@ -315,11 +315,9 @@ class BatchSlot : public Slot {
   }
 
   void enforce(Watchdog::Step step) override {
-    if (step == Watchdog::Step::expire) return;
-    keeper_.signal_tree(step == Watchdog::Step::terminate ? SIGTERM : SIGKILL);
-    if (step != Watchdog::Step::give_up) return;
-    keeper_.abandon();
-    pump();
+    if (step == Watchdog::Step::terminate) keeper_.signal_tree(SIGTERM);
+    if (step == Watchdog::Step::kill) keeper_.signal_tree(SIGKILL);
+    if (step == Watchdog::Step::give_up) give_up_on_tree();
   }
 
   State state_ = State::idle;

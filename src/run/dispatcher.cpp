@@ -8,27 +8,19 @@
 
 #include "model/error.hpp"
 #include "run/judge.hpp"
+#include "run/lane_needs.hpp"
+#include "run/memory_watch.hpp"
+#include "run/out_of_memory.hpp"
 #include "run/slot.hpp"
 #include "run/tally.hpp"
 #include "text/strings.hpp"
+#include "text/units.hpp"
 
 namespace testbay {
 namespace {
 
 constexpr double tick = 0.025;
 constexpr unsigned most_failed_starts = 3;
-// What a process spends on its first CUDA call.
-constexpr double context_seconds = 1;
-
-std::vector<LaneNeeds> needs_of(const Plan& plan) {
-  std::vector<LaneNeeds> needs;
-  needs.reserve(plan.lanes.size());
-  for (const Lane& lane : plan.lanes) {
-    needs.push_back({lane.devices, lane.framework != nullptr, lane.isolation,
-                     lane.devices.empty() ? 0 : context_seconds});
-  }
-  return needs;
-}
 
 // The same for the same ids in any order.
 std::size_t fingerprint(const std::vector<Test>& tests) {
@@ -39,23 +31,23 @@ std::size_t fingerprint(const std::vector<Test>& tests) {
 
 class Dispatcher {
  public:
-  Dispatcher(const Plan& plan, const std::filesystem::path& folder, Observer& observer)
+  Dispatcher(Plan& plan, const std::filesystem::path& folder, History& history, Observer& observer)
       : plan_(plan),
         observer_(observer),
         signals_(loop_, catch_signals({SIGINT, SIGTERM, SIGHUP, SIGQUIT}), [this] { read_signals(); }),
         workshop_{loop_, plan, jobs_, folder},
-        scheduler_(jobs_, needs_of(plan),
-                   {plan.most_slots, plan.most_slots_per_device, plan.devices.size(),
-                    plan.eager && !plan.list_only}),
-        judge_(jobs_, plan.most_slots),
-        tally_(plan, folder, jobs_, [this](Event event) { observer_.observe(std::move(event)); }),
-        lanes_(plan.lanes.size()),
-        max_fail_(plan.max_fail) {
-    for (auto& lane : lanes_) lane.known.templates = plan.templates;
+        scheduler_(jobs_, capacity_of(plan)),
+        memory_(plan, scheduler_),
+        judge_(jobs_, plan.most_slots()),
+        experience_(plan, history),
+        tally_(plan, folder, jobs_, experience_,
+               [this](Event event) { observer_.observe(std::move(event)); }),
+        max_fail_(plan.options.max_fail) {
+    while (lanes_.size() < plan.lanes.size()) open_lane();
   }
 
   event::RunEnded run() {
-    for (advance(); !slots_.empty(); advance()) {
+    for (advance(); !slots_.empty() || scheduler_.has_work(); advance()) {
       if (!observer_.flush() && end_.status == 0) interrupt(SIGPIPE, "standard output was closed");
       loop_.wait(tick);
       // After the wait, so that a runner that was itself held up first hears of the tests that have ended.
@@ -64,6 +56,7 @@ class Dispatcher {
     judge_.conclude();
     apply(judge_.take_rulings());
     const int status = tally_.conclude();
+    if (end_.reason.empty()) experience_.learn_totals();
     if (end_.status == 0) end_.status = status;
     end_.seconds = now() - started_;
     return end_;
@@ -73,7 +66,9 @@ class Dispatcher {
   struct SlotEntry {
     SlotId id = 0;
     LaneId lane = 0;
+    std::vector<std::size_t> devices;
     std::unique_ptr<Slot> slot;
+    bool device_lost = false;
     Order order;
     double ordered_at = 0;
     // Attempts without a failure, which count only once the tool has closed in good order.
@@ -88,15 +83,47 @@ class Dispatcher {
     std::optional<std::string> abandoned;  // why none of its jobs can run
   };
 
+  void open_lane() {
+    const auto id = static_cast<LaneId>(lanes_.size());
+    lanes_.emplace_back().known.templates = !plan_.options.no_fork;
+    scheduler_.add_lane(needs_of(plan_, plan_.lanes[id], experience_.recall_total(id)));
+  }
+
+  // For the tests whose mark or override names a tool that their suite does not.
+  void add_lanes(LaneId like, const std::set<std::string>& tools) {
+    for (const auto& tool : end_.reason.empty() ? tools : std::set<std::string>{}) {
+      const Lane& model = plan_.lanes[like];
+      const auto exists = [&](const Lane& lane) {
+        return lane.key == LaneKey{model.key.suite, model.key.target, tool} &&
+               lane.suite.paths == model.suite.paths;
+      };
+      if (std::ranges::any_of(plan_.lanes, exists)) continue;
+      try {
+        add_lane_under(plan_, model, tool);
+      } catch (const Error& error) {
+        tally_.fail_setup(like, error.status(), error.what(), "");
+        continue;
+      }
+      observer_.observe(event::LaneAdded{plan_.lanes.back().key});
+      open_lane();
+    }
+  }
+
   // Goes round until every slot is busy or has been told to wait.
   void advance() {
+    memory_.tick(now());
     for (bool moved = true; moved;) {
       for (auto& [id, entry] : slots_) take_reports(entry);
       std::erase_if(slots_, [&](const auto& pair) {
         const bool done = pair.second.slot->closed() && !pair.second.slot->has_reports();
-        if (done) scheduler_.closed(pair.first);
+        if (done) {
+          scheduler_.closed(pair.first);
+          memory_.remove(pair.first);
+        }
         return done;
       });
+      for (const auto device : memory_.take_lost()) retire_device(device);
+      refuse(scheduler_.take_stranded(now()));
       apply(judge_.take_rulings());
       heed_max_fail();
       moved = false;
@@ -118,6 +145,7 @@ class Dispatcher {
     if (slot.closing()) return false;
     const auto readiness = slot.readiness();
     if (!readiness && !scheduler_.is_needless(entry.id)) return false;
+
     Decision decision = readiness ? scheduler_.next(entry.id, *readiness, now()) : Move::close;
     if (auto* order = std::get_if<Order>(&decision)) {
       entry.order = std::move(*order);
@@ -144,7 +172,9 @@ class Dispatcher {
     SlotEntry& entry = slots_[start->slot];
     entry.id = start->slot;
     entry.lane = start->lane;
+    entry.devices = start->devices;
     entry.slot = std::move(slot);
+    memory_.add(entry.id, entry.slot->keeper(), entry.devices);
     return true;
   }
 
@@ -171,7 +201,9 @@ class Dispatcher {
       lane.fingerprint = fingerprint(listed.tests);
       if (max_fail_ == 0) max_fail_ = listed.max_fail;
       scheduler_.listed(entry.lane);
-      scheduler_.add(tally_.add_tests(entry.lane, std::move(listed.tests)));
+      const auto added = tally_.add_tests(entry.lane, std::move(listed.tests));
+      scheduler_.add(added.to_run);
+      add_lanes(entry.lane, added.tools);
     } else if (fingerprint(listed.tests) != lane.fingerprint) {
       note(entry.lane,
            "the ids of its tests differ between processes, so it keeps to the worker that listed them");
@@ -182,6 +214,7 @@ class Dispatcher {
 
   void handle(const SlotEntry& entry, const report::StartFailed& failure) {
     LaneState& lane = lanes_[entry.lane];
+    if (!memory_.check(entry.id, now())) return;
     if (!lane.known.listed && !has_other_slot(entry)) {
       abandon(entry.lane, failure.status, "cannot list the tests: " + failure.message, failure.log);
     } else if (!has_other_slot(entry) && ++lane.failed_starts >= most_failed_starts) {
@@ -196,6 +229,12 @@ class Dispatcher {
 
   void handle(const SlotEntry& entry, const report::ForkFailed& /*failure*/) { stop_forking(entry.lane); }
 
+  void handle(const SlotEntry& entry, const report::Allocated& bytes) {
+    memory_.told(entry.id, bytes.held, bytes.peak);
+  }
+
+  void handle(const SlotEntry& entry, const report::Stuck& /*stuck*/) { memory_.give_up_on(entry.id); }
+
   void handle(const SlotEntry& entry, const report::Began& began) {
     scheduler_.job_began(entry.id, now());
     if (judge_.awaits(began.job, entry.order))
@@ -208,6 +247,16 @@ class Dispatcher {
 
   void handle(SlotEntry& entry, report::Tried& tried) {
     Attempt& attempt = tried.attempt;
+    // A failure on a device that has since stopped answering says nothing of the test. But if it is the test
+    // that will not die, it stands.
+    const bool was_cut_short = attempt.outcome == Outcome::not_run && entry.device_lost;
+    if (was_cut_short || (fails_run(attempt.outcome) && attempt.outcome != Outcome::timeout &&
+                          !memory_.check(entry.id, now()))) {
+      if (entry.order.trial == 0) requeue(entry.lane, {tried.job}, false);
+      return;
+    }
+    attempt.gpu_memory = memory_.take_peak(entry.id);
+    attempt.crowded_out = ran_out_of_memory(attempt, workshop_.folder) && scheduler_.was_crowded(entry.id);
     judge_.ran(tried.job, attempt);
     const bool under_tool = plan_.lanes[entry.lane].tool != nullptr;
     if (!judge_.awaits(tried.job, entry.order) || tally_.is_finished(tried.job)) {
@@ -237,6 +286,7 @@ class Dispatcher {
   }
 
   void handle(const SlotEntry& entry, report::Problem& problem) {
+    if (problem.findings.empty() && !memory_.check(entry.id, now())) return;
     for (const auto& finding : problem.findings)
       lanes_[entry.lane].known.outside_findings.insert(finding.key());
     tally_.blame_suite(entry.lane, problem.message, std::move(problem.findings), problem.log);
@@ -299,7 +349,41 @@ class Dispatcher {
       if (std::ranges::count(rulings.spoiled, entry.slot->worker()) > 0) scheduler_.retire_worker(id);
     }
     for (const auto& [job, lesson] : rulings.lessons) {
+      if (lesson == Lesson::file_needs_order) experience_.learn_order(jobs_[job]);
       if (lesson == Lesson::forks_unsafe) stop_forking(jobs_[job].lane);
+    }
+  }
+
+  void retire_device(std::size_t device) {
+    const auto what = describe(plan_.devices()[device]) + " has stopped answering";
+    observer_.observe(event::Note{what + ", so it is no longer used"});
+    scheduler_.retire_device(device);
+    retired_.insert(device);
+    for (auto& [id, entry] : slots_) {
+      if (std::ranges::count(entry.devices, device) == 0) continue;
+      entry.device_lost = true;
+      close(entry, true);
+    }
+    for (LaneId id = 0; id < lanes_.size(); ++id) {
+      const Shape usual = Selector(plan_, plan_.lanes[id]).listing_shape();
+      const auto left =
+          std::ranges::count_if(usual.devices, [&](std::size_t other) { return !retired_.contains(other); });
+      if (usual.anchor == device || std::cmp_less(left, usual.gpus))
+        abandon(id, exit_status::setup, what + ", and no other can take its place", "");
+    }
+  }
+
+  void refuse(const Stranded& stranded) {
+    for (const Order& trial : stranded.trials) judge_.trial_ended(trial, 0);
+    for (const JobId id : stranded.jobs) {
+      const Job& job = jobs_[id];
+      const bool for_memory = std::ranges::none_of(
+          job.shape->devices, [&](std::size_t device) { return retired_.contains(device); });
+      if (judge_.has_case(id)) continue;
+      tally_.finish(id, Outcome::error,
+                    for_memory ? "never started: it needs " + format_size(job.demand.declared) +
+                                     " of GPU memory, and other programs leave less than that"
+                               : "never started: too few of the GPUs that it can use still answer");
     }
   }
 
@@ -358,7 +442,7 @@ class Dispatcher {
     }
   }
 
-  const Plan& plan_;
+  Plan& plan_;
   Observer& observer_;
   double started_ = now();
   EventLoop loop_;
@@ -366,9 +450,12 @@ class Dispatcher {
   Jobs jobs_;
   Workshop workshop_;
   Scheduler scheduler_;
+  MemoryWatch memory_;
   Judge judge_;
+  Experience experience_;
   Tally tally_;
-  std::vector<LaneState> lanes_;
+  std::deque<LaneState> lanes_;
+  std::set<std::size_t> retired_;
   std::size_t max_fail_;
   std::set<JobId> unproven_once_;
   std::set<std::string> notes_;
@@ -378,8 +465,9 @@ class Dispatcher {
 
 }  // namespace
 
-event::RunEnded dispatch(const Plan& plan, const std::filesystem::path& folder, Observer& observer) {
-  return Dispatcher(plan, folder, observer).run();
+event::RunEnded dispatch(Plan& plan, const std::filesystem::path& folder, History& history,
+                         Observer& observer) {
+  return Dispatcher(plan, folder, history, observer).run();
 }
 
 }  // namespace testbay

@@ -6,6 +6,7 @@
 
 #include "model/event.hpp"
 #include "plan/plan.hpp"
+#include "store/history.hpp"
 
 namespace testbay {
 
@@ -19,6 +20,7 @@ class Observer {
 };
 
 // Logs go into `folder`. Returns once no process is left, with the event that ends the run.
-event::RunEnded dispatch(const Plan& plan, const std::filesystem::path& folder, Observer& observer);
+event::RunEnded dispatch(Plan& plan, const std::filesystem::path& folder, History& history,
+                         Observer& observer);
 
 }  // namespace testbay

@@ -46,8 +46,11 @@ void Judge::attempted(JobId job, Attempt attempt) {
     trial.any_attempt = true;
     trial.any_pass = trial.any_pass || !fails_run(attempt.outcome);
   }
-  if (open.attempts.empty() && fails_run(attempt.outcome))
+  if (open.attempts.empty() && fails_run(attempt.outcome)) {
     open.circumstances.parted = is_parted(job, attempt.worker);
+    open.circumstances.follows_failure = !first_followers_.try_emplace(attempt.worker).second;
+    if (open.circumstances.follows_failure && !first_followers_[attempt.worker]) first_followers_[attempt.worker] = job;
+  }
   if (claim_trace(attempt, dockets_[jobs_[job].lane])) open.circumstances.wants_trace = true;
   open.attempts.push_back(std::move(attempt));
   decide(job);
@@ -172,7 +175,8 @@ void Judge::spoil_workers(const Case& open) {
       const auto other = cases_.find(ran[later]);
       if (other == cases_.end() || other->second.stage != Stage::waiting) continue;
       const Attempt& last = other->second.attempts.back();
-      if (last.worker != attempt.worker || last.purpose != Purpose::ordinary || !last.findings.empty())
+      if (last.worker != attempt.worker || last.purpose != Purpose::ordinary || !last.findings.empty() ||
+          last.crowded_out)
         continue;
       move_to(other->first, other->second, Stage::again);
       rulings_.again.push_back(other->first);
@@ -192,10 +196,12 @@ void Judge::order_trials(Docket& docket) {
        next != docket.waiting.end() && docket.trials_running < trials_at_once_;) {
     const JobId job = *next;
     Case& open = cases_.at(job);
-    if (open.wanted == Purpose::traced || within_budget(docket)) {
+    if (open.wanted == Purpose::traced ||
+        (open.wanted == Purpose::exclusive && docket.fruitless_trials < fruitless_trials_at_most) ||
+        within_budget(docket)) {
       const bool file_is_busy =
           open.wanted == Purpose::in_order && docket.files_in_trial.contains(jobs_[job].first_of_file);
-      if (!file_is_busy) order_trial(job, docket);
+      if (!file_is_busy && !awaits_first_follower(job)) order_trial(job, docket);
       next = docket.waiting.upper_bound(job);
     } else if (docket.trials_running > 0) {
       return;  // those may still show that a worker was spoiled
@@ -207,9 +213,17 @@ void Judge::order_trials(Docket& docket) {
   }
 }
 
+// One trial shows whether a worker was spoiled, so its other failures wait for that one.
+bool Judge::awaits_first_follower(JobId job) const {
+  const Case& open = cases_.at(job);
+  if (!open.circumstances.follows_failure || open.attempts.size() > 1 || open.wanted != Purpose::alone) return false;
+  const auto first = cases_.find(first_followers_.at(open.attempts[0].worker).value_or(job));
+  return first != cases_.end() && first->second.stage == Stage::in_trial && first->second.attempts.size() == 1;
+}
+
 void Judge::order_trial(JobId job, Docket& docket) {
   const Purpose purpose = cases_.at(job).wanted;
-  Order order{purpose, purpose, {job}, ++trials_ordered_};
+  Order order{purpose, purpose == Purpose::exclusive ? Purpose::alone : purpose, {job}, ++trials_ordered_};
   std::vector<JobId> members = {job};
   if (purpose == Purpose::in_order) {
     // One pass through the file serves all of its suspects.
@@ -220,8 +234,7 @@ void Judge::order_trial(JobId job, Docket& docket) {
     });
     order.jobs.clear();
     for (JobId other = file; other <= members.back(); ++other) {
-      const bool is_companion =
-          jobs_[other].first_of_file == file && !ends_worker_.contains(other) && !jobs_[other].test.outcome;
+      const bool is_companion = jobs_[other].first_of_file == file && !ends_worker_.contains(other);
       if (is_companion || std::ranges::binary_search(members, other)) order.jobs.push_back(other);
     }
     const auto only_in_forks = [&](JobId member) { return all_failures_forked(cases_.at(member).attempts); };
@@ -238,11 +251,11 @@ void Judge::order_trial(JobId job, Docket& docket) {
 }
 
 bool Judge::is_parted(JobId job, WorkerId worker) const {
-  if (jobs_[job].isolation == Isolation::test) return false;  // the user asked for that
+  if (jobs_[job].shape->isolation == Isolation::test) return false;  // the user asked for that
   const JobId file = jobs_[job].first_of_file;
   for (JobId earlier = job; earlier-- > file;) {
     if (jobs_[earlier].first_of_file != file || last_worker_.at(earlier) == worker) continue;
-    if (!ends_worker_.contains(earlier) && !jobs_[earlier].test.outcome) return true;
+    if (!ends_worker_.contains(earlier)) return true;
   }
   return false;
 }

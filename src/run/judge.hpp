@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "run/job.hpp"
+#include "model/job.hpp"
 #include "run/verdict.hpp"
 
 namespace testbay {
@@ -81,6 +81,7 @@ class Judge {
   void learn(JobId job, Lesson lesson);
   void spoil_workers(const Case& open);
   void order_trials(Docket& docket);
+  bool awaits_first_follower(JobId job) const;
   void order_trial(JobId job, Docket& docket);
   static bool within_budget(const Docket& docket);
   bool is_parted(JobId job, WorkerId worker) const;
@@ -97,6 +98,8 @@ class Judge {
 
   std::vector<std::vector<JobId>> run_by_worker_;
   std::vector<std::optional<WorkerId>> last_worker_;  // by job, for ordinary attempts
+  // For each worker in which a test has failed, the next that did.
+  std::map<WorkerId, std::optional<JobId>> first_followers_;
   std::set<WorkerId> spoiled_;
   std::set<JobId> ends_worker_;
   std::set<JobId> files_needing_order_;

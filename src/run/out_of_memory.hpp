@@ -5,6 +5,9 @@
 #include <array>
 #include <string_view>
 
+#include "model/result.hpp"
+#include "os/files.hpp"
+#include "store/run_folder.hpp"
 #include "text/strings.hpp"
 
 namespace testbay {
@@ -22,6 +25,20 @@ inline bool is_out_of_memory(std::string_view message) {
     const auto text = lower(line);
     return std::ranges::any_of(signs, [&](std::string_view sign) { return contains(text, sign); });
   });
+}
+
+// A tool reports the failed allocation as a finding. A program's words for it can be in its output alone.
+inline bool ran_out_of_memory(const Attempt& attempt, const std::filesystem::path& run_folder) {
+  if (!fails_run(attempt.outcome) || attempt.outcome == Outcome::timeout || attempt.devices.empty())
+    return false;
+  if (!attempt.findings.empty()) {
+    return attempt.findings[0].kind == finding_kind::api_error &&
+           is_out_of_memory(attempt.findings[0].message);
+  }
+  if (is_out_of_memory(attempt.message)) return true;
+  const auto log = attempt.log.empty() ? "" : read_tail(run_folder / attempt.log, 8000);
+  const auto output = split(cut(log, log_remarks_marker).first, '\n');
+  return std::ranges::any_of(output, is_out_of_memory);
 }
 
 }  // namespace testbay

@@ -20,7 +20,7 @@ class PythonSlot : public Slot {
       : Slot(workshop, start, known), python_(workshop.loop, [this] { pump(); }) {
     begin_worker();
     const Plan& plan = workshop.plan;
-    const PythonSettings settings{lane_.python, plan.base, known.templates && !plan.list_only,
+    const PythonSettings settings{lane_.python, plan.base(), known.templates && !plan.list_only,
                                   lane_.tool != nullptr, lane_.tool && lane_.tool->traits().needs_pools_off};
     keeper_.run(under_tool(python_.prepare(lane_.suite, settings, environment_, keeper_.scratch()),
                            start.traced, true));
@@ -36,6 +36,7 @@ class PythonSlot : public Slot {
 
   void run(const Order& order, std::size_t /*failures_allowed*/) override {
     purpose_ = order.purpose;
+    order_ends_worker_ = order.ends_worker;
     queue_.assign(order.jobs.begin(), order.jobs.end());
     begin_test();
   }
@@ -94,7 +95,9 @@ class PythonSlot : public Slot {
     Capture log;
     double since;
     ToolNews news;
-    bool in_wider_setup = false;
+    bool in_wider_fixture = false;
+    bool context_was_alive = true;  // when that began
+    bool fixture_killed_context = false;
   };
 
   bool can_fork() const {
@@ -108,6 +111,7 @@ class PythonSlot : public Slot {
     auto messages = python_.receive();
     read_output();
     for (auto& message : messages) {
+      if (message.allocated) tell(report::Allocated{message.allocated->first, message.allocated->second});
       std::visit([&](auto& what) { handle(what, message.device_error); }, message.what);
     }
     if (end) tree_ended(*end);
@@ -153,27 +157,29 @@ class PythonSlot : public Slot {
     queue_.pop_front();
     running_ = Running{job.id, new_test_log(job), now(), {}};
     state_ = State::testing;
-    arm_for_test();
+    arm_for_test(job);
     tell(report::Began{job.id});
-    python_.run(job.test.name.empty() ? job.test.id : job.test.name);
+    python_.run(job.test.name.empty() ? job.test.id : job.test.name, order_ends_worker_ && queue_.empty());
   }
 
-  void handle(const said::Enter& enter, const std::string& /*device_error*/) {
-    if (running_ && enter.teardown) {
+  void handle(const said::Enter& enter, const std::string& device_error) {
+    if (running_ && enter.before_test) {
       state_ = State::tearing_down;
       arm_for_startup();
     } else if (running_) {
       running_->news.add(read_tool());
-      running_->in_wider_setup = true;
+      running_->in_wider_fixture = true;
+      running_->context_was_alive = device_error.empty();
+      live_.wrecked = live_.wrecked || !device_error.empty() || !running_->news.findings.empty();
     }
     python_.go_on();
   }
 
-  void handle(const said::Leave& leave, const std::string& device_error) {
-    report_outside(std::string("in the ") + (leave.teardown ? "teardown" : "set-up") +
-                       " of a fixture wider than one test",
-                   device_error);
-    if (running_) running_->in_wider_setup = false;
+  void handle(const said::Leave& /*leave*/, const std::string& device_error) {
+    report_outside("in a fixture wider than one test", device_error);
+    if (running_ && std::exchange(running_->in_wider_fixture, false) && running_->context_was_alive) {
+      running_->fixture_killed_context = running_->fixture_killed_context || !device_error.empty();
+    }
     if (running_ && state_ == State::tearing_down) {
       if (live_.retiring) {
         withdraw_test();
@@ -182,7 +188,7 @@ class PythonSlot : public Slot {
       }
       state_ = State::testing;
       running_->since = now();
-      arm_for_test();
+      arm_for_test(workshop_.jobs[running_->job]);
     }
     python_.go_on();
   }
@@ -198,7 +204,7 @@ class PythonSlot : public Slot {
       python_.end();
       return;
     }
-    if (!device_error.empty() && result.outcome == Outcome::passed) {
+    if (!device_error.empty() && result.outcome == Outcome::passed && running_ && !running_->fixture_killed_context) {
       result = {Outcome::failed, "a kernel that the test did not wait for failed with " + device_error};
     }
     live_.retiring = live_.retiring || !device_error.empty() || is_out_of_memory(result.message);
@@ -216,7 +222,7 @@ class PythonSlot : public Slot {
   void end_test(Outcome outcome, std::string message, bool killed_context) {
     if (!running_) return;
     Running test = *std::exchange(running_, std::nullopt);
-    if (test.in_wider_setup) report_outside("in the set-up of a fixture wider than one test", "");
+    if (test.in_wider_fixture) report_outside("in a fixture wider than one test", "");
     test.news.add(read_tool());
     Attempt attempt = new_attempt(purpose_, live_.tests++);
     attempt.outcome = outcome;
@@ -347,9 +353,7 @@ class PythonSlot : public Slot {
     if (step == Watchdog::Step::expire) {
       if (worker) keeper_.signal_one(*worker, python_stack_signal());
     } else if (step == Watchdog::Step::give_up) {
-      keeper_.signal_tree(SIGKILL);
-      keeper_.abandon();
-      pump();
+      give_up_on_tree();
     } else if (const int signal = step == Watchdog::Step::kill ? SIGKILL : SIGTERM; worker && host) {
       // The tool and the template are spared, so that the earlier passes stand and the next worker is quick.
       keeper_.signal_below(*host, signal, python_.pid_of(Role::spare));
@@ -365,6 +369,7 @@ class PythonSlot : public Slot {
   std::deque<JobId> queue_;
   std::optional<Running> running_;
   std::optional<report::Tried> uncounted_;
+  bool order_ends_worker_ = false;
   bool closing_ = false;
   bool tool_spent_ = false;
   bool any_test_blamed_ = false;

@@ -5,10 +5,10 @@
 
 #include <algorithm>
 #include <cctype>
+#include <csignal>
 
-#include "devices/inventory.hpp"
+#include "devices/masks.hpp"
 #include "os/files.hpp"
-#include "os/machine.hpp"
 #include "os/sockets.hpp"
 #include "text/printable.hpp"
 #include "text/strings.hpp"
@@ -26,12 +26,12 @@ Slot::Slot(Workshop& workshop, const SlotStart& start, const LaneKnowledge& know
       worker_log_(workshop.folder, "") {
   std::vector<Device> lease;
   for (const auto index : start.devices) {
-    lease.push_back(workshop.plan.devices.at(index));
+    lease.push_back(workshop.plan.devices().at(index));
     devices_.push_back(lease.back().id);
   }
-  show_only(lease, environment_);
+  show_only(lease, workshop.plan.machine, environment_);
   environment_["TESTBAY_TMPDIR"] = keeper_.scratch() / "tmp";
-  environment_["TESTBAY_PORT"] = std::to_string(free_port());
+  environment_["TESTBAY_PORT"] = environment_["MASTER_PORT"] = std::to_string(free_port());
 }
 
 void Slot::kill() { watchdog_.stop(Watchdog::Cause::interrupt, Watchdog::Step::kill, now()); }
@@ -52,24 +52,40 @@ void Slot::begin_worker() {
   make_folders(folder);
 }
 
+Command Slot::in_place(Command command) const {
+  command.folder = lane_.suite.folder;
+  return command;
+}
+
 Command Slot::under_tool(Command command, bool host_backtraces, bool worker_synchronises) {
+  command = in_place(std::move(command));
   if (!lane_.tool || workshop_.plan.list_only) return command;
   tool_log_ = fmt::format("workers/{}.{}.log", worker_, lane_.key.tool);
   const auto log = workshop_.folder / tool_log_;
   tool_ = std::make_unique<ToolInstance>(*lane_.tool, log);
-  static const unsigned cores = usable_cores();
-  const unsigned share = std::max(2U, cores / std::min(workshop_.plan.most_slots, 4U));
+
+  const unsigned share = std::max(2U, workshop_.plan.cores / std::min(workshop_.plan.most_slots(), 4U));
   return lane_.tool->wrap(std::move(command), {log, host_backtraces, worker_synchronises, share});
 }
 
-void Slot::arm_for_test() { watchdog_.arm(now() + lane_.limits.test * lane_.limits.factor); }
+void Slot::arm_for_test(const Job& job) {
+  test_limit_ = job.timeout;
+  watchdog_.arm(now() + test_limit_ * lane_.limits.factor);
+}
+
+void Slot::give_up_on_tree() {
+  keeper_.signal_tree(SIGKILL);
+  keeper_.abandon();
+  tell(report::Stuck{});
+  pump();
+}
 
 void Slot::arm_for_startup() {
   watchdog_.arm(now() + lane_.limits.startup * (tool_ ? lane_.limits.factor : 1));
 }
 
 std::string Slot::timeout_message(bool of_test) const {
-  const double limit = of_test ? lane_.limits.test : lane_.limits.startup;
+  const double limit = of_test ? test_limit_ : lane_.limits.startup;
   const double factor = tool_ ? lane_.limits.factor : 1;
   std::string message = "timed out after " + format_duration(limit * factor);
   if (factor != 1)

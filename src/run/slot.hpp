@@ -10,11 +10,11 @@
 #include <variant>
 #include <vector>
 
+#include "model/job.hpp"
 #include "os/keeper.hpp"
 #include "plan/plan.hpp"
 #include "run/capture.hpp"
-#include "run/job.hpp"
-#include "run/scheduler.hpp"
+#include "run/scheduling/scheduler.hpp"
 #include "run/tool_instance.hpp"
 #include "run/watchdog.hpp"
 
@@ -48,6 +48,13 @@ struct Returned {
   bool together = false;
 };
 struct OrderDone {};
+// What the worker's allocators hold now, and the most that they have held during the test.
+struct Allocated {
+  std::uint64_t held = 0;
+  std::uint64_t peak = 0;
+};
+// Its processes do not die even of SIGKILL.
+struct Stuck {};
 // An error, or findings, that belong to the suite.
 struct Problem {
   std::string message;
@@ -66,9 +73,10 @@ struct ToolClosed {
 };
 }  // namespace report
 
-using Report = std::variant<report::Listed, report::StartFailed, report::ForkFailed, report::Began,
-                            report::Provisional, report::Tried, report::Returned, report::OrderDone,
-                            report::Problem, report::Unclaimed, report::ToolClosed>;
+using Report =
+    std::variant<report::Listed, report::StartFailed, report::ForkFailed, report::Began, report::Provisional,
+                 report::Tried, report::Returned, report::OrderDone, report::Allocated, report::Stuck,
+                 report::Problem, report::Unclaimed, report::ToolClosed>;
 
 // What the run has learned about a lane. Slots only read it.
 struct LaneKnowledge {
@@ -108,6 +116,7 @@ class Slot {
 
   virtual bool closing() const = 0;
   virtual bool closed() const = 0;
+  pid_t keeper() const { return keeper_.pid(); }
   WorkerId worker() const { return worker_; }
   bool has_reports() const { return !reports_.empty(); }
   std::vector<Report> take_reports() { return std::exchange(reports_, {}); }
@@ -120,10 +129,12 @@ class Slot {
   void tell(Report report) { reports_.push_back(std::move(report)); }
   // Gives the next process its number, its log and an empty temporary folder.
   void begin_worker();
+  Command in_place(Command command) const;
   // Starts a new instance of the lane's tool around the command, if the lane has one.
   Command under_tool(Command command, bool host_backtraces, bool worker_synchronises);
-  void arm_for_test();
+  void arm_for_test(const Job& job);
   void arm_for_startup();
+  void give_up_on_tree();
   std::string timeout_message(bool of_test) const;
   Capture new_test_log(const Job& job) const;
   Attempt new_attempt(Purpose purpose, std::uint32_t position) const;
@@ -145,6 +156,7 @@ class Slot {
  private:
   std::vector<std::string> devices_;
   WorkerId worker_ = 0;
+  double test_limit_ = 0;
   std::vector<Report> reports_;
 };
 

@@ -7,6 +7,7 @@
 
 #include "model/error.hpp"
 #include "os/files.hpp"
+#include "run/out_of_memory.hpp"
 #include "text/printable.hpp"
 #include "text/strings.hpp"
 #include "tools/sanitizer_report.hpp"
@@ -27,47 +28,68 @@ void prepare_findings(std::vector<Finding>& findings, const fs::path& log, const
 
 }  // namespace
 
-Tally::Tally(const Plan& plan, fs::path folder, Jobs& jobs, Publish publish)
+Tally::Tally(const Plan& plan, fs::path folder, Jobs& jobs, Experience& experience, Publish publish)
     : plan_(plan),
       folder_(std::move(folder)),
       jobs_(jobs),
-      publish_(std::move(publish)),
-      lanes_(plan.lanes.size()) {}
+      experience_(experience),
+      publish_(std::move(publish)) {}
 
-JobId Tally::add_job(LaneId lane, Test test) {
-  const auto id = static_cast<JobId>(jobs_.size());
-  jobs_.push_back({id, lane, id, plan_.lanes[lane].isolation, std::move(test)});
-  finished_.push_back(false);
-  return id;
+Tally::LaneTally& Tally::tally_of(LaneId lane) {
+  const auto first = std::ranges::find(plan_.lanes, plan_.lanes.at(lane).key, &Lane::key);
+  return lanes_[static_cast<LaneId>(first - plan_.lanes.begin())];
 }
 
-std::vector<JobId> Tally::add_tests(LaneId lane, std::vector<Test> tests) {
-  const LaneKey& key = plan_.lanes.at(lane).key;
-  const auto first = static_cast<JobId>(jobs_.size());
+JobId Tally::add_job(LaneId lane, Test test) {
+  Job& job = jobs_.emplace_back();
+  job.id = job.first_of_file = static_cast<JobId>(finished_.size());
+  job.lane = lane;
+  job.test = std::move(test);
+  finished_.push_back(false);
+  return job.id;
+}
+
+void Tally::equip(Job& job, selection::Runs needs) {
+  const auto& framework = plan_.lanes[job.lane].framework;
+  if (framework && framework->runs_one_at_a_time()) needs.shape.isolation = Isolation::test;
+  auto& shape = shapes_[needs.shape];
+  if (!shape) shape = std::make_shared<const Shape>(std::move(needs.shape));
+  job.shape = shape;
+  job.demand = needs.demand;
+  job.timeout = needs.timeout;
+  experience_.recall(job);
+}
+
+Tally::Added Tally::add_tests(LaneId lane, std::vector<Test> tests) {
+  const Selector selector(plan_, plan_.lanes.at(lane));
+  Added added;
   event::Listed listed{lane, {}, {}};
-  std::unordered_map<std::string, JobId> files;
+  std::map<std::pair<std::string, const Shape*>, JobId> files;
+  std::vector<std::pair<JobId, selection::Decided>> decided;
   for (auto& test : tests) {
-    // A module that cannot be imported may hold tests that the filter wants.
-    if (test.outcome != Outcome::error &&
-        !plan_.filter.matches({test.id, key.suite, key.tool, "", "", test.tags})) {
-      if (plan_.list_only) listed.left_out.emplace_back(test.id, "not selected by -k");
+    Selection chosen = selector.select(test);
+    added.tools.insert(chosen.tools.begin(), chosen.tools.end());
+    if (auto* left_out = std::get_if<selection::LeftOut>(&chosen.what)) {
+      if (plan_.list_only) listed.left_out.emplace_back(test.id, std::move(left_out->reason));
       continue;
     }
     listed.ids.push_back(test.id);
     Job& job = jobs_[add_job(lane, std::move(test))];
-    job.first_of_file = files.emplace(job.test.file, job.id).first->second;
+    if (auto* verdict = std::get_if<selection::Decided>(&chosen.what)) {
+      decided.emplace_back(job.id, std::move(*verdict));
+      continue;
+    }
+    equip(job, std::move(std::get<selection::Runs>(chosen.what)));
+    job.first_of_file = files.emplace(std::pair(job.test.file, job.shape.get()), job.id).first->second;
+    if (!plan_.list_only) added.to_run.push_back(job.id);
   }
   publish_(std::move(listed));
-
-  std::vector<JobId> to_run;
-  for (JobId job = first; job < jobs_.size(); ++job) {
-    if (const auto outcome = jobs_[job].test.outcome) {
-      finish(job, *outcome, jobs_[job].test.message);
-    } else if (!plan_.list_only) {
-      to_run.push_back(job);
-    }
+  for (const auto& [job, verdict] : decided) {
+    finish(job, verdict.outcome, verdict.message);
+    if (verdict.lacks_gpus && verdict.outcome == Outcome::error) setup_status_ = exit_status::setup;
+    if (verdict.lacks_gpus && verdict.outcome == Outcome::skipped) ++short_of_gpus_;
   }
-  return to_run;
+  return added;
 }
 
 void Tally::finish(JobId job, Outcome outcome, const std::string& message, const std::string& log) {
@@ -83,23 +105,24 @@ void Tally::finish(JobId job, Result result) {
   finished_[job] = true;
   if (fails_run(result.outcome)) ++failures_;
   if (result.outcome == Outcome::passed || result.outcome == Outcome::xfailed) ++passes_;
-  for (const auto& finding : result.findings) lanes_[jobs_[job].lane].claimed.insert(finding.key());
+  for (const auto& finding : result.findings) tally_of(jobs_[job].lane).claimed.insert(finding.key());
+  experience_.learn(jobs_[job], result);
   publish_result(job, std::move(result));
 }
 
 void Tally::publish_result(JobId job, Result result) {
   result.lane = plan_.lanes[jobs_[job].lane].key;
   result.id = jobs_[job].test.id;
-  if (!result.findings.empty()) prepare_findings(result.findings, folder_ / result.log, plan_.base);
+  if (!result.findings.empty()) prepare_findings(result.findings, folder_ / result.log, plan_.base());
   for (auto& attempt : result.attempts) {
-    if (!attempt.findings.empty()) prepare_findings(attempt.findings, folder_ / attempt.log, plan_.base);
+    if (!attempt.findings.empty()) prepare_findings(attempt.findings, folder_ / attempt.log, plan_.base());
   }
   publish_(event::Finished{job, std::move(result)});
 }
 
 void Tally::blame_suite(LaneId lane_id, const std::string& message, std::vector<Finding> findings,
                         const std::string& log) {
-  LaneTally& lane = lanes_.at(lane_id);
+  LaneTally& lane = tally_of(lane_id);
   if (!lane.own_job) {
     Test own;
     own.id = plan_.lanes[lane_id].key.suite;
@@ -130,23 +153,27 @@ void Tally::fail_setup(LaneId lane, int status, const std::string& message, cons
 }
 
 void Tally::keep_unclaimed(LaneId lane, std::vector<Finding> findings, const std::string& log) {
-  for (auto& finding : findings) lanes_.at(lane).unclaimed.emplace_back(std::move(finding), log);
+  for (auto& finding : findings) {
+    // An allocation that neighbours made fail is not expected to fail again.
+    if (finding.kind == finding_kind::api_error && is_out_of_memory(finding.message)) continue;
+    tally_of(lane).unclaimed.emplace_back(std::move(finding), log);
+  }
 }
 
 void Tally::count_tool_instance(LaneId lane, bool checked_anything, const std::string& log) {
   if (checked_anything) {
     tools_that_checked_.insert(plan_.lanes[lane].key.tool);
   } else {
-    lanes_[lane].unchecked_logs.push_back(log);
+    tally_of(lane).unchecked_logs.push_back(log);
   }
 }
 
 void Tally::report_unchecked() {
-  for (LaneId lane = 0; lane < lanes_.size(); ++lane) {
-    if (!lanes_[lane].claimed.empty()) tools_that_checked_.insert(plan_.lanes[lane].key.tool);
+  for (const auto& [lane, tally] : lanes_) {
+    if (!tally.claimed.empty()) tools_that_checked_.insert(plan_.lanes[lane].key.tool);
   }
-  for (LaneId lane = 0; lane < lanes_.size(); ++lane) {
-    const auto& logs = lanes_[lane].unchecked_logs;
+  for (const auto& [lane, tally] : lanes_) {
+    const auto& logs = tally.unchecked_logs;
     const LaneKey& key = plan_.lanes[lane].key;
     if (logs.empty()) continue;
     std::vector<std::string> workers;
@@ -165,14 +192,16 @@ void Tally::report_unchecked() {
 }
 
 int Tally::conclude() {
-  for (LaneId lane = 0; lane < lanes_.size(); ++lane) {
-    for (const auto& [finding, log] : lanes_[lane].unclaimed) {
-      if (lanes_[lane].claimed.contains(finding.key())) continue;
+  for (const auto& [lane, tally] : lanes_) {
+    for (const auto& [finding, log] : tally.unclaimed) {
+      if (tally.claimed.contains(finding.key())) continue;
       blame_suite(lane, "in a batch of tests, and not traced to one of them: " + finding.message, {finding},
                   log);
     }
   }
   report_unchecked();
+  if (short_of_gpus_ > 0)
+    publish_(event::Note{plural(short_of_gpus_, "test") + " skipped for needing more GPUs than there are"});
   if (setup_status_ != 0) return setup_status_;
   const auto unfinished = std::ranges::count(finished_, false);
   if (failures_ > 0) return exit_status::failed;

@@ -9,8 +9,10 @@
 #include <vector>
 
 #include "model/event.hpp"
+#include "model/job.hpp"
+#include "plan/needs.hpp"
 #include "plan/plan.hpp"
-#include "run/job.hpp"
+#include "run/experience.hpp"
 
 namespace testbay {
 
@@ -18,10 +20,13 @@ class Tally {
  public:
   using Publish = std::function<void(Event)>;
 
-  Tally(const Plan& plan, std::filesystem::path folder, Jobs& jobs, Publish publish);
+  Tally(const Plan& plan, std::filesystem::path folder, Jobs& jobs, Experience& experience, Publish publish);
 
-  // Returns the jobs that have to run.
-  std::vector<JobId> add_tests(LaneId lane, std::vector<Test> tests);
+  struct Added {
+    std::vector<JobId> to_run;
+    std::set<std::string> tools;  // all that these tests should run under, with "" for none
+  };
+  Added add_tests(LaneId lane, std::vector<Test> tests);
   void finish(JobId job, Result result);
   void finish(JobId job, Outcome outcome, const std::string& message, const std::string& log = "");
   bool is_finished(JobId job) const { return finished_.at(job); }
@@ -50,16 +55,22 @@ class Tally {
     std::vector<std::string> unchecked_logs;
   };
 
+  LaneTally& tally_of(LaneId lane);
   JobId add_job(LaneId lane, Test test);
+  void equip(Job& job, selection::Runs needs);
   void publish_result(JobId job, Result result);
   void report_unchecked();
 
   const Plan& plan_;
   std::filesystem::path folder_;
   Jobs& jobs_;
+  Experience& experience_;
   Publish publish_;
   std::vector<bool> finished_;
-  std::vector<LaneTally> lanes_;
+  std::map<LaneId, LaneTally>
+      lanes_;  // a suite with several binaries has several lanes, and the first stands for all
+  std::map<Shape, std::shared_ptr<const Shape>> shapes_;
+  std::size_t short_of_gpus_ = 0;
   std::set<std::string> tools_that_checked_;
   std::size_t failures_ = 0;
   std::size_t passes_ = 0;

@@ -11,6 +11,10 @@ using Attempts = std::vector<Attempt>;
 bool failed(const Attempt& attempt) { return fails_run(attempt.outcome); }
 bool was_alone(const Attempt& attempt) { return attempt.position == 0; }
 bool failed_alone(const Attempt& attempt) { return failed(attempt) && was_alone(attempt); }
+// A test that skips itself for want of its predecessors has not thereby passed.
+bool is_no_evidence(const Attempt& attempt) {
+  return attempt.outcome == Outcome::skipped && attempt.purpose != Purpose::in_order;
+}
 bool has_findings(const Attempt& attempt) { return attempt.outcome == Outcome::findings; }
 
 Result result_of(const Attempt& attempt) {
@@ -36,6 +40,11 @@ class Rules {
       : attempts_(attempts), known_(circumstances) {}
 
   Step decide() const {
+    if (std::ranges::any_of(attempts_, &Attempt::crowded_out)) {
+      if (const auto step = after_crowding()) return *step;
+    }
+    if (std::ranges::any_of(attempts_, failed) && std::ranges::any_of(attempts_, is_no_evidence))
+      return without(is_no_evidence);
     if (std::ranges::any_of(attempts_, has_findings)) return after_findings();
     if (std::ranges::none_of(attempts_, failed)) return step::Settle{result_of(attempts_.back())};
     return std::ranges::all_of(attempts_, failed) ? after_failures() : after_both();
@@ -45,6 +54,34 @@ class Rules {
   bool can_try(Purpose purpose) const {
     return !known_.refused.contains(purpose) &&
            std::ranges::count(attempts_, purpose, &Attempt::purpose) == 0;
+  }
+
+  // Decides on the other attempts, and does not try these again.
+  template <class Unwanted>
+  Step without(const Unwanted& unwanted) const {
+    Attempts rest;
+    Circumstances known = known_;
+    for (const auto& attempt : attempts_) {
+      if (unwanted(attempt)) {
+        known.refused.insert(attempt.purpose);
+      } else {
+        rest.push_back(attempt);
+      }
+    }
+    return Rules(rest, known).decide();
+  }
+
+  // Running out of memory beside others says nothing of the test until it has had the device to itself.
+  std::optional<Step> after_crowding() const {
+    if (std::ranges::all_of(attempts_, &Attempt::crowded_out)) {
+      return can_try(Purpose::exclusive) ? std::optional<Step>(step::Try{Purpose::exclusive}) : std::nullopt;
+    }
+    Step next = without([](const Attempt& attempt) { return attempt.crowded_out; });
+    if (auto* settled = std::get_if<step::Settle>(&next);
+        settled != nullptr && settled->result.outcome == Outcome::passed) {
+      settled->result.message = "ran out of GPU memory beside other tests, and passed when run again";
+    }
+    return next;
   }
 
   // A finding stands whether or not it recurs. More attempts only say more about it.
@@ -67,6 +104,9 @@ class Rules {
 
   Step after_failures() const {
     const bool timed_out = attempts_.front().outcome == Outcome::timeout;  // too dear to repeat without cause
+    // After a failure, a spoiled worker is likelier than anything else, and quicker to show.
+    const bool suspects_worker = known_.follows_failure && !timed_out && attempts_.size() == 1;
+    if (suspects_worker && !attempts_[0].forked && can_try(Purpose::alone)) return step::Try{Purpose::alone};
     if (!timed_out && known_.parted && can_try(Purpose::in_order)) return step::Try{Purpose::in_order};
     if (all_failures_forked(attempts_) && can_try(Purpose::fresh)) return step::Try{Purpose::fresh};
     const auto alone = std::ranges::find_if(attempts_, was_alone);
@@ -76,7 +116,7 @@ class Rules {
     auto clearest = std::ranges::find(attempts_, Purpose::in_order, &Attempt::purpose);
     if (clearest == attempts_.end()) clearest = alone;
     Result result = result_of(clearest == attempts_.end() ? attempts_.front() : *clearest);
-    result.confirmed = alone != attempts_.end();
+    result.confirmed = alone != attempts_.end() && !alone->crowded_out;
     return step::Settle{std::move(result)};
   }
 

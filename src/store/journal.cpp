@@ -30,6 +30,7 @@ Json encode(const Event& event) {
                     {"time", run.time},         {"folder", run.folder}, {"arguments", run.arguments},
                     {"devices", run.devices},   {"lanes", run.lanes}};
           },
+          [&](const event::LaneAdded& added) { json = {{"event", "lane"}, {"lane", added.lane}}; },
           [&](const event::Listed& listed) {
             json = {{"event", "listed"}, {"lane", listed.lane}, {"ids", listed.ids}};
           },
@@ -69,6 +70,7 @@ std::optional<Event> decode(const Json& json) {
     return event::RunStarted{json.at("id"),        json.at("time"),    json.at("folder"),
                              json.at("arguments"), json.at("devices"), json.at("lanes")};
   }
+  if (name == "lane") return event::LaneAdded{json.at("lane").get<LaneKey>()};
   if (name == "listed") return event::Listed{json.at("lane"), json.at("ids"), {}};
   if (name == "started") return event::Started{json.at("job"), json.at("slot"), json.at("at")};
   if (name == "provisional") return event::Provisional{json.at("job")};

@@ -75,6 +75,7 @@ void to_json(Json& json, const Attempt& attempt) {
   json["position"] = attempt.position;
   json["forked"] = attempt.forked;
   json["devices"] = attempt.devices;
+  json["gpu_memory"] = attempt.gpu_memory > 0 ? Json(attempt.gpu_memory) : Json();
   json["seconds"] = rounded(attempt.seconds);
   json["message"] = printable(attempt.message);
   json["log"] = text_or_null(attempt.log);
@@ -88,6 +89,7 @@ void from_json(const Json& json, Attempt& attempt) {
   read(json, "position", attempt.position);
   read(json, "forked", attempt.forked);
   read(json, "devices", attempt.devices);
+  read(json, "gpu_memory", attempt.gpu_memory);
   read(json, "seconds", attempt.seconds);
   read(json, "message", attempt.message);
   read(json, "log", attempt.log);
@@ -139,6 +141,7 @@ void to_json(Json& json, const Device& device) {
   json["memory"] = device.memory;
   json["name"] = device.name;
   json["index"] = device.index;
+  if (device.instance) json["instance"] = *device.instance;
 }
 
 void from_json(const Json& json, Device& device) {
@@ -148,6 +151,7 @@ void from_json(const Json& json, Device& device) {
   read(json, "memory", device.memory);
   read(json, "name", device.name);
   read(json, "index", device.index);
+  if (json.contains("instance")) device.instance = json["instance"].get<int>();
 }
 
 std::string dump(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }

@@ -23,6 +23,10 @@ void Record::apply(Event event) {
                    start_ = std::move(start);
                    lanes_listed_.resize(start_.lanes.size());
                  },
+                 [&](event::LaneAdded& added) {
+                   start_.lanes.push_back(std::move(added.lane));
+                   lanes_listed_.push_back(false);
+                 },
                  [&](event::Listed& listed) {
                    lanes_listed_.at(listed.lane) = true;
                    for (auto& id : listed.ids) add_job(start_.lanes[listed.lane], std::move(id));

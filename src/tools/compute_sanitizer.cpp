@@ -42,7 +42,6 @@ class ComputeSanitizer : public Tool {
 
   ToolTraits traits() const override {
     return {.timeout_factor = name_ == "racecheck" ? 20.0 : 10.0,
-            .needs_gpu = true,
             // A pool hands out parts of one big allocation, and hands them out again already written.
             .needs_pools_off = (name_ == "memcheck" || name_ == "initcheck") && !options_.keep_pools,
             .is_parent = true};

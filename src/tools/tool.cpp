@@ -14,7 +14,7 @@ namespace {
 
 struct Entry {
   std::string_view name;
-  bool in_all;
+  bool needs_gpu;  // these together are "all"
   std::unique_ptr<Tool> (*make)(std::string_view, const ToolOptions&, const Environment&);
 };
 
@@ -45,11 +45,13 @@ std::vector<std::string> resolve_tool_names(const std::vector<std::string>& name
       continue;
     }
     for (const auto& entry : table) {
-      if (entry.in_all) add(entry);
+      if (entry.needs_gpu) add(entry);
     }
   }
   return resolved;
 }
+
+bool tool_needs_gpu(std::string_view name) { return entry_for(name).needs_gpu; }
 
 std::vector<std::string> arguments_for(std::string_view tool, const std::vector<std::string>& args) {
   std::vector<std::string> chosen;

@@ -62,7 +62,6 @@ struct ToolUse {
 
 struct ToolTraits {
   double timeout_factor = 1;
-  bool needs_gpu = false;
   bool needs_pools_off = false;
   // It runs the program as its child, hides how that ended, and follows it into other programs.
   // Otherwise it checks the one program that it is given, which therefore cannot be a script.
@@ -86,6 +85,8 @@ class Tool {
 
 // Expands "all", folds case and drops repeats. Throws a UsageError for an unknown name.
 std::vector<std::string> resolve_tool_names(const std::vector<std::string>& names);
+
+bool tool_needs_gpu(std::string_view name);
 
 // Of the user's arguments, those for this tool: "TOOL:ARG" for it, and those that name no tool.
 std::vector<std::string> arguments_for(std::string_view tool, const std::vector<std::string>& args);

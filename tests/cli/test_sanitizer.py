@@ -76,7 +76,9 @@ def test_failures_crashes_and_timeouts_keep_their_verdicts(suite):
     run = suite.run(tests, *MEMCHECK, "-j1", "--timeout", "0.5", "--timeout-factor", "4")
     assert run.outcomes == {
         **dict.fromkeys("abcd", "passed"),
-        "fails": "failed", "crashes": "crashed", "hangs": "timeout",
+        "fails": "failed",
+        "crashes": "crashed",
+        "hangs": "timeout",
     }
     assert "SIGSEGV" in run["crashes"]["message"]
     assert "after 2s (0.5s, times 4 under memcheck)" in run["hangs"]["message"]

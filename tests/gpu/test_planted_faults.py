@@ -9,7 +9,9 @@ import pytest
 
 SUITES = Path(__file__).with_name("suites")
 TOOLS = {"memcheck", "racecheck", "synccheck", "initcheck"}
-LIMITS = ["--timeout", "12", "--timeout-factor", "1", "--startup-timeout", "120", "--grace", "1"]
+LIMITS = ["--timeout-factor", "1", "--grace", "1"]
+# Short for that test only: while its kernel spins, the other workers take seconds to make a context.
+CONFIG = '[[override]]\nwhere = "test_outlasts_timeout"\ntimeout = 5'
 
 # By test: the tool that must find it, the kind, and the kernel.
 FAULTS = {
@@ -23,6 +25,11 @@ FAULTS = {
     "test_never_waits": ("memcheck", "invalid-write", "write_at"),
     "test_never_waits_for_race": ("racecheck", "race", "race"),
 }
+
+
+@pytest.fixture(autouse=True)
+def _config(project):
+    project.write("testbay.toml", CONFIG)
 
 
 def marked_line(kernel):
@@ -73,5 +80,5 @@ def test_without_a_tool_a_fault_that_is_never_waited_for_fails_its_own_test(proj
     run = project.run(SUITES / "planted.py", "-j1", "-k", "TestWaiting or TestLast")
     blamed = {name: outcome for name, outcome in run.outcomes.items() if outcome != "passed"}
     assert blamed == {"TestWaiting::test_never_waits": "failed"}
-    assert "CUDA_ERROR_ILLEGAL_ADDRESS" in run["TestWaiting::test_never_waits"]["message"]
+    assert "did not wait for failed with CUDA_ERROR_" in run["TestWaiting::test_never_waits"]["message"]
     assert all(result["devices"] == [gpu["id"]] for result in run.results)

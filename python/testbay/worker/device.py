@@ -30,6 +30,11 @@ class Cuda:
                 self._library = library
         return self._library
 
+    @property
+    def is_in_use(self) -> bool:
+        """Whether `synchronize` has found the driver started."""
+        return self._library is not None
+
     def started(self) -> bool:
         """After this, a forked child cannot use the GPU."""
         return self._started_library() is not None

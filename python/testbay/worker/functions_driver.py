@@ -54,13 +54,25 @@ def _select(arguments: list[str]) -> dict[str, set[str] | None]:
         path, _, name = argument.partition("::")
         path = os.path.abspath(path)
         if os.path.isdir(path):
-            files = sorted(f for f in os.listdir(path) if f.endswith(".py") and not f.startswith("."))
-            selected.update((os.path.join(path, file), None) for file in files)
+            selected.update(dict.fromkeys(_modules_in(path)))
         elif not name:
             selected[path] = None
         elif (names := selected.setdefault(path, set())) is not None:
             names.add(name)
     return selected
+
+
+def _modules_in(root: str) -> list[str]:
+    """All of the folder's own, and further down, those that are named as tests."""
+    modules = []
+    for folder, subfolders, files in os.walk(root):
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
+        if "pyvenv.cfg" in files and folder != root:
+            subfolders.clear()
+        names = [name for name in sorted(files) if name.endswith(".py") and not name.startswith(".")]
+        wanted = [n for n in names if folder == root or n.startswith("test_") or n.endswith("_test.py")]
+        modules += [os.path.join(folder, name) for name in wanted]
+    return modules
 
 
 def _names_bound(path: str) -> tuple[set[str], set[str]]:

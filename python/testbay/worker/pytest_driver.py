@@ -5,12 +5,13 @@ from __future__ import annotations
 import contextlib
 import os
 import sys
-import traceback
 from collections.abc import Generator, Iterator
 from typing import Any
 
 import pytest
 
+from .channel import clean
+from .pytest_teardown import Teardown
 from .pytest_verdict import describe_failure, judge, skip_reason
 from .worker import Listing, Worker
 
@@ -35,7 +36,7 @@ class Driver:
         self._listing = Listing(worker.settings.base)
         self._collector_paths: dict[str, str] = {}
         self._reports: list[pytest.TestReport] = []
-        self._running: pytest.Item | None = None
+        self._told_of_stop = False
         self._failures_reported: int | None = None
 
     @pytest.hookimpl(hookwrapper=True)
@@ -57,6 +58,10 @@ class Driver:
             option.basetemp = os.path.join(option.basetemp, f"worker-{os.getpid()}")
         yield
 
+    def pytest_configure(self, config: pytest.Config) -> None:
+        needs = "gpus, gpu_memory, exclusive, timeout, isolation, tools"
+        config.addinivalue_line("markers", f"testbay({needs}): what the test needs from testbay")
+
     def pytest_collectstart(self, collector: pytest.Collector) -> None:
         self._collector_paths[collector.nodeid] = str(collector.path)
 
@@ -76,16 +81,16 @@ class Driver:
         positions = {self._list(item): position for position, item in enumerate(items)}
         if self._worker.leave_template():
             _reopen_capture(session.config)
-        self._keep_wider_fixtures(session)
+        teardown = Teardown(session, self._worker)
         with _quiet_terminal(session.config):
             for test_id in self._worker.serve(self._listing):
                 position = positions.get(test_id)
                 if position is None:
                     self._worker.report_unknown(self._listing)
                     continue
-                if self._tear_down_for(session, items[position]):
-                    self._run(items[position], items[position + 1] if position + 1 < len(items) else None)
-            self._tear_down_for(session, None)
+                if teardown.prepare_for(items[position]):
+                    self._run(items[position], items[(position + 1) % len(items)], teardown)
+            teardown.prepare_for(None)
         self._failures_reported = session.testsfailed
         return True
 
@@ -101,52 +106,32 @@ class Driver:
         yield
 
     def _list(self, item: pytest.Item) -> str:
-        tags = sorted({mark.name for mark in item.iter_markers()})
-        return self._listing.add(str(item.path), item.nodeid.partition("::")[2], tags=tags)
+        marks = list(item.iter_markers())
+        # The mark nearest the test comes last, and wins.
+        settings = [pair for mark in reversed(marks) if mark.name == "testbay" for pair in _settings_in(mark)]
+        tags = sorted({mark.name for mark in marks})
+        return self._listing.add(str(item.path), item.nodeid.partition("::")[2], tags=tags, settings=settings)
 
-    def _run(self, item: pytest.Item, following: pytest.Item | None) -> None:
+    def _run(self, item: pytest.Item, following: pytest.Item, teardown: Teardown) -> None:
         self._reports = []
-        self._running = item
-        try:
-            item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
-        finally:
-            self._running = None
+        with teardown.during(item):
+            nextitem = None if self._worker.is_last_test else following
+            item.config.hook.pytest_runtest_protocol(item=item, nextitem=nextitem)
+        reason = item.session.shouldfail or item.session.shouldstop
+        if reason and not self._told_of_stop:
+            self._told_of_stop = True
+            self._worker.report_problem(f"a plugin has failed the session after {item.nodeid}: {reason}")
         self._worker.report(*judge(self._reports))
 
-    def _keep_wider_fixtures(self, session: pytest.Session) -> None:
-        """Makes a test tear down its own fixtures only.
 
-        pytest decides which wider ones to keep from the next test. Promising that test in advance
-        would tie it to this worker while others sit idle, so `_tear_down_for` decides once it is known.
-        """
-        state: Any = session._setupstate
-        tear_down = state.teardown_exact
+def _settings_in(mark: pytest.Mark) -> list[tuple[str, str]]:
+    """As text, which the runner reads as it does a flag's or a config's."""
 
-        def tear_down_own(nextitem: pytest.Item | None) -> None:
-            __tracebackhide__ = True
-            running = self._running if self._worker.is_own_process() else None
-            tear_down(running.parent if running else nextitem)
+    def as_text(value: object) -> str:
+        return clean(",".join(map(str, value)) if isinstance(value, (list, tuple, set)) else str(value))
 
-        state.teardown_exact = tear_down_own
-
-    def _tear_down_for(self, session: pytest.Session, item: pytest.Item | None) -> bool:
-        """Ends the wider fixtures that the item does not share. Returns whether to go on and run it."""
-        state = session._setupstate
-        kept = item.listchain() if item else []
-        ending = [node for node in state.stack if node not in kept]
-        if not ending:
-            return True
-        with self._worker.outside("teardown"):
-            try:
-                state.teardown_exact(item)
-            except (KeyboardInterrupt, pytest.exit.Exception):
-                raise
-            except BaseException as error:
-                self._worker.report_problem(
-                    f"a fixture's teardown failed after the tests of {ending[-1].nodeid}: {error!r}\n"
-                    + traceback.format_exc()
-                )
-        return not self._worker.told_to_stop
+    unnamed = [(as_text(value), "") for value in mark.args]
+    return unnamed + [(name, as_text(value)) for name, value in mark.kwargs.items() if value is not None]
 
 
 class WiderFixtures:
@@ -162,7 +147,7 @@ class WiderFixtures:
             yield
             return
         self._inside = True
-        with self._worker.outside("setup"):
+        with self._worker.outside():
             yield
         self._inside = False
 

@@ -16,6 +16,7 @@ from types import ModuleType
 from typing import NamedTuple
 
 from . import forks
+from .allocators import Allocators
 from .channel import Channel, Message, clean
 from .device import Cuda
 from .imports import ImportWatcher
@@ -77,9 +78,11 @@ class Worker:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.forked = False
+        self.is_last_test = False
         self._pid = getpid()
         self._channel = Channel(settings.socket, "worker")
         self._cuda = Cuda()
+        self._allocators = Allocators()
         self._flush_c_streams = ctypes.CDLL(None).fflush
         self._may_leave_template = settings.templates
         self._answer: Message = {}
@@ -117,6 +120,7 @@ class Worker:
             ready.update(tests=listing.tests, max_fail=listing.max_fail)
         self._ask(ready)
         while "run" in self._answer:
+            self.is_last_test = self._answer["last"]
             yield self._answer["run"]
 
     def report(self, outcome: str, message: str = "") -> None:
@@ -136,13 +140,13 @@ class Worker:
         self._channel.send({"type": "problem", "message": _abridge(message)})
 
     @contextlib.contextmanager
-    def outside(self, stage: str) -> Iterator[None]:
-        """Marks work that is not the test's own: the `setup` or `teardown` of something wider."""
-        self._ask({"type": "enter", "stage": stage})
+    def outside(self, before_test: bool = False) -> Iterator[None]:
+        """Marks work that is not the test's own: the set-up or teardown of something wider."""
+        self._ask({"type": "enter", "before_test": before_test})
         try:
             yield
         finally:
-            self._ask({"type": "leave", "stage": stage})
+            self._ask({"type": "leave"})
 
     @property
     def told_to_stop(self) -> bool:
@@ -158,6 +162,8 @@ class Worker:
         if not self.is_own_process():
             os._exit(0)  # a test's child has returned into the framework
         message["device_error"] = self._cuda.synchronize()
+        if message["type"] == "result" and (figures := self._allocators.settle(self._cuda.is_in_use)):
+            message["allocated"] = figures
         self._flush()
         self._channel.send(message)
         self._answer = self._channel.receive() or {}

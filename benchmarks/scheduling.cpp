@@ -1,0 +1,107 @@
+// How near the scheduler comes to the best possible end, with history, and how its own time grows.
+#include <chrono>
+#include <cstdio>
+#include <numeric>
+#include <random>
+
+#include "simulation.hpp"
+
+namespace testbay {
+namespace {
+
+constexpr double gib = 1U << 30U;
+constexpr double card_bytes = 80 * gib;
+constexpr double context_bytes = 0.6 * gib;
+constexpr unsigned slots_per_gpu = 8;
+
+// Durations and sizes are log-normal. History knows each duration to about 10%.
+Scenario long_tailed(std::size_t gpus, std::size_t jobs, double median_gib, unsigned seed) {
+  std::mt19937_64 random(seed);
+  std::lognormal_distribution<> duration(0, 1.5);
+  std::lognormal_distribution<> size(std::log(median_gib * gib), 1.3);
+  std::lognormal_distribution<> error(0, 0.1);
+  Scenario scenario;
+  const DeviceSize card{static_cast<std::uint64_t>(card_bytes), static_cast<std::uint64_t>(context_bytes)};
+  scenario.capacity = {static_cast<unsigned>(gpus) * slots_per_gpu, slots_per_gpu, std::vector(gpus, card)};
+  scenario.startup = 6;
+  scenario.fork = 0.6;
+  Shape shape{std::vector<std::size_t>(gpus), 1, {}, Isolation::reuse};
+  std::iota(shape.devices.begin(), shape.devices.end(), 0);
+  scenario.lanes = {{shape, false, 0, scenario.capacity.slots}};
+  const auto shared = std::make_shared<const Shape>(shape);
+  for (std::size_t i = 0; i < jobs; ++i) {
+    const double seconds = std::min(duration(random), 100.0);
+    Job& job = scenario.add_job(0, shared, i % 50 == 0, seconds);
+    job.seconds = seconds * error(random);
+    job.demand.bytes = static_cast<std::uint64_t>(std::clamp(size(random), context_bytes, 0.95 * card_bytes));
+  }
+  return scenario;
+}
+
+// No schedule beats the longest job, all slots always busy, all memory always full, or the jobs that
+// need over half a card running back to back.
+double lower_bound(const Scenario& scenario) {
+  const auto gpus = static_cast<double>(scenario.capacity.devices.size());
+  double slot_time = 0;
+  double memory_time = 0;
+  double large_time = 0;
+  for (const Job& job : scenario.jobs) {
+    const double seconds = scenario.seconds[job.id];
+    const double share = static_cast<double>(job.demand.bytes) / card_bytes;
+    slot_time += seconds / scenario.capacity.slots;
+    memory_time += seconds * share / gpus;
+    large_time += share > 0.5 ? seconds / gpus : 0;
+  }
+  return scenario.startup + std::max({std::ranges::max(scenario.seconds), slot_time, memory_time, large_time});
+}
+
+struct Outcome {
+  double ratio;
+  double seconds;
+};
+
+Outcome simulate(const Scenario& scenario) {
+  const auto start = std::chrono::steady_clock::now();
+  const Simulation run(scenario);
+  if (!run.violations.empty()) throw std::runtime_error(run.violations[0]);
+  return {run.now / lower_bound(scenario), std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count()};
+}
+
+int at_most(const std::string& what, double value, double target) {
+  std::printf("%-72s %9.3f   at most %g: %s\n", what.c_str(), value, target, value <= target ? "met" : "MISSED");
+  return value <= target ? 0 : 1;
+}
+
+int run() {
+  int missed = 0;
+  for (const std::size_t gpus : {8, 64}) {
+    // Limited by slots, by both, and by memory.
+    for (const int median_gib : {2, 5, 10}) {
+      double worst = 0;
+      for (unsigned seed = 1; seed <= 3; ++seed) {
+        worst = std::max(worst, simulate(long_tailed(gpus, gpus * 600, median_gib, seed)).ratio);
+      }
+      missed += at_most(std::to_string(gpus) + " GPUs, median " + std::to_string(median_gib) + " GiB: end over lower bound, worst of 3", worst, 1.1);
+    }
+  }
+  const auto time_for = [](std::size_t jobs) {
+    const Scenario scenario = long_tailed(8, jobs, 5, 1);
+    return std::min({simulate(scenario).seconds, simulate(scenario).seconds, simulate(scenario).seconds});
+  };
+  const double few = time_for(20'000);
+  const double many = time_for(200'000);
+  std::printf("20,000 jobs are scheduled in %.2f s, and 200,000 in %.2f s\n", few, many);
+  return missed + at_most("times as long for 10 times the jobs", many / few, 13);
+}
+
+}  // namespace
+}  // namespace testbay
+
+int main() {
+  try {
+    return testbay::run();
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "%s\n", error.what());
+    return 1;
+  }
+}

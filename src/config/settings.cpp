@@ -1,0 +1,55 @@
+#include "config/settings.hpp"
+
+#include <algorithm>
+
+#include "model/error.hpp"
+#include "text/strings.hpp"
+#include "text/units.hpp"
+#include "tools/tool.hpp"
+
+namespace testbay {
+
+Settings overlay(Settings lower, const Settings& upper) {
+  if (upper.timeout) lower.timeout = upper.timeout;
+  if (upper.isolation) lower.isolation = upper.isolation;
+  if (upper.gpus) lower.gpus = upper.gpus;
+  if (upper.gpu_memory) lower.gpu_memory = upper.gpu_memory;
+  if (upper.exclusive) lower.exclusive = upper.exclusive;
+  if (upper.tools) lower.tools = upper.tools;
+  return lower;
+}
+
+const std::vector<std::string>& setting_names() {
+  static const std::vector<std::string> names = {"timeout",    "isolation", "gpus",
+                                                 "gpu_memory", "exclusive", "tools"};
+  return names;
+}
+
+void parse_setting(Settings& settings, std::string_view name, std::string_view value) {
+  const auto expect = [&](bool valid, const char* what) {
+    if (!valid) throw UsageError("'" + std::string(value) + "' is not " + what);
+  };
+  const auto word = lower(trim(value));
+  if (name == "timeout") {
+    settings.timeout = parse_duration(word);
+    expect(settings.timeout > 0.0, "a duration above zero, such as 90, 90s or 5m");
+  } else if (name == "isolation") {
+    settings.isolation = from_name<Isolation>(word);
+    expect(settings.isolation.has_value(), "reuse, file or test");
+  } else if (name == "gpus") {
+    settings.gpus = to_number<unsigned>(word);
+    expect(settings.gpus.has_value(), "a whole number");
+  } else if (name == "gpu_memory") {
+    settings.gpu_memory = parse_size(word);
+    expect(settings.gpu_memory.has_value(), "a size, such as 512MiB or 6GB");
+  } else if (name == "exclusive") {
+    settings.exclusive = word == "true";
+    expect(word == "true" || word == "false", "true or false");
+  } else if (name == "tools") {
+    settings.tools = word == "none" ? std::vector<std::string>{} : resolve_tool_names(split_list(value));
+  } else {
+    throw UsageError("there is no such setting" + suggest(name, setting_names()));
+  }
+}
+
+}  // namespace testbay

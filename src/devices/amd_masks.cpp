@@ -1,0 +1,94 @@
+// Which AMD GPUs the inherited masks leave.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "devices/amd.hpp"
+#include "devices/masks.hpp"
+#include "model/error.hpp"
+#include "text/strings.hpp"
+
+namespace testbay {
+namespace {
+
+using Cards = std::vector<const AmdCard*>;
+
+Cards named_by(const std::string& entry, const Cards& cards) {
+  if (const auto index = to_number<std::size_t>(entry))
+    return *index < cards.size() ? Cards{cards[*index]} : Cards{};
+  Cards named;
+  std::ranges::copy_if(cards, std::back_inserter(named), [&](const AmdCard* card) {
+    return entry.size() > 4 && lower(card->uuid).starts_with(lower(entry));
+  });
+  return named;
+}
+
+// Each mask numbers the cards that the one before it has left.
+Cards apply_mask(const std::string& variable, const std::string& mask, const Cards& cards, bool is_shared,
+                 Inventory& inventory) {
+  const auto setting = variable + "=" + mask;
+  Cards kept;
+  for (const auto& entry : mask_entries(mask)) {
+    const Cards named = named_by(entry, cards);
+    if (named.size() == 1 && std::ranges::count(kept, named[0]) == 0) {
+      kept.push_back(named[0]);
+      continue;
+    }
+    if (is_shared) break;
+    const bool names_a_card = to_number<std::size_t>(entry) || lower(entry).starts_with("gpu-");
+    std::string why = named.size() > 1 ? "is shared by several partitions" : "is there twice";
+    if (named.empty()) why = names_a_card ? "is not there" : "is not an index or a UUID";
+    if (kept.empty() || (named.empty() && names_a_card)) {
+      throw SetupError(fmt::format("{} names '{}', which {}; it chooses among {}", setting, entry, why,
+                                   plural(cards.size(), "AMD GPU")));
+    }
+    inventory.notes.push_back(fmt::format("{} ends before '{}', which {}", setting, entry, why));
+    break;
+  }
+  for (const AmdCard* card : cards) {
+    if (std::ranges::count(kept, card) == 0)
+      inventory.hidden.push_back({card->device, "hidden by " + setting});
+  }
+  return kept;
+}
+
+// The variable that HIP applies after ROCr's, if any.
+const char* second_mask(const Environment& environment) {
+  if (environment.contains("HIP_VISIBLE_DEVICES")) return "HIP_VISIBLE_DEVICES";
+  const auto first = lookup(environment, "ROCR_VISIBLE_DEVICES");
+  const auto ordinal = lookup(environment, "GPU_DEVICE_ORDINAL");
+  if (const auto cuda = lookup(environment, "CUDA_VISIBLE_DEVICES")) {
+    // Slurm sets them all to the same indices, and means them once.
+    const bool by_slurm = cuda == first && (ordinal == first || environment.contains("SLURM_JOB_ID"));
+    return by_slurm ? nullptr : "CUDA_VISIBLE_DEVICES";
+  }
+  return ordinal && ordinal != first ? "GPU_DEVICE_ORDINAL" : nullptr;
+}
+
+}  // namespace
+
+void add_amd(const std::vector<AmdCard>& cards, const Environment& environment, bool cuda_mask_is_shared,
+             Inventory& inventory) {
+  Cards visible;
+  for (const auto& card : cards) visible.push_back(&card);
+  if (const auto mask = lookup(environment, "ROCR_VISIBLE_DEVICES")) {
+    visible = apply_mask("ROCR_VISIBLE_DEVICES", *mask, visible, false, inventory);
+  }
+  if (const char* variable = second_mask(environment); variable != nullptr && !visible.empty()) {
+    const bool is_shared = cuda_mask_is_shared && std::string_view(variable).starts_with("CUDA");
+    visible = apply_mask(variable, lookup(environment, variable).value_or(""), visible, is_shared, inventory);
+  }
+  // Beside an NVIDIA card that a mask hides, too: that mask was not a request for the processor's graphics.
+  const bool has_discrete = inventory.has("nvidia") || !std::ranges::all_of(visible, &AmdCard::integrated);
+  for (const AmdCard* card : visible) {
+    if (card->gauge) inventory.gauges[card->device.id] = card->gauge;
+    if (card->integrated && has_discrete) {
+      inventory.hidden.push_back(
+          {card->device, "integrated, beside a discrete GPU; name it with --devices or --arch", true});
+    } else {
+      inventory.usable.push_back(card->device);
+    }
+  }
+}
+
+}  // namespace testbay

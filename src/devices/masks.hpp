@@ -1,0 +1,21 @@
+// The variables that hide GPUs from a process.
+#pragma once
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "devices/inventory.hpp"
+
+namespace testbay {
+
+inline constexpr std::array mask_variables = {"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES",
+                                       "GPU_DEVICE_ORDINAL"};
+
+// A mask's entries, up to the first that is one of the usual ways to say "no more", such as -1.
+std::vector<std::string> mask_entries(const std::string& mask);
+
+// Replaces the inherited masks with one consistent set, by which a process sees these devices and no other.
+void show_only(const std::vector<Device>& lease, const Inventory& machine, Environment& environment);
+
+}  // namespace testbay

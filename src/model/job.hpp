@@ -1,0 +1,65 @@
+// A job, what it needs, and an order to run some.
+#pragma once
+
+#include <algorithm>
+#include <compare>
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "model/result.hpp"
+#include "model/suite.hpp"
+
+namespace testbay {
+
+// What is fixed for the life of a slot. Only jobs of one shape can share one.
+struct Shape {
+  std::vector<std::size_t> devices;  // to choose from
+  unsigned gpus = 0;
+  std::optional<std::size_t> anchor;  // must be the first of them
+  Isolation isolation = Isolation::reuse;
+  auto operator<=>(const Shape&) const = default;
+};
+
+// What a job needs of each of its devices.
+struct Demand {
+  std::uint64_t bytes = 0;     // for the whole process, context included
+  std::uint64_t declared = 0;  // the part of that which it cannot run without; the rest is an estimate
+  bool alone = false;
+  bool operator==(const Demand&) const = default;
+
+  void cover(const Demand& other) {
+    *this = {std::max(bytes, other.bytes), std::max(declared, other.declared), alone || other.alone};
+  }
+};
+
+struct Job {
+  JobId id = 0;
+  LaneId lane = 0;
+  JobId first_of_file = 0;  // names its file, within its shape; a file's jobs are numbered in order
+  Test test;
+  std::shared_ptr<const Shape> shape;  // null if it does not run
+  Demand demand;
+  double timeout = 0;  // before the tool's factor
+  // From history.
+  std::optional<double> seconds;
+  bool failed_before = false;
+  bool needs_order = false;  // so its file is kept whole
+};
+
+// By id. A deque, so that references stay good while it grows.
+using Jobs = std::deque<Job>;
+
+// Jobs for one worker, in order.
+struct Order {
+  Purpose purpose = Purpose::ordinary;
+  // The worker that it needs: `ordinary` for any, `alone` for a clean one, `fresh`, `forked` or `traced`.
+  Purpose worker = Purpose::ordinary;
+  std::vector<JobId> jobs;
+  unsigned trial = 0;        // the judge's number for it; 0 if it is not a trial
+  bool ends_worker = false;  // nothing will follow it in its worker
+};
+
+}  // namespace testbay

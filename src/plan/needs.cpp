@@ -1,0 +1,163 @@
+#include "plan/needs.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "model/error.hpp"
+#include "plan/targets.hpp"
+#include "text/strings.hpp"
+#include "text/units.hpp"
+
+namespace testbay {
+namespace {
+
+using selection::Decided;
+using selection::LeftOut;
+using selection::Runs;
+
+// Of these, the most that one process can use together: one vendor's, and of MIG instances only one.
+std::vector<std::size_t> usable_together(const Plan& plan, const std::vector<std::size_t>& devices) {
+  std::map<std::string, std::vector<std::size_t>> by_vendor;
+  for (const auto index : devices) {
+    if (!plan.devices()[index].instance) by_vendor[plan.devices()[index].vendor].push_back(index);
+  }
+  if (by_vendor.empty()) return {devices.begin(), devices.begin() + (devices.empty() ? 0 : 1)};
+  return std::ranges::max_element(by_vendor, {}, [](const auto& entry) { return entry.second.size(); })
+      ->second;
+}
+
+}  // namespace
+
+Selector::Selector(const Plan& plan, const Lane& lane) : plan_(plan), lane_(lane) {
+  for (const auto index : lane.devices) {
+    const Device& device = plan.devices()[index];
+    auto group = std::ranges::find_if(
+        groups_, [&](const Group& g) { return g.arch == device.arch && g.vendor == device.vendor; });
+    if (group == groups_.end()) group = groups_.insert(group, {device.arch, device.vendor, {}});
+    group->devices.push_back(index);
+  }
+  if (groups_.empty()) groups_.emplace_back();
+}
+
+Shape Selector::listing_shape() const {
+  const Settings settings = overlay(lane_.settings, plan_.options.settings);
+  Shape shape{lane_.devices, settings.gpus.value_or(1), lane_.anchor,
+              settings.isolation.value_or(Isolation::reuse)};
+  if (shape.gpus > 1) shape.devices = usable_together(plan_, shape.devices);
+  shape.gpus = std::min(shape.gpus, static_cast<unsigned>(shape.devices.size()));
+  if (shape.anchor && std::ranges::count(shape.devices, *shape.anchor) == 0)
+    shape = {{*shape.anchor}, 1, shape.anchor, shape.isolation};
+  if (shape.gpus == 0) shape = {{}, 0, {}, shape.isolation};
+  return shape;
+}
+
+Selection Selector::select(const Test& test) const {
+  Settings marked;
+  for (const auto& [name, value] : test.settings) {
+    try {
+      parse_setting(marked, name, value);
+    } catch (const UsageError& error) {
+      return {Decided{Outcome::error, fmt::format("'{}' in its testbay mark: {}", name, error.what())}, {}};
+    }
+  }
+  // It runs on the first architecture that has room for it, and on any other where its needs are the same.
+  std::vector<Selection> choices;
+  for (const Group& group : groups_) {
+    Selection next = select_on(group, test, marked);
+    const auto* runs = std::get_if<Runs>(&next.what);
+    const auto alike = std::ranges::find_if(choices, [&](const Selection& choice) {
+      const auto* other = std::get_if<Runs>(&choice.what);
+      return runs && other && runs->demand == other->demand && runs->timeout == other->timeout &&
+             runs->shape.gpus == other->shape.gpus && runs->shape.isolation == other->shape.isolation;
+    });
+    if (alike == choices.end()) {
+      choices.push_back(std::move(next));
+    } else {
+      auto& devices = std::get<Runs>(alike->what).shape.devices;
+      devices.insert(devices.end(), runs->shape.devices.begin(), runs->shape.devices.end());
+      std::ranges::sort(devices);
+    }
+  }
+  for (auto& choice : choices) check_supply(choice);
+  const auto rank = [](const Selection& choice) {
+    return std::holds_alternative<LeftOut>(choice.what) ? std::size_t{3} : choice.what.index();
+  };
+  return std::move(*std::ranges::min_element(choices, {}, rank));
+}
+
+Selection Selector::select_on(const Group& group, const Test& test, const Settings& marked) const {
+  const Subject subject{test.id, lane_.key.suite, lane_.key.tool, group.arch, group.vendor, test.tags};
+  // A module that cannot be imported may hold tests that the filter wants.
+  if (test.outcome != Outcome::error && !plan_.filter.matches(subject))
+    return {LeftOut{"not selected by -k"}, {}};
+  Settings settings = lane_.settings;
+  std::optional<std::string> skip;
+  for (const Override& rule : plan_.config.overrides) {
+    if (!rule.where.matches(subject)) continue;
+    settings = overlay(std::move(settings), rule.settings);
+    if (rule.skip) skip = rule.skip;
+  }
+  const Settings& flags = plan_.options.settings;
+  settings = overlay(overlay(std::move(settings), flags), marked);
+
+  auto tools = settings.tools.value_or(std::vector<std::string>{});
+  if (tools.empty()) tools.emplace_back();
+  const bool is_its_tool = std::ranges::count(tools, lane_.key.tool) > 0;
+  if (!is_its_tool) {
+    const auto theirs = tools[0].empty() ? "no tool" : join(tools, ", ");
+    // --tools names all the tools of the run, so a mark can only keep a test out of some.
+    if (flags.tools) return {Decided{Outcome::skipped, "its mark limits it to " + theirs}, {}};
+    return {LeftOut{"runs under " + theirs}, tools};
+  }
+  if (flags.tools) tools.clear();
+  if (skip) return {Decided{Outcome::skipped, *skip}, tools};
+  if (test.outcome) return {Decided{*test.outcome, test.message}, tools};
+
+  Runs runs;
+  runs.timeout = settings.timeout.value_or(lane_.limits.test);
+  runs.shape.isolation = settings.isolation.value_or(Isolation::reuse);
+  runs.shape.gpus = settings.gpus.value_or(settings.need_gpu() || !lane_.devices.empty() ? 1 : 0);
+  runs.demand.alone = settings.exclusive.value_or(false);
+  if (runs.shape.gpus > 0) {
+    runs.shape.devices = group.devices;
+    runs.shape.anchor = lane_.anchor;
+    runs.demand.bytes = runs.demand.declared = settings.gpu_memory.value_or(0);
+  }
+  return {runs, tools};
+}
+
+void Selector::check_supply(Selection& selection) const {
+  auto* runs = std::get_if<Runs>(&selection.what);
+  if (runs == nullptr || runs->shape.gpus == 0) return;
+  Shape& shape = runs->shape;
+  if (shape.devices.empty() && !runs_on_cpu_by_request(plan_.options)) {
+    selection.what = Decided{Outcome::error, "needs a GPU, but " + describe(plan_.machine), true};
+    return;
+  }
+  const auto has_anchor = [&] {
+    return !shape.anchor || std::ranges::count(shape.devices, *shape.anchor) > 0;
+  };
+  if (shape.gpus > 1) shape.devices = usable_together(plan_, shape.devices);
+  if (const auto there = has_anchor() ? shape.devices.size() : 1; there < shape.gpus) {
+    selection.what = Decided{
+        Outcome::skipped, fmt::format("needs {}, and can have {}", plural(shape.gpus, "GPU"), there), true};
+    return;
+  }
+  std::uint64_t largest = 0;
+  std::erase_if(shape.devices, [&](std::size_t index) {
+    const auto memory = plan_.devices()[index].memory;
+    const bool too_small = memory > 0 && memory < runs->demand.declared;
+    if (too_small) largest = std::max(largest, memory);
+    return too_small;
+  });
+  if (shape.devices.size() >= shape.gpus && has_anchor()) return;
+  selection.what =
+      Decided{Outcome::error,
+              fmt::format("needs {} of GPU memory, but the {} only {}", format_size(runs->demand.declared),
+                          shape.devices.empty() ? "largest device has" : "other devices that it needs have",
+                          format_size(largest))};
+}
+
+}  // namespace testbay

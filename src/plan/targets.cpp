@@ -1,0 +1,110 @@
+#include "plan/targets.hpp"
+
+#include <algorithm>
+
+#include "devices/architecture.hpp"
+#include "model/error.hpp"
+#include "os/query.hpp"
+#include "text/printable.hpp"
+#include "text/strings.hpp"
+
+namespace testbay {
+namespace {
+
+using Indices = std::vector<std::size_t>;
+
+// Empty if no flag asks for a GPU.
+std::string flag_that_needs_gpu(const Options& options) {
+  if (!options.arch.empty()) return "--arch";
+  if (options.settings.need_gpu()) return options.settings.gpus ? "--gpus" : "--gpu-memory";
+  return options.devices.empty() || runs_on_cpu_by_request(options) ? "" : "--devices " + options.devices;
+}
+
+void keep_supported(Plan& plan, const SuiteConfig& suite, const Lane& lane, Indices& devices) {
+  auto argv = suite.list_archs;
+  argv[0] = locate_program(argv[0], plan.base(), lane.environment);
+  const auto printed = query({argv, lane.environment, plan.base()},
+                             "suite " + lane.key.suite + ": list_archs", lane.limits.startup);
+  const auto supports =
+      "its build supports " +
+      (trim(printed).empty() ? "nothing" : fit(printable(replace_all(trim(printed), "\n", " ")), 300));
+  std::erase_if(devices, [&](std::size_t index) {
+    const Device& device = plan.devices()[index];
+    if (runs_code_for(device.arch, printed)) return false;
+    plan.notes.push_back(lane.key.suite + ": " + describe(device) + " is left out, since " + supports);
+    return true;
+  });
+  if (!devices.empty()) return;
+  throw SetupError("suite " + lane.key.suite + " can use no GPU here: " + supports + ", and " +
+                   describe(plan.machine));
+}
+
+std::vector<Target> spread(const Plan& plan, const Indices& devices, Each each) {
+  if (each == Each::any) return {{"", devices, {}}};
+  std::vector<Target> targets;
+  for (const auto index : devices) {
+    const Device& device = plan.devices()[index];
+    const auto& name = each == Each::device || device.arch.empty() ? device.id : device.arch;
+    if (std::ranges::count(targets, name, &Target::name) > 0) continue;
+    Target& target = targets.emplace_back();
+    target.name = name;
+    if (name == device.id) target.anchor = index;
+    std::ranges::copy_if(devices, std::back_inserter(target.devices),
+                         [&](std::size_t other) { return plan.devices()[other].arch == device.arch; });
+  }
+  return targets;
+}
+
+}  // namespace
+
+bool runs_on_cpu_by_request(const Options& options) { return lower(options.devices) == "cpu"; }
+
+void refuse_without_gpu(const Plan& plan, const std::string& who) {
+  if (runs_on_cpu_by_request(plan.options)) throw UsageError(who + " needs a GPU, but --devices is cpu");
+  if (!plan.devices().empty()) throw UsageError(who + " needs a GPU, but the tests have gpus = 0");
+  throw SetupError(who + " needs a GPU, but " + describe(plan.machine));
+}
+
+void choose_devices(Plan& plan, const Environment& environment) {
+  const Options& options = plan.options;
+  Inventory& machine = plan.machine;
+  if (!runs_on_cpu_by_request(options)) {
+    machine = discover_devices(environment, plan.config.devices);
+    if (!options.devices.empty() && lower(options.devices) != "gpu")
+      keep_listed(machine, split_list(options.devices));
+    if (!options.arch.empty()) keep_families(machine, options.arch);
+    plan.notes = machine.notes;
+  }
+  if (!machine.usable.empty()) return;
+  if (const auto flag = flag_that_needs_gpu(options); !flag.empty()) refuse_without_gpu(plan, flag);
+  if (runs_on_cpu_by_request(options)) return;
+  plan.notes.push_back(
+      (machine.hidden.empty() ? "no GPU was found" : "every GPU is " + machine.hidden[0].reason) +
+      ", so the tests run on the CPU");
+}
+
+std::vector<Target> targets_for(Plan& plan, const SuiteConfig& suite, const Lane& lane) {
+  const Scope& top = plan.config.scope;
+  const Settings settings = overlay(lane.settings, plan.options.settings);
+  auto families = suite.scope.arch.value_or(top.arch.value_or(""));
+  if (!plan.options.arch.empty()) families.clear();  // the flag has chosen already
+  if (plan.devices().empty()) {
+    const bool needs_gpu = settings.need_gpu() || !families.empty();
+    if (needs_gpu && !runs_on_cpu_by_request(plan.options))
+      refuse_without_gpu(plan, "suite " + lane.key.suite);
+    return {{}};
+  }
+  Indices devices;
+  for (std::size_t index = 0; index < plan.devices().size(); ++index) {
+    if (families.empty() || in_family(plan.devices()[index].arch, families)) devices.push_back(index);
+  }
+  if (devices.empty()) {
+    throw SetupError("suite " + lane.key.suite + ": no usable GPU matches arch " + families + "; " +
+                     describe(plan.machine));
+  }
+  if (!suite.list_archs.empty()) keep_supported(plan, suite, lane, devices);
+  const Each each = plan.options.each.value_or(suite.scope.each.value_or(top.each.value_or(Each::any)));
+  return spread(plan, devices, settings.gpus == 0U ? Each::any : each);
+}
+
+}  // namespace testbay

@@ -1,0 +1,25 @@
+// Which devices a run may use, and how each suite is spread over them.
+#pragma once
+
+#include "plan/plan.hpp"
+
+namespace testbay {
+
+struct Target {
+  std::string name;  // empty for any device
+  std::vector<std::size_t> devices;
+  std::optional<std::size_t> anchor;
+};
+
+// Fills in the plan's machine, by --devices and --arch.
+void choose_devices(Plan& plan, const Environment& environment);
+
+// Notes in the plan each device that the suite's build does not support.
+std::vector<Target> targets_for(Plan& plan, const SuiteConfig& suite, const Lane& lane);
+
+bool runs_on_cpu_by_request(const Options& options);
+
+// Throws the error for `who` needing a GPU in a run that has none.
+[[noreturn]] void refuse_without_gpu(const Plan& plan, const std::string& who);
+
+}  // namespace testbay

@@ -1,0 +1,106 @@
+#include "run/experience.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "text/printable.hpp"
+#include "text/strings.hpp"
+
+namespace testbay {
+namespace {
+
+constexpr std::string_view no_device = "cpu";
+
+// A peak varies from run to run, and with what the worker's earlier tests have loaded.
+std::uint64_t with_margin(std::uint64_t bytes) { return bytes + bytes / 16; }
+
+}  // namespace
+
+std::vector<std::string> Experience::keys_of(const Job& job) const {
+  const LaneKey& lane = plan_.lanes[job.lane].key;
+  std::vector<std::string_view> archs;
+  for (const auto index : job.shape->devices) {
+    if (std::ranges::count(archs, plan_.devices()[index].arch) == 0)
+      archs.push_back(plan_.devices()[index].arch);
+  }
+  if (archs.empty()) archs.push_back(no_device);
+  std::vector<std::string> keys;
+  keys.reserve(archs.size());
+  for (const auto arch : archs) keys.push_back(History::key(arch, lane.tool, lane.suite, job.test.id));
+  return keys;
+}
+
+void Experience::recall(Job& job) const {
+  if (history_.empty()) return;
+  for (const auto& key : keys_of(job)) {
+    const Past* past = history_.find(key);
+    if (past == nullptr) continue;
+    job.seconds = std::max(job.seconds, past->seconds);
+    job.failed_before = job.failed_before || past->failed;
+    job.needs_order = job.needs_order || past->needs_order;
+    job.demand.cover({with_margin(past->gpu_memory), 0, past->alone && job.demand.declared == 0});
+  }
+}
+
+void Experience::learn(const Job& job, const Result& result) {
+  if (result.attempts.empty() || result.outcome == Outcome::not_run) return;
+  const LaneKey& lane = plan_.lanes[job.lane].key;
+  const auto device = result.devices.empty()
+                          ? plan_.devices().end()
+                          : std::ranges::find(plan_.devices(), result.devices[0], &Device::id);
+  const auto key = History::key(device == plan_.devices().end() ? no_device : std::string_view(device->arch),
+                                lane.tool, lane.suite, job.test.id);
+  for (const auto& other : history_.empty() ? std::vector<std::string>{} : keys_of(job)) {
+    const Past* elsewhere = history_.find(other);
+    if (elsewhere != nullptr && elsewhere->failed) history_.revise(other).failed = false;
+  }
+  Past& past = history_.revise(key);
+  past.failed = fails_run(result.outcome);
+  // The first test in a worker pays for the context, so a short one looks long.
+  const bool is_inflated =
+      std::ranges::all_of(result.attempts, [](const Attempt& a) { return a.position == 0; }) &&
+      job.shape->isolation == Isolation::reuse && job.shape->gpus > 0 && past.seconds &&
+      result.seconds > *past.seconds && result.seconds < *past.seconds + 3;
+  if (!is_inflated) past.seconds = past.seconds ? (*past.seconds + 3 * result.seconds) / 4 : result.seconds;
+  totals_.resize(plan_.lanes.size());
+  totals_[job.lane] += past.seconds.value_or(0);
+
+  std::uint64_t peak = 0;
+  bool was_crowded_out = false;
+  for (const auto& attempt : result.attempts) {
+    if (!attempt.crowded_out) peak = std::max(peak, attempt.gpu_memory);
+    was_crowded_out = was_crowded_out || attempt.crowded_out;
+  }
+  // A sample can miss a short peak, so one low reading does not undo a high one.
+  past.gpu_memory = std::max(peak, past.gpu_memory - past.gpu_memory / 32);
+  // Nothing was measured, or what was did not keep it from being crowded out again.
+  constexpr std::uint64_t more_than_a_context = 1ULL << 30U;
+  if (was_crowded_out) past.alone = peak < more_than_a_context || job.demand.bytes >= peak;
+}
+
+void Experience::learn_order(const Job& job) {
+  for (const auto& key : keys_of(job)) history_.revise(key).needs_order = true;
+}
+
+std::string Experience::total_key(LaneId id) const {
+  const Lane& lane = plan_.lanes[id];
+  const auto asked_for = fmt::format("all of: {} -k {} -- {}", join(lane.suite.paths, " "),
+                                     plan_.options.filter, join(lane.suite.args, " "));
+  const auto arch =
+      lane.devices.empty() ? no_device : std::string_view(plan_.devices()[lane.devices[0]].arch);
+  return History::key(arch, lane.key.tool, lane.key.suite, printable_name(asked_for));
+}
+
+std::optional<double> Experience::recall_total(LaneId lane) const {
+  const Past* past = history_.find(total_key(lane));
+  return past == nullptr ? std::nullopt : past->seconds;
+}
+
+void Experience::learn_totals() {
+  for (LaneId lane = 0; lane < totals_.size(); ++lane) {
+    if (totals_[lane] > 0) history_.revise(total_key(lane)).seconds = totals_[lane];
+  }
+}
+
+}  // namespace testbay

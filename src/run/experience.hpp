@@ -1,0 +1,37 @@
+// Applies history to a run's jobs, and adds the run's results to it.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/job.hpp"
+#include "plan/plan.hpp"
+#include "store/history.hpp"
+
+namespace testbay {
+
+class Experience {
+ public:
+  Experience(const Plan& plan, History& history) : plan_(plan), history_(history) {}
+
+  void recall(Job& job) const;
+  void learn(const Job& job, const Result& result);
+  void learn_order(const Job& job);
+
+  // How long all of the lane's tests took together, when the same ones were last asked for.
+  std::optional<double> recall_total(LaneId lane) const;
+  // Call only for a run that was not cut short.
+  void learn_totals();
+
+ private:
+  // On each of the architectures on which it may run.
+  std::vector<std::string> keys_of(const Job& job) const;
+  std::string total_key(LaneId lane) const;
+
+  const Plan& plan_;
+  History& history_;
+  std::vector<double> totals_;
+};
+
+}  // namespace testbay

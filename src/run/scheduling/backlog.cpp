@@ -1,0 +1,118 @@
+#include "run/scheduling/backlog.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <span>
+#include <utility>
+
+namespace testbay {
+namespace {
+
+// How far down an order to look for a piece that fits.
+constexpr int look_ahead = 8;
+
+bool belongs_with(const Piece& piece, const Job& job, const Cuts& cuts) {
+  const auto [less, more] = std::minmax(piece.demand.bytes, job.demand.bytes);
+  const bool same_size = more <= cuts.large || more - less <= more / 8;
+  return same_size && piece.demand.alone == job.demand.alone &&
+         piece.load.seconds + job.seconds.value_or(0) <= cuts.longest;
+}
+
+void cut_file(const Jobs& all, std::span<const JobId> file, const Cuts& cuts, std::vector<Piece>& pieces) {
+  const bool whole = all[file[0]].shape->isolation == Isolation::file ||
+                     std::ranges::any_of(file, [&](JobId job) { return all[job].needs_order; });
+  pieces.emplace_back().whole = whole;
+  for (const JobId job : file) {
+    const bool cut =
+        cuts.allowed && !whole && !pieces.back().jobs.empty() && !belongs_with(pieces.back(), all[job], cuts);
+    (cut ? pieces.emplace_back() : pieces.back()).push(all[job]);
+  }
+}
+
+}  // namespace
+
+std::vector<Piece> cut_into_pieces(const Jobs& all, const std::vector<JobId>& jobs, const Cuts& cuts) {
+  std::vector<Piece> pieces;
+  for (auto start = jobs.begin(); start != jobs.end();) {
+    const JobId file = all[*start].first_of_file;
+    const auto end =
+        std::find_if(start, jobs.end(), [&](JobId job) { return all[job].first_of_file != file; });
+    cut_file(all, {start, end}, cuts, pieces);
+    start = end;
+  }
+  return pieces;
+}
+
+void Backlog::add(std::vector<Piece> pieces) {
+  Load all;
+  for (const Piece& piece : pieces) {
+    all.jobs += piece.load.jobs - piece.load.unknown;
+    all.seconds += piece.load.seconds;
+  }
+  const double mean = all.seconds / static_cast<double>(std::max<std::size_t>(all.jobs, 1));
+  lowest_ -= std::ssize(pieces);
+  Id id = lowest_;
+  for (Piece& piece : pieces) {
+    // Exclusive work is cheapest at the start, when no device has to be emptied for it.
+    const int rank = (piece.failed_before ? 0 : 2) + (piece.demand.alone ? 0 : 1);
+    // In whole tenths, so that noise does not shuffle quick files from run to run.
+    const double seconds = std::floor(piece.load.estimate(mean) * 10) / 10;
+    const auto bytes = piece.demand.alone ? std::numeric_limits<std::uint64_t>::max() : piece.demand.bytes;
+    Entry entry{std::move(piece), {rank, -seconds, id}, {bytes, seconds, id}};
+    by_urgency_.insert(entry.urgency);
+    by_size_.insert(entry.size);
+    pieces_.emplace(id++, std::move(entry));
+  }
+}
+
+bool Backlog::is_urgent(const Piece& piece, double critical) {
+  return piece.failed_before || piece.demand.alone ||
+         (piece.load.seconds > 0 && piece.load.seconds >= critical);
+}
+
+std::optional<Backlog::Id> Backlog::largest_within(std::uint64_t bytes, const Appetite& appetite) const {
+  auto next = by_size_.upper_bound({bytes, std::numeric_limits<double>::infinity(), 0});
+  for (int looked = 0; looked < look_ahead && next != by_size_.begin(); ++looked) {
+    const Id id = std::get<2>(*--next);
+    if (appetite.fits(pieces_.at(id).piece.demand)) return id;
+  }
+  return std::nullopt;
+}
+
+std::optional<Backlog::Id> Backlog::choose(const Appetite& appetite) const {
+  if (empty()) return std::nullopt;
+  std::optional<Id> longest;
+  auto next = by_urgency_.begin();
+  for (int looked = 0; looked < look_ahead && next != by_urgency_.end() && !longest; ++looked, ++next) {
+    const Piece& piece = pieces_.at(std::get<2>(*next)).piece;
+    if (!appetite.fits(piece.demand)) continue;
+    if (is_urgent(piece, appetite.critical)) return std::get<2>(*next);
+    if (piece.demand.bytes <= std::max(appetite.preferred, appetite.large)) longest = std::get<2>(*next);
+  }
+  // Large pieces go first, while there are small ones to fill the gaps beside them.
+  const auto large = largest_within(appetite.preferred, appetite);
+  if (large && pieces_.at(*large).piece.demand.bytes > appetite.large) return large;
+  if (longest) return longest;
+  if (large) return large;
+  if (const auto any = largest_within(appetite.room, appetite)) return any;
+  for (const Id id : {std::get<2>(*by_urgency_.begin()), std::get<2>(*by_size_.begin())}) {
+    if (appetite.fits(pieces_.at(id).piece.demand)) return id;
+  }
+  return std::nullopt;
+}
+
+Piece Backlog::take(Id id) {
+  Entry entry = std::move(pieces_.extract(id).mapped());
+  by_urgency_.erase(entry.urgency);
+  by_size_.erase(entry.size);
+  return std::move(entry.piece);
+}
+
+std::vector<Piece> Backlog::take_all() {
+  std::vector<Piece> pieces;
+  while (!empty()) pieces.push_back(take(pieces_.begin()->first));
+  return pieces;
+}
+
+}  // namespace testbay

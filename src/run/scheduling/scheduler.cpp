@@ -1,0 +1,415 @@
+// The work that waits, and what a slot does next.
+#include "run/scheduling/scheduler.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace testbay {
+namespace {
+
+using Worker = Readiness::Worker;
+
+// A file is not parted to save less than this.
+constexpr double least_saving = 0.1;
+constexpr double shortest_cut = 1;
+constexpr double pieces_per_slot = 16;
+constexpr std::size_t first_batch = 8;
+constexpr double longest_batch = 30;
+// Estimates change with time alone, so a slot that waits looks again now and then.
+constexpr double look_again_after = 0.2;
+
+}  // namespace
+
+Scheduler::Scheduler(const Jobs& jobs, Capacity capacity)
+    : jobs_(jobs),
+      capacity_(std::move(capacity)),
+      pool_(capacity_.devices),
+      slots_on_device_(capacity_.devices.size()) {}
+
+void Scheduler::add_lane(const LaneNeeds& needs) {
+  const auto id = static_cast<LaneId>(lanes_.size());
+  lanes_.push_back({needs, Pace(needs.warmup), queue_for(id, needs.listing), {}});
+}
+
+Scheduler::QueueId Scheduler::queue_for(LaneId lane, const Shape& shape) {
+  const auto [entry, is_new] = queue_ids_.emplace(std::pair(lane, shape), queues_.size());
+  if (is_new) {
+    Queue& queue = queues_.emplace_back();
+    queue.lane = lane;
+    queue.shape = shape;
+    survey(queue);
+  }
+  return entry->second;
+}
+
+void Scheduler::listed(LaneId lane) { lanes_.at(lane).listed = true; }
+void Scheduler::keep_to_present_slots(LaneId lane) { lanes_.at(lane).may_grow = false; }
+void Scheduler::retire_worker(SlotId slot) { slots_.at(slot).must_end_worker = true; }
+
+void Scheduler::count(Queue& queue, const Job& job, bool added) {
+  added ? queue.load.add(job) : queue.load.remove(job);
+  if (added || queue.backlog.empty()) ++version_;
+  const double seconds = job.seconds.value_or(0) * (added ? 1 : -1);
+  seconds_left_ += seconds;
+  if (queue.shape.gpus == 0) return;
+  const auto bytes = job.demand.alone ? capacity_.devices[queue.shape.devices[0]].memory : job.demand.bytes;
+  byte_seconds_left_ += seconds * static_cast<double>(bytes) * queue.shape.gpus;
+}
+
+void Scheduler::add(const std::vector<JobId>& jobs) {
+  std::map<QueueId, std::vector<JobId>> by_queue;
+  const Job* previous = nullptr;
+  QueueId id = 0;
+  for (const JobId job_id : jobs) {
+    const Job& job = jobs_[job_id];
+    if (previous == nullptr || previous->shape != job.shape || previous->lane != job.lane)
+      id = queue_for(job.lane, *job.shape);
+    previous = &job;
+    by_queue[id].push_back(job_id);
+    count(queues_[id], job, true);
+    queues_[id].most_declared = std::max(queues_[id].most_declared, job.demand.declared);
+  }
+  const double longest = std::max(shortest_cut, seconds_left_ / capacity_.slots / pieces_per_slot);
+  for (const auto& [queue, its_jobs] : by_queue) {
+    queues_[queue].backlog.add(
+        cut_into_pieces(jobs_, its_jobs, {capacity_.slots > 1, fair_share(queues_[queue]), longest}));
+  }
+}
+
+void Scheduler::add(Order order) {
+  Demand demand;
+  for (const JobId job : order.jobs) demand.cover(jobs_[job].demand);
+  demand.alone = demand.alone || order.purpose == Purpose::exclusive;
+  demand.declared = 0;  // they have run before, and a verdict should not wait for other programs
+  const Job& last = jobs_[order.jobs.back()];
+  ++version_;
+  queues_[queue_for(last.lane, *last.shape)].orders.push_back({std::move(order), demand});
+}
+
+std::vector<JobId> Scheduler::take_back(Queue& queue) {
+  for (const SlotId slot : queue.slots) give_back_own(slots_.at(slot));
+  std::vector<JobId> jobs;
+  for (const Piece& piece : queue.backlog.take_all())
+    jobs.insert(jobs.end(), piece.jobs.begin(), piece.jobs.end());
+  for (const JobId job : jobs) count(queue, jobs_[job], false);
+  std::ranges::sort(jobs);
+  queue.most_declared = 0;
+  return jobs;
+}
+
+std::vector<JobId> Scheduler::drop(LaneId lane) {
+  lanes_.at(lane).dropped = true;
+  std::vector<JobId> jobs;
+  for (Queue& queue : queues_) {
+    if (queue.lane != lane) continue;
+    std::ranges::copy(take_back(queue), std::back_inserter(jobs));
+    for (const auto& [order, demand] : std::exchange(queue.orders, {})) {
+      if (order.trial == 0) std::ranges::copy(order.jobs, std::back_inserter(jobs));
+    }
+  }
+  return jobs;
+}
+
+bool Scheduler::has_work() const {
+  return std::ranges::any_of(queues_, [&](const Queue& queue) {
+    const Lane& lane = lanes_[queue.lane];
+    return !lane.dropped && (!lane.listed || queue.load.jobs > 0 || !queue.orders.empty());
+  });
+}
+
+bool Scheduler::is_needless(SlotId id) const {
+  const Slot& slot = slots_.at(id);
+  const Queue& queue = queues_[slot.queue];
+  const Lane& lane = lanes_[queue.lane];
+  return slot.phase == Phase::starting && (lane.listed || lane.dropped) && queue.load.jobs == 0 &&
+         queue.orders.empty();
+}
+
+double Scheduler::mean_seconds(const Queue& queue, double now) const {
+  const Pace& pace = lanes_[queue.lane].pace;
+  if (queue.load.unknown == 0 && queue.orders.empty()) return pace.mean();
+  double seconds = 0;
+  std::size_t running = 0;
+  for (const SlotId id : queue.slots) {
+    const Slot& slot = slots_.at(id);
+    if (slot.phase != Phase::running) continue;
+    seconds += pace.telling_part(now - slot.since, !slot.warm);
+    ++running;
+  }
+  return pace.mean(seconds, running);
+}
+
+Decision Scheduler::next(SlotId id, const Readiness& readiness, double now) {
+  Slot& slot = slots_.at(id);
+  Queue& queue = queues_[slot.queue];
+  Lane& lane = lanes_[queue.lane];
+  const bool nothing_is_new = slot.waited_at_version == version_for(slot) && now < slot.since + look_again_after;
+  if (slot.phase == Phase::waiting && nothing_is_new && !slot.must_end_worker) return Move::wait;
+  if (slot.phase == Phase::waiting) slot.since = now;
+  if (slot.phase == Phase::starting) {
+ lane.pace.slot_started_in(now - std::exchange(slot.since, now));
+    slot.phase = Phase::idle;
+  }
+  if (readiness.worker == Worker::none || lane.needs.batched) slot.kept = 0;
+  if (readiness.worker == Worker::none) slot.is_measured = false;
+  if (readiness.worker != Worker::used) slot.must_end_worker = false;
+  if (readiness.worker == Worker::used && slot.must_end_worker) return end_worker(slot);
+
+  const auto waiting = order_for(slot, readiness);
+  const bool has_order = waiting != queue.orders.end();
+  if (has_order && readiness.worker == Worker::clean) {
+    if (waiting->order.worker == Purpose::forked && !readiness.forked && readiness.can_fork) return end_worker(slot);
+    auto [order, demand] = std::move(*waiting);
+    queue.orders.erase(waiting);
+    ++version_;
+    order.ends_worker = true;
+    return begin(slot, std::move(order), demand, now);
+  }
+  const bool has_work = !held_ && !slot.traced && find_work(slot, now);
+  if (!has_work && !has_order) return rest(slot, readiness, now);
+  if (readiness.worker == Worker::none) {
+    slot.phase = Phase::idle;
+    slot.entitled = true;
+    promise(slot, within_reach(queue, has_order ? waiting->demand : slot.own.demand));
+    return Move::fork;
+  }
+  // A warm worker is given up for a trial only when it has nothing else to do.
+  if (!has_work) return end_worker(slot);
+
+  const Demand demand = slot.own.demand;
+  Order order;
+  if (lane.needs.batched) {
+    order = take_batch(slot, now);
+  } else {
+    order.jobs = {slot.own.pop(jobs_)};
+  }
+  for (const JobId job : order.jobs) count(queue, jobs_[job], false);
+  const Isolation isolation = queue.shape.isolation;
+  order.ends_worker = isolation == Isolation::test ||
+                      (isolation == Isolation::file && slot.own.jobs.empty()) || queue.load.jobs == 0;
+  return begin(slot, std::move(order), demand, now);
+}
+
+std::deque<Scheduler::WaitingOrder>::iterator Scheduler::order_for(const Slot& slot,
+                                                                   const Readiness& readiness) {
+  Queue& queue = queues_[slot.queue];
+  const auto first = [&](const auto& suits) {
+    return std::ranges::find_if(queue.orders, [&](const WaitingOrder& waiting) {
+      return suits(waiting.order.worker) && fits(slot, waiting.demand);
+    });
+  };
+  if (lanes_[queue.lane].needs.batched) return first([](Purpose) { return true; });
+  if (slot.traced) return first([](Purpose worker) { return worker == Purpose::traced; });
+  if (readiness.worker == Worker::clean && !readiness.forked) {
+    const auto fresh = first([](Purpose worker) { return worker == Purpose::fresh; });
+    if (fresh != queue.orders.end()) return fresh;
+  }
+  return first([](Purpose worker) { return worker != Purpose::fresh && worker != Purpose::traced; });
+}
+
+// Leaves the slot's next jobs in its `own`.
+bool Scheduler::find_work(Slot& slot, double now) {
+  Queue& queue = queues_[slot.queue];
+  if (!slot.own.jobs.empty() && fits(slot, slot.own.demand)) return true;
+  give_back_own(slot);
+  // Work for several GPUs would otherwise wait for a free slot until all the rest is done.
+  if (queue.load.jobs == 0 || (slot.warm && capacity_.slots > 1 && make_way(slot, std::max(1U, queue.shape.gpus) + 1))) return false;
+  // A worker that has yet to make its context is no help with work that the others will finish meanwhile.
+  const Lane& lane = lanes_[queue.lane];
+  if (!slot.warm &&  !lane.needs.batched && lane.needs.warmup > 0) {
+    const auto running =
+        std::ranges::count(queue.slots, Phase::running, [&](SlotId other) { return slots_.at(other).phase; });
+    if (queue.load.estimate(mean_seconds(queue, now)) < lane.needs.warmup * static_cast<double>(running))
+      return false;
+  }
+  const auto piece = queue.backlog.choose(appetite_of(slot));
+  if (piece) slot.own = queue.backlog.take(*piece);
+  return piece || (!lane.needs.batched && steal(slot, now));
+}
+
+bool Scheduler::steal(Slot& slot, double now) {
+  const Queue& queue = queues_[slot.queue];
+  const double mean = mean_seconds(queue, now);
+  const auto spare = [&](SlotId id) {
+    const Piece& piece = slots_.at(id).own;
+    return piece.whole || piece.jobs.empty() || !fits(slot, piece.demand) ? 0 : piece.load.estimate(mean);
+  };
+  const SlotId longest = *std::ranges::max_element(queue.slots, {}, spare);
+  if (spare(longest) <= 0) return false;
+  Slot& victim = slots_.at(longest);
+  // Half of what it has left, counting the job that it is running.
+  const double share = (spare(longest) + (victim.phase == Phase::running ? mean : 0)) / 2;
+  auto tail = victim.own.jobs.end();
+  double seconds = 0;
+  while (tail != victim.own.jobs.begin()) {
+    const double more = jobs_[*(tail - 1)].seconds.value_or(mean);
+    const bool is_first = tail == victim.own.jobs.end() && victim.phase == Phase::running;
+    if (seconds + more > share * 1.001 && !is_first) break;
+    seconds += more;
+    --tail;
+  }
+  if (seconds < least_saving) return false;
+  for (auto job = tail; job != victim.own.jobs.end(); ++job) {
+    slot.own.push(jobs_[*job]);
+    victim.own.load.remove(jobs_[*job]);
+  }
+  victim.own.jobs.erase(tail, victim.own.jobs.end());
+  return true;
+}
+
+// A batch cannot be taken back, so it grows with what is known of the tests: from a few, to a share of
+// what is left, to all of it if starting another process would take longer.
+Order Scheduler::take_batch(Slot& slot, double now) {
+  Queue& queue = queues_[slot.queue];
+  const Pace& pace = lanes_[queue.lane].pace;
+  const double mean = std::max(mean_seconds(queue, now), 1e-6);
+  const double shares = 2.0 * capacity_.slots;
+  double seconds =
+      std::max(std::min(queue.load.estimate(mean) / shares, longest_batch), 4 * pace.cost_of_process());
+  auto unknown = static_cast<std::size_t>(static_cast<double>(queue.load.unknown) / shares) + 1;
+  unknown = pace.jobs_seen() == 0 ? std::min(unknown, first_batch) : std::max(unknown, 4 * pace.jobs_seen());
+  if (capacity_.slots == 1) {
+    seconds = std::numeric_limits<double>::infinity();
+    unknown = queue.load.jobs;
+  }
+
+  // Later pieces have to do with what the first was promised.
+  const Demand promised = slot.own.demand;
+  Appetite appetite{
+      [&](const Demand& more) { return more.alone == promised.alone && more.bytes <= promised.bytes; },
+      promised.bytes, promised.bytes, promised.bytes, critical_seconds()};
+  const bool failures_first = slot.own.failed_before;
+  Order order;
+  Load taken;
+  const auto is_full = [&] { return taken.estimate(mean) >= seconds || taken.unknown >= unknown; };
+  for (;;) {
+    order.jobs.push_back(slot.own.pop(jobs_));
+    taken.add(jobs_[order.jobs.back()]);
+    if (queue.shape.isolation == Isolation::test) break;
+    if (!slot.own.jobs.empty()) {
+      if (is_full() && !slot.own.whole) break;
+      continue;
+    }
+    // The program runs its tests in its own order, so what failed before gets a batch ahead of the rest.
+    if (is_full() || queue.shape.isolation == Isolation::file || queue.backlog.empty()) break;
+    if (failures_first && !queue.backlog.first().failed_before) break;
+    const auto next = queue.backlog.choose(appetite);
+    if (!next) break;
+    slot.own = queue.backlog.take(*next);
+  }
+  give_back_own(slot);
+  std::ranges::sort(order.jobs);
+  return order;
+}
+
+Order Scheduler::begin(Slot& slot, Order order, Demand demand, double now) {
+  const Queue& queue = queues_[slot.queue];
+  Lane& lane = lanes_[queue.lane];
+  if (slot.phase == Phase::idle) lane.pace.add_overhead(now - slot.since);
+  if (lane.needs.batched) slot.warm = false;
+  slot.running = demand = within_reach(queue, demand);
+  // Unless it is seen to let go, a worker is taken to keep what it had: allocators cache.
+  if (!slot.is_measured) slot.kept = std::max(slot.kept, demand.bytes);
+  demand.bytes = std::max(demand.bytes, slot.kept);
+  promise(slot, demand);
+  slot.pool_clock = pool_.clock();
+  slot.must_end_worker = order.ends_worker;
+  slot.entitled = false;
+  slot.phase = Phase::running;
+  slot.since = now;
+  slot.begun = 0;
+  return order;
+}
+
+// A Python slot with nothing to do stays while there is work that it may yet share, unless its place is
+// wanted.
+Move Scheduler::rest(Slot& slot, const Readiness& readiness, double now) {
+  slot.entitled = false;
+  const Queue& queue = queues_[slot.queue];
+  const Lane& lane = lanes_[queue.lane];
+  const bool has_prospect =
+      std::ranges::any_of(queue.orders,
+                          [&](const WaitingOrder& waiting) {
+                            return waiting.order.worker != Purpose::fresh &&
+                                   (waiting.order.worker == Purpose::traced) == slot.traced;
+                          }) ||
+      (!slot.traced && queue.load.jobs > 0);
+  const auto is_too_small = [&](std::size_t device) {
+    return pool_.is_retired(device) ||
+           (queue.orders.empty() && !queue.backlog.empty() && within_reach(queue, queue.backlog.smallest().demand).bytes > pool_.capacity(device));
+  };
+  if (lane.needs.batched || !has_prospect || std::ranges::any_of(slot.devices, is_too_small))
+    return Move::close;
+  if (make_way(slot, 0)) return Move::close;
+  if (readiness.worker != Worker::none) {
+    const auto is_in_the_way = [&](std::size_t device) {
+      if (claim_ && std::ranges::count(claim_->devices, device) > 0) return true;
+      if (queue.backlog.empty()) return false;
+      // Idle workers' contexts alone can be what keeps the largest piece out.
+      const Demand& largest = queue.backlog.largest().demand;
+      const auto contexts = slots_on_device_[device] * pool_.context(device);
+      return slot.kept > 2 * pool_.context(device) || largest.alone || largest.bytes + contexts > pool_.ours_to_use(device);
+    };
+    if (std::ranges::any_of(slot.devices, is_in_the_way)) return end_worker(slot);
+  }
+  promise(slot, readiness.worker == Worker::none ? Holding() : Demand{slot.kept, 0, false});
+  slot.phase = Phase::waiting;
+  slot.since = now;
+  slot.waited_at_version = version_for(slot);
+  return Move::wait;
+}
+
+std::uint64_t Scheduler::version_for(const Slot& slot) const {
+  std::uint64_t version = version_;
+  for (const auto device : slot.devices) version += pool_.version(device);
+  return version;
+}
+
+Move Scheduler::end_worker(Slot& slot) {
+  slot.phase = Phase::idle;
+  return Move::end_worker;
+}
+
+void Scheduler::give_back_own(Slot& slot) {
+  Piece own = std::exchange(slot.own, {});
+  if (own.jobs.empty()) return;
+  std::vector<Piece> pieces;
+  pieces.push_back(std::move(own));
+  ++version_;
+  queues_[slot.queue].backlog.add(std::move(pieces));
+}
+
+void Scheduler::sample(Slot& slot, double now) {
+  Pace& pace = lanes_[queues_[slot.queue].lane].pace;
+  pace.add_job(pace.telling_part(now - std::exchange(slot.since, now), !std::exchange(slot.warm, true)));
+}
+
+void Scheduler::job_began(SlotId id, double now) {
+  Slot& slot = slots_.at(id);
+  if (slot.begun++ > 0) sample(slot, now);
+}
+
+void Scheduler::order_done(SlotId id, double now) {
+  Slot& slot = slots_.at(id);
+  sample(slot, now);
+  slot.running = {};
+  if (slot.phase == Phase::running) slot.phase = Phase::idle;
+}
+
+void Scheduler::closing(SlotId id) {
+  Slot& slot = slots_.at(id);
+  if (std::exchange(slot.phase, Phase::closing) == Phase::closing) return;
+  std::erase(queues_[slot.queue].slots, id);
+  give_back_own(slot);
+}
+
+void Scheduler::closed(SlotId id) {
+  closing(id);
+  Slot& slot = slots_.at(id);
+  promise(slot, {});
+  for (const auto device : slot.devices) --slots_on_device_[device];
+  slots_.erase(id);
+  ++version_;
+}
+
+}  // namespace testbay

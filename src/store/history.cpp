@@ -1,0 +1,112 @@
+#include "store/history.hpp"
+
+#include <chrono>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "model/error.hpp"
+#include "os/files.hpp"
+#include "store/model_json.hpp"
+#include "text/strings.hpp"
+
+namespace testbay {
+namespace {
+
+constexpr int history_format = 1;
+constexpr std::int64_t days_kept = 90;
+
+std::int64_t today() {
+  return std::chrono::floor<std::chrono::days>(std::chrono::system_clock::now()).time_since_epoch().count();
+}
+
+Json encode(const std::string& key, const Past& past) {
+  const auto parts = split(key, '\n');
+  Json json;
+  json["arch"] = parts.at(0);
+  json["tool"] = parts.at(1);
+  json["suite"] = parts.at(2);
+  json["id"] = parts.at(3);
+  json["day"] = past.day;
+  if (past.seconds) json["seconds"] = std::round(*past.seconds * 1e5) / 1e5;
+  if (past.gpu_memory > 0) json["gpu_memory"] = past.gpu_memory;
+  if (past.alone) json["alone"] = true;
+  if (past.failed) json["failed"] = true;
+  if (past.needs_order) json["needs_order"] = true;
+  return json;
+}
+
+Past decode(const Json& json) {
+  Past past;
+  if (json.contains("seconds")) past.seconds = std::max(0.0, json["seconds"].get<double>());
+  past.gpu_memory = json.value("gpu_memory", past.gpu_memory);
+  past.alone = json.value("alone", false);
+  past.failed = json.value("failed", false);
+  past.needs_order = json.value("needs_order", false);
+  past.day = json.at("day");
+  return past;
+}
+
+}  // namespace
+
+History::History(const fs::path& base) : path_(base / ".testbay/history.jsonl") { load(entries_); }
+
+std::string History::key(std::string_view arch, std::string_view tool, std::string_view suite,
+                         std::string_view id) {
+  return std::string(arch).append("\n").append(tool).append("\n").append(suite).append("\n").append(id);
+}
+
+bool History::load(Entries& entries) {
+  const auto content = read_file(path_).value_or("");
+  for (const auto line : split(content, '\n')) {
+    if (line.empty()) continue;
+    try {
+      const auto json = Json::parse(line);
+      const auto text = [&](const char* name) -> const std::string& {
+        return json.at(name).get_ref<const std::string&>();
+      };
+      if (!json.contains("format")) {
+        entries[key(text("arch"), text("tool"), text("suite"), text("id"))] = decode(json);
+      } else if (json["format"] != history_format) {
+        warning_ = path_.string() + " is from a later testbay, so it is neither used nor changed";
+        return false;
+      }
+    } catch (const Json::exception&) {
+      warning_ = path_.string() + " has damaged lines, which are dropped";
+    }
+  }
+  return true;
+}
+
+const Past* History::find(const std::string& key) const {
+  const auto found = entries_.find(key);
+  return found == entries_.end() ? nullptr : &found->second;
+}
+
+Past& History::revise(const std::string& key) {
+  const Past* before = find(key);
+  Past& past = revised_.try_emplace(key, before != nullptr ? *before : Past{}).first->second;
+  past.day = today();
+  return past;
+}
+
+void History::save() {
+  if (revised_.empty()) return;
+  const Fd lock = lock_file(path_.string() + ".lock");
+  entries_.clear();
+  if (!load(entries_)) return;
+  revised_.merge(entries_);  // which keeps ours
+  // Readers take no lock, so the file is replaced whole.
+  const auto draft = path_.string() + ".new";
+  OutputFile file(draft);
+  file.write(dump({{"format", history_format}}) + '\n');
+  const auto oldest = today() - days_kept;
+  for (const auto& [key, past] : revised_) {
+    if (past.day >= oldest) file.write(dump(encode(key, past)) + '\n');
+  }
+  file.flush();
+  std::error_code error;
+  fs::rename(draft, path_, error);
+  if (error) throw SetupError("cannot write to " + path_.string() + ": " + error.message());
+}
+
+}  // namespace testbay

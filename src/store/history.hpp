@@ -1,0 +1,53 @@
+// What earlier runs have shown, per architecture and tool: .testbay/history.jsonl. See docs/formats.md.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+
+namespace testbay {
+
+struct Past {
+  std::optional<double> seconds;
+  std::uint64_t gpu_memory = 0;  // the peak for its whole process; 0 if never measured
+  bool alone = false;            // it ran out of memory beside others, and could not be measured
+  bool failed = false;
+  bool needs_order = false;
+  std::int64_t day = 0;  // on which it last ran, from 1970
+};
+
+class History {
+ public:
+  // Never fails: a history that cannot be read only costs time. `warning` then says why.
+  explicit History(const std::filesystem::path& base);
+
+  static std::string key(std::string_view arch, std::string_view tool, std::string_view suite,
+                         std::string_view id);
+
+  bool empty() const { return entries_.empty(); }
+  // Null if there is none.
+  const Past* find(const std::string& key) const;
+  // The entry, to be changed and later saved.
+  Past& revise(const std::string& key);
+
+  // Merges the revised entries into the file as it is now, since other runs may have saved meanwhile.
+  void save();
+
+  const std::string& warning() const { return warning_; }
+
+ private:
+  using Entries = std::unordered_map<std::string, Past>;
+
+  // Returns false if the file is of a later format, and must be left as it is.
+  bool load(Entries& entries);
+
+  std::filesystem::path path_;
+  Entries entries_;
+  Entries revised_;
+  std::string warning_;
+};
+
+}  // namespace testbay
