@@ -52,7 +52,8 @@ double lower_bound(const Scenario& scenario) {
     memory_time += seconds * share / gpus;
     large_time += share > 0.5 ? seconds / gpus : 0;
   }
-  return scenario.startup + std::max({std::ranges::max(scenario.seconds), slot_time, memory_time, large_time});
+  return scenario.startup +
+         std::max({std::ranges::max(scenario.seconds), slot_time, memory_time, large_time});
 }
 
 struct Outcome {
@@ -64,11 +65,13 @@ Outcome simulate(const Scenario& scenario) {
   const auto start = std::chrono::steady_clock::now();
   const Simulation run(scenario);
   if (!run.violations.empty()) throw std::runtime_error(run.violations[0]);
-  return {run.now / lower_bound(scenario), std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count()};
+  return {run.now / lower_bound(scenario),
+          std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count()};
 }
 
 int at_most(const std::string& what, double value, double target) {
-  std::printf("%-72s %9.3f   at most %g: %s\n", what.c_str(), value, target, value <= target ? "met" : "MISSED");
+  std::printf("%-72s %9.3f   at most %g: %s\n", what.c_str(), value, target,
+              value <= target ? "met" : "MISSED");
   return value <= target ? 0 : 1;
 }
 
@@ -81,7 +84,9 @@ int run() {
       for (unsigned seed = 1; seed <= 3; ++seed) {
         worst = std::max(worst, simulate(long_tailed(gpus, gpus * 600, median_gib, seed)).ratio);
       }
-      missed += at_most(std::to_string(gpus) + " GPUs, median " + std::to_string(median_gib) + " GiB: end over lower bound, worst of 3", worst, 1.1);
+      missed += at_most(std::to_string(gpus) + " GPUs, median " + std::to_string(median_gib) +
+                            " GiB: end over lower bound, worst of 3",
+                        worst, 1.1);
     }
   }
   const auto time_for = [](std::size_t jobs) {

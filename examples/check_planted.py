@@ -34,7 +34,7 @@ def main(report: str, folders: list[str]) -> int:
     }
     faulty_tests = {test for fault, test in found if fault in planted}
     lines = {fault[1:] for fault in planted}
-    # A fault that kills the context also fails its test under the other tools, as the bad barrier does on Hopper.
+    # A fault that kills the context fails its test under the other tools too: the bad barrier, on Hopper.
     blamed = {result["id"] for result in results if result["outcome"] != "passed"}
     surprises = [f"blamed without cause: {test}" for test in blamed - faulty_tests]
     surprises += [f"not planted: {fault} in {test}" for fault, test in found if fault[1:] not in lines]

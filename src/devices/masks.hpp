@@ -9,8 +9,8 @@
 
 namespace testbay {
 
-inline constexpr std::array mask_variables = {"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES",
-                                       "GPU_DEVICE_ORDINAL"};
+inline constexpr std::array mask_variables = {"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES",
+                                              "HIP_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL"};
 
 // A mask's entries, up to the first that is one of the usual ways to say "no more", such as -1.
 std::vector<std::string> mask_entries(const std::string& mask);

@@ -59,6 +59,8 @@ Selection Selector::select(const Test& test) const {
     try {
       parse_setting(marked, name, value);
     } catch (const UsageError& error) {
+      Selection unmarked = select_on(groups_[0], test, {});
+      if (std::holds_alternative<LeftOut>(unmarked.what)) return unmarked;
       return {Decided{Outcome::error, fmt::format("'{}' in its testbay mark: {}", name, error.what())}, {}};
     }
   }

@@ -69,6 +69,7 @@ class Dispatcher {
     std::vector<std::size_t> devices;
     std::unique_ptr<Slot> slot;
     bool device_lost = false;
+    bool has_worked = false;  // since its devices were last looked at
     Order order;
     double ordered_at = 0;
     // Attempts without a failure, which count only once the tool has closed in good order.
@@ -145,11 +146,18 @@ class Dispatcher {
     if (slot.closing()) return false;
     const auto readiness = slot.readiness();
     if (!readiness && !scheduler_.is_needless(entry.id)) return false;
+    const bool has_no_worker =
+        readiness && (readiness->worker == Readiness::Worker::none || plan_.lanes[entry.lane].framework);
+    if (has_no_worker && std::exchange(entry.has_worked, false)) {
+      scheduler_.worker_gone(entry.id);
+      if (!memory_.check(entry.id, now())) return true;
+    }
 
     Decision decision = readiness ? scheduler_.next(entry.id, *readiness, now()) : Move::close;
     if (auto* order = std::get_if<Order>(&decision)) {
       entry.order = std::move(*order);
       entry.ordered_at = now();
+      entry.has_worked = true;
       const bool limited = max_fail_ > 0 && entry.order.trial == 0;
       slot.run(entry.order,
                limited ? max_fail_ - std::min<std::size_t>(max_fail_ - 1, tally_.failures()) : 0);

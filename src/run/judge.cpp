@@ -49,7 +49,8 @@ void Judge::attempted(JobId job, Attempt attempt) {
   if (open.attempts.empty() && fails_run(attempt.outcome)) {
     open.circumstances.parted = is_parted(job, attempt.worker);
     open.circumstances.follows_failure = !first_followers_.try_emplace(attempt.worker).second;
-    if (open.circumstances.follows_failure && !first_followers_[attempt.worker]) first_followers_[attempt.worker] = job;
+    if (open.circumstances.follows_failure && !first_followers_[attempt.worker])
+      first_followers_[attempt.worker] = job;
   }
   if (claim_trace(attempt, dockets_[jobs_[job].lane])) open.circumstances.wants_trace = true;
   open.attempts.push_back(std::move(attempt));
@@ -216,9 +217,11 @@ void Judge::order_trials(Docket& docket) {
 // One trial shows whether a worker was spoiled, so its other failures wait for that one.
 bool Judge::awaits_first_follower(JobId job) const {
   const Case& open = cases_.at(job);
-  if (!open.circumstances.follows_failure || open.attempts.size() > 1 || open.wanted != Purpose::alone) return false;
+  if (!open.circumstances.follows_failure || open.attempts.size() > 1 || open.wanted != Purpose::alone)
+    return false;
   const auto first = cases_.find(first_followers_.at(open.attempts[0].worker).value_or(job));
-  return first != cases_.end() && first->second.stage == Stage::in_trial && first->second.attempts.size() == 1;
+  return first != cases_.end() && first->second.stage == Stage::in_trial &&
+         first->second.attempts.size() == 1;
 }
 
 void Judge::order_trial(JobId job, Docket& docket) {

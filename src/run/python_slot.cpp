@@ -204,7 +204,8 @@ class PythonSlot : public Slot {
       python_.end();
       return;
     }
-    if (!device_error.empty() && result.outcome == Outcome::passed && running_ && !running_->fixture_killed_context) {
+    if (!device_error.empty() && result.outcome == Outcome::passed && running_ &&
+        !running_->fixture_killed_context) {
       result = {Outcome::failed, "a kernel that the test did not wait for failed with " + device_error};
     }
     live_.retiring = live_.retiring || !device_error.empty() || is_out_of_memory(result.message);

@@ -13,7 +13,7 @@ namespace testbay {
 // What is known beyond the attempts themselves.
 struct Circumstances {
   bool parted = false;            // it first failed without the tests that precede it in its file
-  bool follows_failure = false;  // it first failed after another test had in its worker
+  bool follows_failure = false;   // it first failed after another test had in its worker
   bool file_needs_order = false;  // another test has shown that of its file
   bool forks_unsafe = false;      // another test has shown that of its suite
   bool wants_trace = false;       // it has a finding whose host backtrace nobody has taken

@@ -125,3 +125,10 @@ def test_flags_that_would_hide_results_are_refused(project):
     run = project.run(FEATURES, "--", "--gtest_output=xml")
     assert run.status == 2
     assert "--junit" in run.stderr
+
+
+def test_a_suite_set_up_that_hangs_costs_only_its_own_tests(project):
+    run = project.run(
+        project.gtest({"A.x": "", "A setup": "sleep 600", "B.x": ""}), "-j1", "--startup-timeout", "2"
+    )
+    assert run.outcomes == {"A.x": "error", "B.x": "passed", "scripted": "error"}

@@ -264,3 +264,30 @@ def test_the_current_folder_is_importable_and_children_can_be_spawned(project):
         """,
     )
     assert project.run("tests", "-j1").status == 0
+
+
+@pytest.mark.parametrize("args", [[], ["-k", "not test_b"]])
+def test_warning_filters_apply_to_a_wider_fixtures_teardown(project, args):
+    project.write("pytest.ini", "[pytest]\nfilterwarnings = error")
+    project.write(
+        "test_a.py",
+        """
+        import warnings, pytest
+        @pytest.fixture(scope="module")
+        def wide():
+            yield
+            warnings.warn("leaked")
+        def test_a(wide): pass
+        def test_b(wide): pass
+        """,
+    )
+    project.write("test_z.py", "def test_z(): pass")
+    run = project.run("-j1", *args)
+    assert (run.status, "leaked" in run["pytest"]["message"]) == (1, True)
+
+
+def test_a_plugin_that_fails_the_session(project):
+    project.write("conftest.py", "def pytest_runtest_call(item): item.session.shouldfail = 'GPU leak'")
+    project.write("test_a.py", "def test_a(): pass")
+    run = project.run()
+    assert (run.status, "GPU leak" in run["pytest"]["message"]) == (1, True)

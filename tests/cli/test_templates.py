@@ -29,7 +29,8 @@ def test_it_forks_after_collection_where_it_can(project):
     "unsafe",
     [
         "import fake_gpu\ncheck = fake_gpu.driver\ncheck()",
-        "import threading, time\nt = threading.Thread(target=time.sleep, args=[600], daemon=True)\nt.start()\n"
+        "import threading, time\n"
+        "t = threading.Thread(target=time.sleep, args=[600], daemon=True)\nt.start()\n"
         "def check(): assert t.is_alive()",
         "import ctypes, os\nlibc = ctypes.CDLL(None)\n"
         "libc.pthread_create(ctypes.byref(ctypes.c_ulong()), None, libc.pause, None)\n"
@@ -59,7 +60,8 @@ def test_no_fork(project):
     "unsafe",
     [
         "import os\npid = os.getpid()\ndef check(): assert os.getpid() == pid",
-        "import os, tempfile\nkept = tempfile.TemporaryDirectory()\ndef check(): assert os.path.isdir(kept.name)",
+        "import os, tempfile\nkept = tempfile.TemporaryDirectory()\n"
+        "def check(): assert os.path.isdir(kept.name)",
         "import os, time\npid = os.getpid()\ndef check(): time.sleep(0 if os.getpid() == pid else 600)",
     ],
     ids=["pid", "removed at exit", "hang"],

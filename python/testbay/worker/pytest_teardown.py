@@ -21,11 +21,12 @@ from .worker import Worker
 class Teardown:
     def __init__(self, session: pytest.Session, worker: Worker) -> None:
         self._worker = worker
-        self._state: Any = session._setupstate
-        self._tear_down = self._state.teardown_exact
+        state: Any = session._setupstate
+        self._state = state
+        self._tear_down = state.teardown_exact
         self._running: pytest.Item | None = None
         self._previous: pytest.Item | None = None
-        self._state.teardown_exact = self._after_test
+        state.teardown_exact = self._after_test
 
     @contextlib.contextmanager
     def during(self, item: pytest.Item) -> Iterator[None]:

@@ -68,12 +68,15 @@ bool Scheduler::fits(const Slot& slot, const Demand& demand) const {
   const Demand wanted = within_reach(queues_[slot.queue], demand);
   const Demand held{std::max(wanted.bytes, slot.kept), wanted.declared, wanted.alone};
   return std::ranges::all_of(slot.devices, [&](std::size_t device) {
-    const bool is_promised = slot.entitled && pool_.amount(device, wanted) <= pool_.amount(device, slot.holding);
-    return pool_.fits(device, held.bytes > pool_.capacity(device) ? wanted : held, slot.holding, is_promised ? Holding() : claim_against(slot.queue, wanted, device));
+    const bool is_promised =
+        slot.entitled && pool_.amount(device, wanted) <= pool_.amount(device, slot.holding);
+    return pool_.fits(device, held.bytes > pool_.capacity(device) ? wanted : held, slot.holding,
+                      is_promised ? Holding() : claim_against(slot.queue, wanted, device));
   });
 }
 
-std::optional<Scheduler::Devices> Scheduler::lease_for(QueueId id, const Demand& demand, const Slot* without) const {
+std::optional<Scheduler::Devices> Scheduler::lease_for(QueueId id, const Demand& demand,
+                                                       const Slot* without) const {
   const Queue& queue = queues_[id];
   if (queue.shape.gpus == 0) return Devices{};
   const Demand wanted = within_reach(queue, demand);
@@ -83,7 +86,8 @@ std::optional<Scheduler::Devices> Scheduler::lease_for(QueueId id, const Demand&
     const bool is_vacated = without != nullptr && std::ranges::count(without->devices, device) > 0;
     const bool has_place = is_vacated || slots_on_device_[device] < capacity_.slots_per_device ||
                            (queue.slots.empty() && queue.shape.gpus > 1);
-    return has_place && pool_.fits(device, wanted, is_vacated ? without->holding : Holding(), claim_against(id, wanted, device));
+    return has_place && pool_.fits(device, wanted, is_vacated ? without->holding : Holding(),
+                                   claim_against(id, wanted, device));
   });
   auto lease = best_of(std::move(open), queue.shape, [&](std::size_t device) {
     return std::pair(wanted.alone ? 0 : slots_on_device_[device], unlimited - pool_.room(device, {}));
@@ -160,6 +164,26 @@ std::optional<Demand> Scheduler::most_pressing(const Queue& queue) const {
   return std::nullopt;
 }
 
+// By device, when its running work is expected to have left room for the demand.
+std::vector<double> Scheduler::times_of_room(const Demand& demand) const {
+  std::vector<std::vector<std::pair<double, std::uint64_t>>> ends(capacity_.devices.size());
+  for (const auto& [id, slot] : slots_) {
+    for (const auto device : slot.devices)
+      ends[device].emplace_back(slot.expected_end, pool_.amount(device, slot.holding));
+  }
+  std::vector<double> times(ends.size());
+  for (std::size_t device = 0; device < ends.size(); ++device) {
+    std::ranges::sort(ends[device]);
+    auto room = pool_.room(device, {});
+    for (const auto& [time, bytes] : ends[device]) {
+      if (room >= pool_.amount(device, demand)) break;
+      room += bytes;
+      times[device] = time;
+    }
+  }
+  return times;
+}
+
 void Scheduler::update_claim() {
   if (claim_ && most_pressing(queues_[claim_->queue]) == claim_->demand) return;
   if (std::exchange(claim_, std::nullopt)) ++version_;
@@ -173,7 +197,8 @@ void Scheduler::update_claim() {
       const bool needs_new_slot = !queue.orders.empty() && !lanes_[queue.lane].needs.batched &&
                                   (queue.orders.front().order.worker == Purpose::fresh ||
                                    queue.orders.front().order.worker == Purpose::traced);
-      const bool is_free = needs_new_slot ? slot.phase == Phase::starting : is_small || slot.phase != Phase::running;
+      const bool is_free =
+          needs_new_slot ? slot.phase == Phase::starting : is_small || slot.phase != Phase::running;
       return is_free && fits(slot, *demand);
     };
     if (std::ranges::any_of(queue.slots, will_take_it)) continue;
@@ -181,11 +206,14 @@ void Scheduler::update_claim() {
     std::ranges::copy_if(queue.shape.devices, std::back_inserter(large_enough), [&](std::size_t device) {
       return !pool_.is_retired(device) && pool_.ours_to_use(device) >= demand->bytes;
     });
-    auto devices = best_of(std::move(large_enough), queue.shape,
-                           [&](std::size_t device) {
-      const auto is_there = [&](SlotId slot) { return std::ranges::count(slots_.at(slot).devices, device) > 0; };
-      const bool needs_slot = !lanes_[queue.lane].needs.batched && std::ranges::none_of(queue.slots, is_there);
-      return std::pair(needs_slot, unlimited - pool_.room(device, {}));
+    const auto times = times_of_room(*demand);
+    auto devices = best_of(std::move(large_enough), queue.shape, [&](std::size_t device) {
+      const auto is_there = [&](SlotId slot) {
+        return std::ranges::count(slots_.at(slot).devices, device) > 0;
+      };
+      const bool needs_slot =
+          !lanes_[queue.lane].needs.batched && std::ranges::none_of(queue.slots, is_there);
+      return std::pair(needs_slot, times[device]);
     });
     if (devices.empty()) continue;
     claim_ = Claim{id, *demand, std::move(devices)};

@@ -143,11 +143,12 @@ Decision Scheduler::next(SlotId id, const Readiness& readiness, double now) {
   Slot& slot = slots_.at(id);
   Queue& queue = queues_[slot.queue];
   Lane& lane = lanes_[queue.lane];
-  const bool nothing_is_new = slot.waited_at_version == version_for(slot) && now < slot.since + look_again_after;
+  const bool nothing_is_new =
+      slot.waited_at_version == version_for(slot) && now < slot.since + look_again_after;
   if (slot.phase == Phase::waiting && nothing_is_new && !slot.must_end_worker) return Move::wait;
   if (slot.phase == Phase::waiting) slot.since = now;
   if (slot.phase == Phase::starting) {
- lane.pace.slot_started_in(now - std::exchange(slot.since, now));
+    lane.pace.slot_started_in(now - std::exchange(slot.since, now));
     slot.phase = Phase::idle;
   }
   if (readiness.worker == Worker::none || lane.needs.batched) slot.kept = 0;
@@ -158,7 +159,8 @@ Decision Scheduler::next(SlotId id, const Readiness& readiness, double now) {
   const auto waiting = order_for(slot, readiness);
   const bool has_order = waiting != queue.orders.end();
   if (has_order && readiness.worker == Worker::clean) {
-    if (waiting->order.worker == Purpose::forked && !readiness.forked && readiness.can_fork) return end_worker(slot);
+    if (waiting->order.worker == Purpose::forked && !readiness.forked && readiness.can_fork)
+      return end_worker(slot);
     auto [order, demand] = std::move(*waiting);
     queue.orders.erase(waiting);
     ++version_;
@@ -213,10 +215,12 @@ bool Scheduler::find_work(Slot& slot, double now) {
   if (!slot.own.jobs.empty() && fits(slot, slot.own.demand)) return true;
   give_back_own(slot);
   // Work for several GPUs would otherwise wait for a free slot until all the rest is done.
-  if (queue.load.jobs == 0 || (slot.warm && capacity_.slots > 1 && make_way(slot, std::max(1U, queue.shape.gpus) + 1))) return false;
+  if (queue.load.jobs == 0 ||
+      (slot.warm && capacity_.slots > 1 && make_way(slot, std::max(1U, queue.shape.gpus) + 1)))
+    return false;
   // A worker that has yet to make its context is no help with work that the others will finish meanwhile.
   const Lane& lane = lanes_[queue.lane];
-  if (!slot.warm &&  !lane.needs.batched && lane.needs.warmup > 0) {
+  if (!slot.warm && !lane.needs.batched && lane.needs.warmup > 0) {
     const auto running =
         std::ranges::count(queue.slots, Phase::running, [&](SlotId other) { return slots_.at(other).phase; });
     if (queue.load.estimate(mean_seconds(queue, now)) < lane.needs.warmup * static_cast<double>(running))
@@ -318,6 +322,8 @@ Order Scheduler::begin(Slot& slot, Order order, Demand demand, double now) {
   slot.phase = Phase::running;
   slot.since = now;
   slot.begun = 0;
+  slot.expected_end = now;
+  for (const JobId job : order.jobs) slot.expected_end += jobs_[job].seconds.value_or(lane.pace.mean());
   return order;
 }
 
@@ -336,7 +342,8 @@ Move Scheduler::rest(Slot& slot, const Readiness& readiness, double now) {
       (!slot.traced && queue.load.jobs > 0);
   const auto is_too_small = [&](std::size_t device) {
     return pool_.is_retired(device) ||
-           (queue.orders.empty() && !queue.backlog.empty() && within_reach(queue, queue.backlog.smallest().demand).bytes > pool_.capacity(device));
+           (queue.orders.empty() && !queue.backlog.empty() &&
+            within_reach(queue, queue.backlog.smallest().demand).bytes > pool_.capacity(device));
   };
   if (lane.needs.batched || !has_prospect || std::ranges::any_of(slot.devices, is_too_small))
     return Move::close;
@@ -348,7 +355,8 @@ Move Scheduler::rest(Slot& slot, const Readiness& readiness, double now) {
       // Idle workers' contexts alone can be what keeps the largest piece out.
       const Demand& largest = queue.backlog.largest().demand;
       const auto contexts = slots_on_device_[device] * pool_.context(device);
-      return slot.kept > 2 * pool_.context(device) || largest.alone || largest.bytes + contexts > pool_.ours_to_use(device);
+      return slot.kept > 2 * pool_.context(device) || largest.alone ||
+             largest.bytes + contexts > pool_.ours_to_use(device);
     };
     if (std::ranges::any_of(slot.devices, is_in_the_way)) return end_worker(slot);
   }

@@ -89,6 +89,8 @@ class Scheduler {
   void job_began(SlotId slot, double now);
   void order_done(SlotId slot, double now);
   void retire_worker(SlotId slot);
+  // Its promise ends with it, so whatever it still holds counts as another program's.
+  void worker_gone(SlotId slot) { promise(slots_.at(slot), {}); }
   void closing(SlotId slot);
   void closed(SlotId slot);
 
@@ -149,12 +151,14 @@ class Scheduler {
         0;  // what its worker holds between jobs: as measured, or else the most it was promised
     bool is_measured = false;
     std::uint64_t pool_clock = 0;
-    bool entitled = false;  // to what it was promised when its worker started, whatever has been claimed since
+    bool entitled =
+        false;  // to what it was promised when its worker started, whatever has been claimed since
     std::uint64_t waited_at_version = 0;
     bool must_end_worker = false;
     bool warm = false;
     std::size_t begun = 0;  // of the present order
     double since = 0;
+    double expected_end = 0;  // of the present order, by history
   };
 
   struct Wish {
@@ -205,6 +209,7 @@ class Scheduler {
   void promise(Slot& slot, const Holding& holding);
   void survey(Queue& queue) const;
   std::optional<Demand> most_pressing(const Queue& queue) const;
+  std::vector<double> times_of_room(const Demand& demand) const;
   void update_claim();
 
   const Jobs& jobs_;
@@ -217,7 +222,7 @@ class Scheduler {
   std::vector<unsigned> slots_on_device_;
   std::optional<Claim> claim_;
   std::optional<QueueId> favoured_;  // a slot has closed to make a place for it
-  std::uint64_t version_ = 0;  // of the work and the claim
+  std::uint64_t version_ = 0;        // of the work and the claim
   // Of all the work with history that has yet to be handed out.
   double seconds_left_ = 0;
   double byte_seconds_left_ = 0;

@@ -83,7 +83,8 @@ std::vector<Scheduler::Wish> Scheduler::unserved_wishes() const {
   }
   std::ranges::stable_sort(wishes, std::greater(), [&](const Wish& wish) {
     const Queue& queue = queues_[wish.queue];
-    return std::tuple(wish.queue == favoured_, !queue.backlog.empty() && queue.backlog.first().failed_before, queue.shape.gpus);
+    return std::tuple(wish.queue == favoured_, !queue.backlog.empty() && queue.backlog.first().failed_before,
+                      queue.shape.gpus);
   });
   return wishes;
 }
@@ -158,11 +159,15 @@ std::optional<Scheduler::Wish> Scheduler::early_wish(double now) const {
 
 // Whether the slot should close, so that work with no slot of its own can have the place.
 bool Scheduler::make_way(const Slot& slot, unsigned least_gpus) {
-  const auto is_full = [&](std::size_t device) { return slots_on_device_[device] >= capacity_.slots_per_device; };
+  const auto is_full = [&](std::size_t device) {
+    return slots_on_device_[device] >= capacity_.slots_per_device;
+  };
   const bool is_crowded = slots_.size() >= capacity_.slots || std::ranges::any_of(slot.devices, is_full);
   const auto is_wide = [&](const Queue& queue) { return queue.shape.gpus >= least_gpus; };
-  if ((!is_crowded && lanes_[queues_[slot.queue].lane].may_grow) || std::ranges::none_of(queues_, is_wide)) return false;
-  if (std::ranges::any_of(slots_, [](const auto& other) { return other.second.phase == Phase::closing; })) return false;
+  if ((!is_crowded && lanes_[queues_[slot.queue].lane].may_grow) || std::ranges::none_of(queues_, is_wide))
+    return false;
+  if (std::ranges::any_of(slots_, [](const auto& other) { return other.second.phase == Phase::closing; }))
+    return false;
   for (const Wish& wish : unserved_wishes()) {
     if (!is_wide(queues_[wish.queue]) || !lease_for(wish.queue, wish.demand, &slot)) continue;
     favoured_ = wish.queue;

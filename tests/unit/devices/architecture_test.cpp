@@ -6,7 +6,8 @@ namespace testbay {
 namespace {
 
 TEST(Architecture, Families) {
-  for (const char* family : {"gfx942", "GFX942", "gfx94X-dcgpu", "gfx94x", "gfx942:sramecc+:xnack-", "gfx90a, gfx942", "gfx90a;gfx942"}) {
+  for (const char* family : {"gfx942", "GFX942", "gfx94X-dcgpu", "gfx94x", "gfx942:sramecc+:xnack-",
+                             "gfx90a, gfx942", "gfx90a;gfx942"}) {
     EXPECT_TRUE(in_family("gfx942", family)) << family;
   }
   for (const char* family : {"sm_90", "SM90", "sm_90a", "9.0", "90", "compute_90", "sm_9x"}) {

@@ -11,7 +11,8 @@ namespace {
 
 constexpr std::uint64_t gib = 1ULL << 30U;
 
-std::shared_ptr<const Shape> shape_on(std::size_t devices, unsigned gpus, Isolation isolation = Isolation::reuse) {
+std::shared_ptr<const Shape> shape_on(std::size_t devices, unsigned gpus,
+                                      Isolation isolation = Isolation::reuse) {
   Shape shape{std::vector<std::size_t>(devices), gpus, {}, isolation};
   std::iota(shape.devices.begin(), shape.devices.end(), 0);
   return std::make_shared<const Shape>(shape);
@@ -31,7 +32,8 @@ Scenario random_scenario(std::uint64_t seed) {
   scenario.capacity = {1 + below(12), 1 + below(6), {}};
   const std::size_t devices = 1 + below(4);
   const std::uint64_t context = below(2) * gib / 2;
-  for (std::size_t i = 0; i < devices; ++i) scenario.capacity.devices.push_back({(8 + 8 * below(3)) * gib, context});
+  for (std::size_t i = 0; i < devices; ++i)
+    scenario.capacity.devices.push_back({(8 + 8 * below(3)) * gib, context});
   scenario.startup = below(3);
   scenario.fork = 0.25 * below(3);
   scenario.workers_let_go = below(2) == 0;
@@ -41,7 +43,8 @@ Scenario random_scenario(std::uint64_t seed) {
     for (unsigned files = below(12); files > 0; --files) {
       const std::uint64_t most_bytes = below(3) == 0 ? 8 * gib * (1 + below(3)) : gib;
       Shape shape = *shape_on(devices, 1, static_cast<Isolation>(below(5) < 3 ? 0 : below(3)));
-      std::erase_if(shape.devices, [&](std::size_t d) { return scenario.capacity.devices[d].memory < most_bytes; });
+      std::erase_if(shape.devices,
+                    [&](std::size_t d) { return scenario.capacity.devices[d].memory < most_bytes; });
       if (shape.devices.empty()) continue;
       if (below(4) == 0) shape.gpus = 1 + below(shape.devices.size());
       const auto shared = std::make_shared<const Shape>(shape);
@@ -54,9 +57,11 @@ Scenario random_scenario(std::uint64_t seed) {
         if (has_history && below(10) > 0) job.seconds = seconds;
         if (below(20) == 0) scenario.crashing.insert(job.id);
         if (below(15) > 0) continue;
-        constexpr std::array purposes = {Purpose::alone, Purpose::fresh, Purpose::forked, Purpose::traced, Purpose::exclusive};
+        constexpr std::array purposes = {Purpose::alone, Purpose::fresh, Purpose::forked, Purpose::traced,
+                                         Purpose::exclusive};
         const Purpose purpose = purposes.at(below(purposes.size()));
-        scenario.trials.push_back({purpose, purpose == Purpose::exclusive ? Purpose::alone : purpose, {job.id}, 1});
+        scenario.trials.push_back(
+            {purpose, purpose == Purpose::exclusive ? Purpose::alone : purpose, {job.id}, 1});
       }
     }
   }
@@ -67,7 +72,8 @@ Scenario random_scenario(std::uint64_t seed) {
 TEST(Scheduler, NoDeviceIsOverbookedAndEachJobRunsOnce) {
   ::setenv("RC_PARAMS", "seed=20 max_success=1000", 0);
   EXPECT_TRUE(rc::check([] {
-    const Scenario scenario = random_scenario(*rc::gen::noShrink(rc::gen::resize(100, rc::gen::arbitrary<std::uint64_t>())));
+    const Scenario scenario =
+        random_scenario(*rc::gen::noShrink(rc::gen::resize(100, rc::gen::arbitrary<std::uint64_t>())));
     const Simulation run(scenario);
     RC_ASSERT(run.violations == std::vector<std::string>());
     RC_ASSERT(std::ranges::all_of(run.starts, [](const auto& starts) { return starts.size() == 1; }));
@@ -78,8 +84,11 @@ TEST(Scheduler, NoDeviceIsOverbookedAndEachJobRunsOnce) {
 // In a long stream of small jobs, one that needs much must not have to wait for the stream's end.
 TEST(Scheduler, NothingStarves) {
   for (const bool batched : {false, true}) {
-    for (const auto& [gpus, demand] : {std::pair(2U, Demand{}), {1U, Demand{0, 0, true}}, {2U, Demand{0, 0, true}},
-                                       {1U, Demand{10 * gib, 10 * gib}}, {2U, Demand{10 * gib, 10 * gib}}}) {
+    for (const auto& [gpus, demand] : {std::pair(2U, Demand{}),
+                                       {1U, Demand{0, 0, true}},
+                                       {2U, Demand{0, 0, true}},
+                                       {1U, Demand{10 * gib, 10 * gib}},
+                                       {2U, Demand{10 * gib, 10 * gib}}}) {
       Scenario scenario = one_lane(2, 4, batched);
       const auto small = shape_on(2, 1, batched ? Isolation::test : Isolation::reuse);
       for (int i = 0; i < 1000; ++i) scenario.add_job(0, small, true, 1 + 0.01 * (i % 7)).demand = {gib, gib};
@@ -93,7 +102,8 @@ TEST(Scheduler, NothingStarves) {
 
 TEST(Scheduler, FailuresComeFirstAndThenTheLongWork) {
   Scenario scenario = one_lane(1, 1);
-  for (const double seconds : {1.0, 9.0, 2.0, 5.0}) scenario.add_job(0, shape_on(1, 1), true, seconds).seconds = seconds;
+  for (const double seconds : {1.0, 9.0, 2.0, 5.0})
+    scenario.add_job(0, shape_on(1, 1), true, seconds).seconds = seconds;
   scenario.jobs[2].failed_before = true;
   EXPECT_EQ(Simulation(scenario).starts, (std::vector<std::vector<double>>{{16}, {2}, {0}, {11}}));
 }

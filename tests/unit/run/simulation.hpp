@@ -20,9 +20,9 @@ struct Scenario {
   std::vector<double> seconds;  // by job, as it really takes
   double startup = 0;           // of a Python slot
   double fork = 0;
-  bool workers_let_go = true;   // of a test's memory, and say so; otherwise they keep it unseen
-  std::set<JobId> crashing;     // these end their worker
-  std::vector<Order> trials;    // each is ordered when its last job has run
+  bool workers_let_go = true;  // of a test's memory, and say so; otherwise they keep it unseen
+  std::set<JobId> crashing;    // these end their worker
+  std::vector<Order> trials;   // each is ordered when its last job has run
 
   Job& add_job(LaneId lane, const std::shared_ptr<const Shape>& shape, bool starts_file, double takes) {
     const auto id = static_cast<JobId>(jobs.size());
@@ -57,7 +57,8 @@ class Simulation {
       events_.pop();
       now = last_event = time;
       wake(slot);
-      if (++wakeups_ > 100 * (scenario.jobs.size() + 100)) violations.emplace_back("it goes round without end");
+      if (++wakeups_ > 100 * (scenario.jobs.size() + 100))
+        violations.emplace_back("it goes round without end");
     }
     if (scheduler_.has_work() || !slots_.empty()) violations.emplace_back("work is left, and nothing runs");
   }
@@ -128,8 +129,11 @@ class Simulation {
     scheduler_.job_began(id, now);
     if (slot.order.trial == 0) starts[job.id].push_back(now);
     const auto& devices = slot.start.devices;
-    const auto allowed = [&](std::size_t device) { return std::ranges::count(job.shape->devices, device) == 1; };
-    if (std::set(devices.begin(), devices.end()).size() != job.shape->gpus || !std::ranges::all_of(devices, allowed)) {
+    const auto allowed = [&](std::size_t device) {
+      return std::ranges::count(job.shape->devices, device) == 1;
+    };
+    if (std::set(devices.begin(), devices.end()).size() != job.shape->gpus ||
+        !std::ranges::all_of(devices, allowed)) {
       violations.emplace_back("a job is on the wrong devices");
     }
     slot.alone = job.demand.alone || slot.order.purpose == Purpose::exclusive;
@@ -139,7 +143,9 @@ class Simulation {
   }
 
   std::uint64_t context(const Slot& slot) const {
-    return slot.start.devices.empty() ? 0 : std::max<std::uint64_t>(1, scenario_.capacity.devices[slot.start.devices[0]].context);
+    return slot.start.devices.empty()
+               ? 0
+               : std::max<std::uint64_t>(1, scenario_.capacity.devices[slot.start.devices[0]].context);
   }
 
   void check(std::size_t device) {
@@ -182,7 +188,8 @@ class Simulation {
     scheduler_.order_done(id, now);
     slot.order = {};
     slot.alone = false;
-    if (!is_batched(slot)) slot.readiness.worker = scenario_.crashing.contains(job) ? Worker::none : Worker::used;
+    if (!is_batched(slot))
+      slot.readiness.worker = scenario_.crashing.contains(job) ? Worker::none : Worker::used;
     if (slot.readiness.worker != Worker::used) slot.holds = 0;
     return true;
   }

@@ -62,7 +62,8 @@ TEST(Verdict, OnePassNeverExcusesOneFailure) {
 
 TEST(Verdict, AFindingStands) {
   EXPECT_EQ(next({among_others(findings)}, {.wants_trace = true}), "try traced");
-  EXPECT_EQ(next({among_others(findings), alone(passed, false, Purpose::traced)}, {.wants_trace = true}), "findings?");
+  EXPECT_EQ(next({among_others(findings), alone(passed, false, Purpose::traced)}, {.wants_trace = true}),
+            "findings?");
 }
 
 TEST(Verdict, RunningOutOfMemoryBesideOthersIsTriedWithTheDeviceToItself) {

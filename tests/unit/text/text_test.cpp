@@ -21,7 +21,8 @@ TEST(Units, Sizes) {
 
 TEST(Printable, KeepsTextAndEscapesTheRest) {
   EXPECT_EQ(printable("é😀\t\x1b[1;31mred\x1b[0m\r\n"), "é😀\tred\n");
-  EXPECT_EQ(printable("\xc0\x80 \xed\xa0\x80 \xc2\x9b \xe2\x82"), R"(\xc0\x80 \xed\xa0\x80 \xc2\x9b \xe2\x82)");
+  EXPECT_EQ(printable("\xc0\x80 \xed\xa0\x80 \xc2\x9b \xe2\x82"),
+            R"(\xc0\x80 \xed\xa0\x80 \xc2\x9b \xe2\x82)");
   EXPECT_EQ(printable_name("a\nb"), R"(a\x0ab)");
   EXPECT_EQ(fit("ééé", 2), "é…");
 }
