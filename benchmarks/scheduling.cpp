@@ -77,15 +77,15 @@ int at_most(const std::string& what, double value, double target) {
 
 int run() {
   int missed = 0;
-  for (const std::size_t gpus : {8, 64}) {
+  for (const auto& [gpus, jobs] : {std::pair(8U, 5'000U), {8U, 20'000U}, {64U, 40'000U}}) {
     // Limited by slots, by both, and by memory.
-    for (const int median_gib : {2, 5, 10}) {
+    for (const int median_gib : {2, 5, 7, 10}) {
       double worst = 0;
       for (unsigned seed = 1; seed <= 3; ++seed) {
-        worst = std::max(worst, simulate(long_tailed(gpus, gpus * 600, median_gib, seed)).ratio);
+        worst = std::max(worst, simulate(long_tailed(gpus, jobs, median_gib, seed)).ratio);
       }
-      missed += at_most(std::to_string(gpus) + " GPUs, median " + std::to_string(median_gib) +
-                            " GiB: end over lower bound, worst of 3",
+      missed += at_most(std::to_string(gpus) + " GPUs, " + std::to_string(jobs) + " jobs, median " + std::to_string(median_gib) +
+                            " GiB: end over lower bound",
                         worst, 1.1);
     }
   }

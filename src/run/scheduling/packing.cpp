@@ -84,13 +84,13 @@ std::optional<Scheduler::Devices> Scheduler::lease_for(QueueId id, const Demand&
   std::ranges::copy_if(queue.shape.devices, std::back_inserter(open), [&](std::size_t device) {
     // A queue's first slot is not held up by the others', which may never all end at once.
     const bool is_vacated = without != nullptr && std::ranges::count(without->devices, device) > 0;
-    const bool has_place = is_vacated || slots_on_device_[device] < capacity_.slots_per_device ||
+    const bool has_place = is_vacated || slots_on_device_[device].size() < capacity_.slots_per_device ||
                            (queue.slots.empty() && queue.shape.gpus > 1);
     return has_place && pool_.fits(device, wanted, is_vacated ? without->holding : Holding(),
                                    claim_against(id, wanted, device));
   });
   auto lease = best_of(std::move(open), queue.shape, [&](std::size_t device) {
-    return std::pair(wanted.alone ? 0 : slots_on_device_[device], unlimited - pool_.room(device, {}));
+    return std::pair(wanted.alone ? 0 : slots_on_device_[device].size(), unlimited - pool_.room(device, {}));
   });
   return lease.empty() ? std::nullopt : std::optional(std::move(lease));
 }
@@ -110,6 +110,37 @@ double Scheduler::critical_seconds() const {
          std::max(seconds_left_ / capacity_.slots, memory > 0 ? byte_seconds_left_ / memory : 0);
 }
 
+// On a device where nothing runs, making room costs only idle workers. Later it would cost a long wait.
+bool Scheduler::keeps_largest_out(const Slot& slot) const {
+  const Queue& queue = queues_[slot.queue];
+  if (queue.backlog.empty() || slot.devices.size() != 1 || !slot.own.jobs.empty()) return false;
+  const Demand& largest = queue.backlog.largest().demand;
+  const auto device = slot.devices[0];
+  const auto is_idle = [&](SlotId other) {
+    const Slot& neighbour = slots_.at(other);
+    return neighbour.queue == slot.queue && !neighbour.has_work();
+  };
+  return largest.bytes > fair_share(queue) && largest.bytes <= pool_.ours_to_use(device) &&
+         !fits(slot, largest) && std::ranges::all_of(slots_on_device_[device], is_idle);
+}
+
+// While the work that is left is shorter of slots than of memory, a slot leaves its idle neighbours some.
+std::uint64_t Scheduler::preferred_size(const Slot& slot, std::uint64_t room) const {
+  const Queue& queue = queues_[slot.queue];
+  const bool is_short_of_slots = byte_seconds_left_ < seconds_left_ * static_cast<double>(fair_share(queue));
+  if (slot.devices.size() != 1 || queue.backlog.empty() || !is_short_of_slots) return room;
+  const auto device = slot.devices[0];
+  // Room for more than half of a device is rare, and is not to be broken up.
+  const auto largest = queue.backlog.largest().demand.bytes;
+  if (largest <= room && largest > pool_.capacity(device) / 2) return room;
+  const auto idle = std::ranges::count_if(slots_on_device_[device], [&](SlotId other) {
+    return &slots_.at(other) != &slot && !slots_.at(other).has_work();
+  });
+  const auto smallest = queue.backlog.smallest().demand.bytes;
+  const auto theirs = (smallest - std::min(smallest, pool_.context(device))) * static_cast<std::uint64_t>(idle);
+  return std::max(std::min(smallest, room), room - std::min(room, theirs));
+}
+
 Appetite Scheduler::appetite_of(const Slot& slot) const {
   const Queue& queue = queues_[slot.queue];
   Appetite appetite{[&](const Demand& demand) { return fits(slot, demand); }, unlimited, fair_share(queue),
@@ -118,7 +149,7 @@ Appetite Scheduler::appetite_of(const Slot& slot) const {
     appetite.room =
         std::min(appetite.room, pool_.room(device, slot.holding, claim_against(slot.queue, {}, device)));
   }
-  appetite.preferred = appetite.room;
+  appetite.preferred = preferred_size(slot, appetite.room);
   return appetite;
 }
 
@@ -156,8 +187,15 @@ std::optional<Demand> Scheduler::most_pressing(const Queue& queue) const {
   if (held_ || queue.backlog.empty()) return std::nullopt;
   const auto is_at_work = [&](SlotId slot) { return slots_.at(slot).phase == Phase::running; };
   const Piece& first = queue.backlog.first();
-  if (!Backlog::is_urgent(first, critical_seconds()) && std::ranges::any_of(queue.slots, is_at_work))
-    return std::nullopt;
+  if (!Backlog::is_urgent(first, critical_seconds()) && std::ranges::any_of(queue.slots, is_at_work)) {
+    // Small pieces can keep a large one out for as long as they last, and without history it may be long.
+    // Once one has a device, the next ones follow it there.
+    const Demand& largest = queue.backlog.largest().demand;
+    const auto makes_room = [&](SlotId slot) { return slots_.at(slot).running.bytes >= largest.bytes - largest.bytes / 8; };
+    const bool is_left_behind = queue.backlog.largest().load.unknown > 0 && largest.bytes > fair_share(queue) && largest.declared <= queue.best_room &&
+                                std::ranges::none_of(queue.slots, makes_room);
+    return is_left_behind ? std::optional(within_reach(queue, largest)) : std::nullopt;
+  }
   for (const Piece* piece : {&first, &queue.backlog.smallest()}) {
     if (piece->demand.declared <= queue.best_room) return within_reach(queue, piece->demand);
   }

@@ -167,7 +167,9 @@ Decision Scheduler::next(SlotId id, const Readiness& readiness, double now) {
     order.ends_worker = true;
     return begin(slot, std::move(order), demand, now);
   }
-  const bool has_work = !held_ && !slot.traced && find_work(slot, now);
+  const bool steps_aside = !has_order && !lane.needs.batched && keeps_largest_out(slot);
+  if (steps_aside && readiness.worker != Worker::none) return end_worker(slot);
+  const bool has_work = !steps_aside && !held_ && !slot.traced && find_work(slot, now);
   if (!has_work && !has_order) return rest(slot, readiness, now);
   if (readiness.worker == Worker::none) {
     slot.phase = Phase::idle;
@@ -178,7 +180,7 @@ Decision Scheduler::next(SlotId id, const Readiness& readiness, double now) {
   // A warm worker is given up for a trial only when it has nothing else to do.
   if (!has_work) return end_worker(slot);
 
-  const Demand demand = slot.own.demand;
+  const Demand demand = next_demand(slot);
   Order order;
   if (lane.needs.batched) {
     order = take_batch(slot, now);
@@ -209,10 +211,17 @@ std::deque<Scheduler::WaitingOrder>::iterator Scheduler::order_for(const Slot& s
   return first([](Purpose worker) { return worker != Purpose::fresh && worker != Purpose::traced; });
 }
 
+// A small piece is promised memory a job at a time, and goes back if its next one has no room.
+const Demand& Scheduler::next_demand(const Slot& slot) const {
+  const Queue& queue = queues_[slot.queue];
+  const bool at_once = slot.own.whole || lanes_[queue.lane].needs.batched || slot.own.demand.bytes > fair_share(queue);
+  return at_once ? slot.own.demand : jobs_[slot.own.jobs.front()].demand;
+}
+
 // Leaves the slot's next jobs in its `own`.
 bool Scheduler::find_work(Slot& slot, double now) {
   Queue& queue = queues_[slot.queue];
-  if (!slot.own.jobs.empty() && fits(slot, slot.own.demand)) return true;
+  if (!slot.own.jobs.empty() && fits(slot, next_demand(slot))) return true;
   give_back_own(slot);
   // Work for several GPUs would otherwise wait for a free slot until all the rest is done.
   if (queue.load.jobs == 0 ||
@@ -354,7 +363,7 @@ Move Scheduler::rest(Slot& slot, const Readiness& readiness, double now) {
       if (queue.backlog.empty()) return false;
       // Idle workers' contexts alone can be what keeps the largest piece out.
       const Demand& largest = queue.backlog.largest().demand;
-      const auto contexts = slots_on_device_[device] * pool_.context(device);
+      const auto contexts = slots_on_device_[device].size() * pool_.context(device);
       return slot.kept > 2 * pool_.context(device) || largest.alone ||
              largest.bytes + contexts > pool_.ours_to_use(device);
     };
@@ -415,7 +424,7 @@ void Scheduler::closed(SlotId id) {
   closing(id);
   Slot& slot = slots_.at(id);
   promise(slot, {});
-  for (const auto device : slot.devices) --slots_on_device_[device];
+  for (const auto device : slot.devices) std::erase(slots_on_device_[device], id);
   slots_.erase(id);
   ++version_;
 }

@@ -159,6 +159,8 @@ class Scheduler {
     std::size_t begun = 0;  // of the present order
     double since = 0;
     double expected_end = 0;  // of the present order, by history
+
+    bool has_work() const { return phase == Phase::running || !own.jobs.empty(); }
   };
 
   struct Wish {
@@ -179,6 +181,7 @@ class Scheduler {
   void count(Queue& queue, const Job& job, bool added);
   std::vector<JobId> take_back(Queue& queue);
   std::deque<WaitingOrder>::iterator order_for(const Slot& slot, const Readiness& readiness);
+  const Demand& next_demand(const Slot& slot) const;
   bool find_work(Slot& slot, double now);
   bool steal(Slot& slot, double now);
   Order take_batch(Slot& slot, double now);
@@ -203,6 +206,8 @@ class Scheduler {
   Holding claim_against(QueueId queue, const Demand& demand, std::size_t device) const;
   bool fits(const Slot& slot, const Demand& demand) const;
   std::optional<Devices> lease_for(QueueId id, const Demand& demand, const Slot* without = nullptr) const;
+  bool keeps_largest_out(const Slot& slot) const;
+  std::uint64_t preferred_size(const Slot& slot, std::uint64_t room) const;
   Appetite appetite_of(const Slot& slot) const;
   std::uint64_t fair_share(const Queue& queue) const;
   double critical_seconds() const;
@@ -219,7 +224,7 @@ class Scheduler {
   std::deque<Queue> queues_;
   std::map<std::pair<LaneId, Shape>, QueueId> queue_ids_;
   std::unordered_map<SlotId, Slot> slots_;
-  std::vector<unsigned> slots_on_device_;
+  std::vector<std::vector<SlotId>> slots_on_device_;
   std::optional<Claim> claim_;
   std::optional<QueueId> favoured_;  // a slot has closed to make a place for it
   std::uint64_t version_ = 0;        // of the work and the claim

@@ -34,7 +34,7 @@ std::optional<SlotStart> Scheduler::next_start(double now) {
   slot.entitled = true;
   // Promised from the start, or several slots would start for the same room.
   promise(slot, within_reach(queue, wish->demand));
-  for (const auto device : slot.devices) ++slots_on_device_[device];
+  for (const auto device : slot.devices) slots_on_device_[device].push_back(id);
   queue.slots.push_back(id);
   if (!lanes_[queue.lane].listing_since) lanes_[queue.lane].listing_since = now;
   if (host_room_ > 0) --host_room_;
@@ -160,7 +160,7 @@ std::optional<Scheduler::Wish> Scheduler::early_wish(double now) const {
 // Whether the slot should close, so that work with no slot of its own can have the place.
 bool Scheduler::make_way(const Slot& slot, unsigned least_gpus) {
   const auto is_full = [&](std::size_t device) {
-    return slots_on_device_[device] >= capacity_.slots_per_device;
+    return slots_on_device_[device].size() >= capacity_.slots_per_device;
   };
   const bool is_crowded = slots_.size() >= capacity_.slots || std::ranges::any_of(slot.devices, is_full);
   const auto is_wide = [&](const Queue& queue) { return queue.shape.gpus >= least_gpus; };
