@@ -20,6 +20,14 @@ find_package(nlohmann_json REQUIRED)
 find_path(PUGIXML_INCLUDE_DIR pugixml.hpp REQUIRED)
 find_library(PUGIXML_LIBRARY NAMES libpugixml.a pugixml REQUIRED)
 
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(RE2 REQUIRED IMPORTED_TARGET re2)
+find_library(RE2_STATIC_LIBRARY libre2.a HINTS ${RE2_LIBDIR})
+set(re2 PkgConfig::RE2)
+if(RE2_STATIC_LIBRARY AND NOT RE2_STATIC_LIBRARIES MATCHES "absl|icu")
+  set(re2 ${RE2_STATIC_LIBRARY})
+endif()
+
 file(GLOB worker_files CONFIGURE_DEPENDS python/testbay/worker/*.py)
 add_custom_command(
   OUTPUT generated/python_worker_files.cpp
@@ -34,9 +42,12 @@ list(REMOVE_ITEM core_sources ${cli_sources})
 
 add_library(testbay_core STATIC ${core_sources} generated/python_worker_files.cpp)
 target_include_directories(testbay_core PUBLIC src)
-target_include_directories(testbay_core SYSTEM PRIVATE ${PUGIXML_INCLUDE_DIR})
+target_include_directories(testbay_core SYSTEM PRIVATE ${PUGIXML_INCLUDE_DIR} ${RE2_INCLUDE_DIRS})
 target_link_libraries(testbay_core PRIVATE fmt::fmt-header-only nlohmann_json::nlohmann_json ${PUGIXML_LIBRARY}
-                                           ${CMAKE_DL_LIBS})
+                                           ${re2} ${CMAKE_DL_LIBS})
+
+target_precompile_headers(testbay_core PRIVATE <algorithm> <array> <chrono> <deque> <filesystem> <functional> <map>
+                          <memory> <optional> <set> <string> <unordered_map> <variant> <vector> <fmt/format.h>)
 
 add_executable(testbay ${cli_sources})
 target_compile_definitions(testbay PRIVATE TESTBAY_VERSION="${PROJECT_VERSION}")

@@ -1,4 +1,7 @@
-"""What the runner itself costs: trivial tests at -j2, beside ctest and pytest-xdist. Needs no GPU."""
+"""What the runner itself costs: trivial tests at -j2, beside ctest, xargs and pytest-xdist.
+
+Needs no GPU. Arguments choose among googletest, commands and pytest.
+"""
 
 import sys
 import tempfile
@@ -17,10 +20,23 @@ def googletest(table: Table, folder: Path) -> None:
         "2,000 GoogleTest cases, testbay", median([*ON_CPU, "trivial_2000"], folder, 9).seconds
     )
     table.at_least("times as fast as ctest", ctest / small, 30)
+    entries = median([*ON_CPU, "."], folder, 9).seconds
+    table.seconds("2,000 gtest_discover_tests entries, testbay on the build folder", entries)
+    table.at_least("times as fast as ctest", ctest / entries, 10)
     large = median([*ON_CPU, "trivial_20000", "--json", "report.json"], folder, 5)
     table.seconds("20,000 GoogleTest cases, testbay with a JSON report", large.seconds)
     table.at_most("times as long as 2,000", large.seconds / small, 12)
     table.at_most("peak memory, MiB", large.peak_bytes / 2**20, 64)
+
+
+def commands(table: Table, folder: Path) -> None:
+    (folder / "names").write_text("".join(f"{n}\n" for n in range(20_000)))
+    suite = '[[suite]]\nname = "empty"\nlist = ["cat", "names"]\ncommand = ["true", "{test}"]\n'
+    (folder / "testbay.toml").write_text(suite)
+    xargs = median(["xargs", "-a", "names", "-n1", "-P2", "true"], folder, 3).seconds
+    table.seconds("20,000 empty commands, xargs -P2", xargs)
+    ours = table.seconds("20,000 empty commands, testbay", median(ON_CPU, folder, 3).seconds)
+    table.at_most("times as long as xargs", ours / xargs, 1.25)
 
 
 def pytest(table: Table, folder: Path) -> None:
@@ -35,7 +51,9 @@ def pytest(table: Table, folder: Path) -> None:
 
 def main() -> int:
     table = Table()
-    for benchmark in (googletest, pytest):
+    for benchmark in (googletest, commands, pytest):
+        if sys.argv[1:] and benchmark.__name__ not in sys.argv[1:]:
+            continue
         with tempfile.TemporaryDirectory() as folder:
             benchmark(table, Path(folder))
     return table.missed

@@ -2,9 +2,10 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
-#include <cmath>
 
+#include "cli/own_flags.hpp"
 #include "cli/verbs.hpp"
+#include "config/scope.hpp"
 #include "model/error.hpp"
 #include "text/strings.hpp"
 #include "text/units.hpp"
@@ -87,21 +88,27 @@ void add_output_flags(CLI::App& app, ReportOptions& reports) {
 
 void add_report_flags(CLI::App& app, ReportOptions& reports) {
   add_output_flags(app, reports);
-  app.add_option("--junit", reports.junit, "Write JUnit XML to FILE")->type_name("FILE");
+  app.add_option("--junit,--junit-xml,--junitxml", reports.junit, "Write JUnit XML to FILE")
+      ->type_name("FILE");
 }
 
 void add_selection_flags(CLI::App& app, Options& options) {
-  app.add_option("paths", options.paths,
-                 "Test binaries, files, folders or ids; by default the current folder")
+  app.add_option(
+         "paths", options.paths,
+         "Test binaries, files, folders, suites or ids; by default all suites, or else the current folder")
       ->type_name("PATH|ID")
       ->take_all();
   app.option_defaults()->group("Tests");
   add_config_flag(app, options);
-  app.add_option("--framework", options.framework, "gtest, pytest or functions; the first two are recognised")
+  app.add_option("--framework", options.framework,
+                 "gtest, catch2, ctest, pytest or functions; all but the last are recognised")
       ->type_name("NAME");
   app.add_option("--python", options.python, "The tests' interpreter; by default python3 on PATH")
       ->type_name("EXE");
   app.add_option("-k", options.filter, "Only the tests that match, as in 'add and not tag(slow)'")
+      ->type_name("EXPR");
+
+  app.add_option("-m", options.marks, "Only the pytest tests with these marks, as in pytest")
       ->type_name("EXPR");
 
   app.option_defaults()->group("Tools");
@@ -121,6 +128,14 @@ void add_selection_flags(CLI::App& app, Options& options) {
   app.add_flag_callback(
       "--exclusive", [&options] { options.settings.exclusive = true; }, "Give each test its GPUs to itself");
   add_count(app, "-j,--jobs", options.jobs, "At most N workers; by default, as many as pay");
+  app.add_option_function<std::string>(
+         "-n",
+         [&options](const std::string& text) {
+           const unsigned workers = parse_workers(text);
+           options.jobs = workers > 0 ? std::optional(workers) : std::nullopt;
+         },
+         "As -j, in pytest's spelling")
+      ->type_name("N|auto");
   add_setting(app, "isolation", "reuse|file|test", options.settings,
               "A process for many tests (the default), for each file, or for each test");
   app.add_flag("--no-fork", options.no_fork, "Start each Python worker afresh");
@@ -128,22 +143,25 @@ void add_selection_flags(CLI::App& app, Options& options) {
   app.option_defaults()->group("Limits");
   add_setting(app, "timeout", "DURATION", options.settings,
               "For each test, before the tool's factor; by default 5m");
-  const auto parse_factor = [](const std::string& text) {
-    const auto factor = to_number<double>(text);
-    return factor && *factor > 0 && std::isfinite(*factor) ? factor : std::nullopt;
+  const auto factor = [](const std::string& text) -> std::optional<double> {
+    try {
+      return parse_factor(text);
+    } catch (const UsageError&) {
+      return std::nullopt;
+    }
   };
-  add_parsed(app, "--timeout-factor", "X", options.timeout_factor, parse_factor, "a number above zero",
+  add_parsed(app, "--timeout-factor", "X", options.timeout_factor, factor, "a number above zero",
              "Under a tool, multiply the limits by X instead of the tool's own factor");
   add_duration(app, "--startup-timeout", options.startup_timeout,
                "For listing, starting and ending a worker; by default the timeout, and at least 20s");
   add_duration(app, "--grace", options.grace, "From SIGTERM to SIGKILL; by default 3s");
-  add_count(app, "--max-fail", options.max_fail, "Stop after N failures");
+  add_count(app, "--max-fail,--maxfail", options.max_fail, "Stop after N failures");
+  app.add_flag_callback("-x", [&options] { options.max_fail = 1; }, "Stop after the first");
   app.footer("Arguments after -- go to the framework.");
 }
 
 // CLI11 says only that an argument was not expected.
-[[noreturn]] void refuse(const CLI::App& app, const std::string& argument) {
-  std::vector<std::string> choices;
+[[noreturn]] void refuse(const CLI::App& app, const std::string& argument, std::vector<std::string> choices) {
   if (!argument.starts_with('-') && app.get_parent() == nullptr) {
     for (const auto* verb : app.get_subcommands({})) choices.push_back(verb->get_name());
     throw UsageError("unknown command '" + argument + "'" + suggest(argument, choices));
@@ -203,18 +221,33 @@ int run_command_line(const std::vector<std::string>& arguments) {
   add_report_flags(report, options.reports);
   report.add_flag("-q,--quiet", options.reports.quiet, "Show the failures in short");
 
+  OwnFlags own;
+  std::vector<std::string> ours(arguments.begin(), dashes);
+  if (const auto verb = ours.empty()
+                            ? verbs.end()
+                            : std::ranges::find_if(
+                                  verbs, [&](const auto& entry) { return entry.first->check_name(ours[0]); });
+      verb != verbs.end()) {
+    const auto takes_value = [&](const std::string& flag) {
+      const CLI::Option* option = verb->first->get_option_no_throw(flag);
+      return option != nullptr && option->get_items_expected_max() > 0;
+    };
+    own = take_own_flags(ours, takes_value, options);
+    if (!own.help.empty()) app.get_subcommand(ours[0])->footer(own.help + "\n" + verb->first->get_footer());
+  }
   try {
-    std::vector<std::string> reversed(std::make_reverse_iterator(dashes), arguments.rend());
-    app.parse(reversed);
+    std::ranges::reverse(ours);
+    app.parse(ours);
   } catch (const CLI::Success& request) {  // for help or the version
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
     throw UsageError(error.what());
   }
-  if (!app.remaining().empty()) refuse(app, app.remaining().front());
+  if (!app.remaining().empty()) refuse(app, app.remaining().front(), {});
   if (app.get_subcommands().empty()) throw UsageError("no command was given\n\n" + app.help());
   const CLI::App* verb = app.get_subcommands().front();
-  if (!verb->remaining().empty()) refuse(*verb, verb->remaining().front());
+  if (!verb->remaining().empty() && own.error) throw *own.error;  // the flag may be that config's
+  if (!verb->remaining().empty()) refuse(*verb, verb->remaining().front(), own.flags);
   return verbs.at(verb)(options);
 }
 

@@ -10,7 +10,7 @@ namespace testbay {
 int devices_verb(const Options& options) {
   Plan plan;
   plan.options = options;
-  plan.config = load_config(options.config);
+  plan.config = load_config(options, inherited_environment(), false);
   choose_devices(plan, inherited_environment());
   const Inventory& inventory = plan.machine;
   Console console = open_console(options.reports);

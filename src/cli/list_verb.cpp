@@ -26,6 +26,10 @@ class Listing : public Observer {
       for (auto& id : listed->ids) jobs_.push_back({lane, std::move(id), ""});
       for (auto& [id, reason] : listed->left_out)
         left_out_.push_back({lane, std::move(id), std::move(reason)});
+    } else if (auto* left = std::get_if<event::LeftOut>(&event)) {
+      left_out_.push_back({{left->suite, "", ""}, left->suite, std::move(left->reason)});
+    } else if (auto* note = std::get_if<event::Note>(&event)) {
+      notes_.push_back(std::move(note->text));
     } else if (const auto* finished = std::get_if<event::Finished>(&event)) {
       jobs_[finished->job].reason =
           std::string(name_of(finished->result.outcome)) + ": " + finished->result.message;
@@ -34,12 +38,15 @@ class Listing : public Observer {
 
   bool flush() override { return true; }
 
+  const std::vector<std::string>& notes() const { return notes_; }
+
   // In the order of the plan, whichever listing came first.
   std::vector<ListEntry> entries() const {
     auto all = jobs_;
     all.insert(all.end(), left_out_.begin(), left_out_.end());
     std::ranges::stable_sort(all, {}, [&](const ListEntry& entry) {
-      return std::ranges::find(plan_.lanes, entry.lane, &Lane::key);
+      return std::pair(std::ranges::find(plan_.stages, entry.lane.suite, &Stage::name),
+                       std::ranges::find(plan_.lanes, entry.lane, &Lane::key));
     });
     return all;
   }
@@ -48,10 +55,12 @@ class Listing : public Observer {
   const Plan& plan_;
   std::vector<ListEntry> jobs_;
   std::vector<ListEntry> left_out_;
+  std::vector<std::string> notes_;
 };
 
 // Standard output has only the tests that would run, so that it can be piped.
-void show(const std::vector<ListEntry>& entries, const Plan& plan, const ReportOptions& options) {
+void show(const std::vector<ListEntry>& entries, const std::vector<std::string>& notes, const Plan& plan,
+          const ReportOptions& options) {
   Console out = open_console(options);
   Console remarks(STDERR_FILENO, options.color, inherited_environment());
   std::size_t would_run = 0;
@@ -66,7 +75,7 @@ void show(const std::vector<ListEntry>& entries, const Plan& plan, const ReportO
                    replace_all(printable(reason), "\n", "\n  "));
     }
   }
-  for (const auto& note : plan.notes)
+  for (const auto& note : notes)
     remarks.line(remarks.paint(Style::doubtful, "note:") + " " + printable(note));
   std::vector<std::string> devices;
   devices.reserve(plan.devices().size());
@@ -87,7 +96,7 @@ int list_verb(const Options& options) {
   History history(folder.path());  // empty, and never saved
   const int status = dispatch(plan, folder.path(), history, listing).status;
   const auto entries = listing.entries();
-  show(entries, plan, options.reports);
+  show(entries, listing.notes(), plan, options.reports);
   if (!options.reports.json.empty()) write_list_json(entries, options.reports.json);
   return status;
 }

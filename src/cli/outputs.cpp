@@ -44,14 +44,37 @@ void claim_report_files(const ReportOptions& options) {
   }
 }
 
-void write_report_files(const Record& record, const ReportOptions& options) {
+SuiteReports suite_reports(const Plan& plan) {
+  SuiteReports reports;
+  for (const Stage& stage : plan.stages) {
+    if (stage.left_out.empty()) reports[stage.config.suite.junit].insert(stage.name());
+  }
+  for (const Lane& lane : plan.lanes) reports[lane.suite.junit].insert(lane.key.suite);
+  reports.erase("");
+  return reports;
+}
+
+void claim_suite_reports(const Plan& plan) {
+  for (const auto& [path, suites] : suite_reports(plan)) {
+    std::error_code ignored;
+    if (fs::exists(path, ignored) && !fs::is_regular_file(fs::symlink_status(path, ignored))) continue;
+    write_file(path, "");
+    fs::remove(path, ignored);
+  }
+}
+
+void write_report_files(const Record& record, const ReportOptions& options, const SuiteReports& of_suites) {
   std::exception_ptr failure;
-  for (const auto& format : formats) {
+  const auto attempt = [&](const auto& write) {
     try {
-      if (!(options.*format.path).empty()) format.write(record, options.*format.path);
+      write();
     } catch (const Error&) {
       failure = std::current_exception();
     }
+  };
+  for (const auto& report : of_suites) attempt([&] { write_junit_of(report.second, record, report.first); });
+  for (const auto& format : formats) {
+    if (!(options.*format.path).empty()) attempt([&] { format.write(record, options.*format.path); });
   }
   if (failure) std::rethrow_exception(failure);
 }

@@ -1,7 +1,11 @@
 // Where a verb's reports go.
 #pragma once
 
+#include <map>
+#include <set>
+
 #include "config/options.hpp"
+#include "plan/plan.hpp"
 #include "report/console.hpp"
 #include "store/record.hpp"
 
@@ -14,7 +18,14 @@ Console open_console(const ReportOptions& options);
 // and so that a killed run leaves no earlier run's report in their place.
 void claim_report_files(const ReportOptions& options);
 
+// By the path of a JUnit file, the suites that have asked for it.
+using SuiteReports = std::map<std::string, std::set<std::string>>;
+SuiteReports suite_reports(const Plan& plan);
+// Removes what an earlier run has left, for the suites that may run.
+void claim_suite_reports(const Plan& plan);
+
 // Tries every file before it throws for one.
-void write_report_files(const Record& record, const ReportOptions& options);
+void write_report_files(const Record& record, const ReportOptions& options,
+                        const SuiteReports& of_suites = {});
 
 }  // namespace testbay

@@ -11,8 +11,7 @@ namespace testbay {
 
 int report_verb(const Options& options) {
   claim_report_files(options.reports);
-  const auto config = find_config(options.config);
-  const auto base = config ? config->parent_path() : fs::current_path();
+  const auto base = find_base(options.config);
   const auto load = [&](const std::string& run) { return Record::from_journal(find_run_folder(base, run)); };
   Record record = load(options.paths.empty() ? "" : options.paths.front());
   for (std::size_t i = 1; i < options.paths.size(); ++i) record.merge(load(options.paths[i]));

@@ -35,11 +35,13 @@ class Audience : public Observer {
 
 void execute(Plan& plan, const Options& options, Record& record, Terminal& terminal) {
   Audience audience(record.folder(), record, terminal);
-  event::RunStarted start{record.folder().filename(), timestamp(),    plan.base(),
-                          options.command_line,       plan.devices(), {}};
+  event::RunStarted start{
+      record.folder().filename(), timestamp(), plan.base(), options.command_line, plan.devices(), {}, {}};
+  for (std::size_t stage = whole_run + 1; stage < plan.stages.size(); ++stage) {
+    if (plan.stages[stage].left_out != not_asked_for) start.suites.push_back(plan.stages[stage].name());
+  }
   for (const Lane& lane : plan.lanes) start.lanes.push_back(lane.key);
   audience.observe(std::move(start));
-  for (const auto& note : plan.notes) audience.observe(event::Note{note});
   History history(plan.base());
   if (!history.warning().empty()) audience.observe(event::Note{history.warning()});
   audience.observe(dispatch(plan, record.folder(), history, audience));
@@ -52,6 +54,7 @@ void execute(Plan& plan, const Options& options, Record& record, Terminal& termi
 int run_verb(const Options& options) {
   claim_report_files(options.reports);
   Plan plan = make_plan(options, inherited_environment());
+  claim_suite_reports(plan);
   Record record(create_run_folder(plan.base()));
   Console console = open_console(options.reports);
   Terminal terminal(record, console, options.reports);
@@ -65,7 +68,7 @@ int run_verb(const Options& options) {
   }
   record.close();
   terminal.show_summary(false);
-  write_report_files(record, options.reports);
+  write_report_files(record, options.reports, suite_reports(plan));
   if (failure) throw Error(*failure);
   return record.end().status;
 }

@@ -2,50 +2,75 @@
 #pragma once
 
 #include <filesystem>
-#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "config/filter.hpp"
 #include "config/options.hpp"
-#include "config/settings.hpp"
+#include "config/own_options.hpp"
+#include "config/scope.hpp"
 #include "model/device.hpp"
+#include "model/job.hpp"
+#include "tools/suppression.hpp"
 
 namespace testbay {
 
-// What the top level and a suite can both say.
-struct Scope {
-  Settings settings;
-  std::optional<Each> each;
-  std::optional<std::string> arch;
-  std::map<std::string, std::string> env;
-};
-
 struct SuiteConfig {
-  Suite suite;
+  Suite suite;  // its paths are patterns, and it has no arguments yet
   Scope scope;
-  std::vector<std::string> list_archs;  // a command that prints the architectures that its build supports
+  Chores chores;
+  std::string description;
+  std::vector<Conditional> args;
+  Filter select;
+  Filter when;
+  Filter advisory = Filter::constant(false);
+  bool required = false;
+  Names needs;
+  Names after;
+  Names list_archs;  // a command that prints the architectures that its build supports
 };
 
 struct Override {
   Filter where;
   Settings settings;
+  std::vector<EnvChange> env;
   std::optional<std::string> skip;
+  std::optional<Expectation> expect;
+};
+
+struct SuppressionRule {
+  Filter when;
+  Suppression suppression;
 };
 
 struct Config {
-  std::filesystem::path base;  // its folder, or the current one if there is no config
+  std::string name;            // of its file, for messages; empty if there is no config
+  std::filesystem::path base;  // to which paths and ids are relative
+  Variables variables;
   Scope scope;
-  std::vector<SuiteConfig> suites;
+  Chores chores;
+  std::vector<SuiteConfig> suites;  // each after those that it waits for, and otherwise in the file's order
   std::vector<Override> overrides;
+  std::vector<SuppressionRule> suppressions;
   std::vector<Device> devices;
 };
 
-// `given`, or else the nearest testbay.toml from the current folder upward. Empty if there is none.
-std::optional<std::filesystem::path> find_config(const std::string& given);
+// As much of a config as can be read before the command line is.
+struct ConfigOutline {
+  std::string name;
+  std::filesystem::path base;
+  std::string description;
+  std::vector<OwnOption> options;
+};
 
-// Throws a UsageError that names the file, the line and the cause.
-Config load_config(const std::string& given);
+// These read `given`, or else the nearest testbay.toml from the current folder upward, if there is one.
+// They throw a UsageError that names the file, the line and the cause.
+ConfigOutline load_outline(const std::string& given);
+// Without `to_run`, required options may be missing.
+Config load_config(const Options& options, const Environment& environment, bool to_run = true);
+
+// Where runs and history are kept. A config that cannot be read does not hide them.
+std::filesystem::path find_base(const std::string& given);
 
 }  // namespace testbay

@@ -8,13 +8,13 @@
 
 #include "devices/architecture.hpp"
 #include "model/error.hpp"
-#include "model/names.hpp"
+#include "os/glob.hpp"
 #include "text/strings.hpp"
 
 namespace testbay {
 namespace {
 
-enum class Kind { id, suite, tag, tool, arch, vendor, exists, word, all, any, negation };
+enum class Kind { id, suite, tag, tool, arch, vendor, exists, option, word, all, any, negation };
 
 }  // namespace
 
@@ -30,10 +30,26 @@ using Node = Filter::Node;
 
 constexpr int deepest = 64;
 
+Node constant_node(bool value) { return {value ? Kind::all : Kind::any, "", {}}; }
+
+// "name" asks whether it has a value and is not false. "name = pattern" asks that of any entry of a list.
+bool test_option(std::string_view argument, const Variables& variables) {
+  const auto [name, written] = cut(argument, "=");
+  const auto& [type, text] = variables.at(trim(name));
+  if (!contains(argument, "=")) return !text.empty() && (type != OptionType::boolean || text == "true");
+  auto pattern = trim(written.starts_with('=') ? written.substr(1) : written);
+  if (pattern.size() > 1 && contains("'\"", pattern.substr(0, 1)) && pattern.back() == pattern[0])
+    pattern = pattern.substr(1, pattern.size() - 2);
+  const auto wanted = lower(variables.expand(pattern));
+  const auto matches = [&](const std::string& entry) { return glob_match(wanted, lower(entry)); };
+  if (type == OptionType::arch) return in_family(wanted, text) || in_family(text, wanted);
+  return type == OptionType::list ? std::ranges::any_of(split_list(text), matches) : matches(text);
+}
+
 class Parser {
  public:
-  Parser(std::string_view text, std::filesystem::path base)
-      : text_(text), rest_(text), base_(std::move(base)) {}
+  Parser(std::string_view text, const Variables& variables, Filter::About about)
+      : text_(text), rest_(text), variables_(variables), about_(about) {}
 
   Node parse() {
     Node root = parse_list(Kind::any, 0);
@@ -77,25 +93,44 @@ class Parser {
     }
     const std::string word = lower(peek());
     if (word.empty() || word == ")" || word == "and" || word == "or") fail("expected a word or a predicate");
-    if (at_quote()) return {Kind::word, lower(take_quoted()), {}};
+    if (about_ != Filter::About::test && (at_quote() || !rest_.substr(word.size()).starts_with('(')))
+      fail("expected a predicate, such as option(name = value) or arch(gfx942),");
+    if (at_quote()) return {Kind::word, lower(expand(take_quoted())), {}};
     if (!rest_.substr(word.size()).starts_with('(')) {
+      const auto written = rest_.substr(0, word.size());
       rest_.remove_prefix(word.size());
-      return {Kind::word, word, {}};
+      return {Kind::word, lower(expand(written)), {}};
     }
     return parse_predicate(word);
   }
 
   Node parse_predicate(const std::string& name) {
-    const std::vector<std::string> names = {"id", "suite", "tag", "tool", "arch", "vendor", "exists"};
+    const std::vector<std::string> names = {"id",   "suite",  "tag",    "tool",
+                                            "arch", "vendor", "exists", "option"};
     const auto found = std::ranges::find(names, name);
     if (found == names.end()) fail("unknown predicate '" + name + "'" + suggest(name, names) + ",");
-    rest_.remove_prefix(name.size() + 1);
     const auto kind = static_cast<Kind>(found - names.begin());
+    const bool is_about_run = kind == Kind::exists || kind == Kind::option;
+    const bool is_about_test = kind == Kind::id || kind == Kind::tag;
+    if (about_ == Filter::About::run ? !is_about_run : about_ == Filter::About::suite && is_about_test)
+      fail(name + "() cannot be known here,");
+    rest_.remove_prefix(name.size() + 1);
     std::string argument = take_argument();
     if (!accept(")")) fail("expected ')'");
-    if (kind == Kind::exists) argument = base_ / argument;
+    if (kind == Kind::option) return constant_node(test_option(argument, variables_));
+    if (kind == Kind::exists && variables_.lacks_value(argument)) return constant_node(false);
+    argument = kind == Kind::exists ? variables_.expand_pattern(argument) : expand(argument);
     if (kind == Kind::tool || kind == Kind::vendor) argument = lower(argument);
     return {kind, argument, {}};
+  }
+
+  // Ids often have braces, and those that name no option stay as they are.
+  std::string expand(std::string_view text) const {
+    try {
+      return variables_.expand(text);
+    } catch (const UsageError&) {
+      return std::string(text);
+    }
   }
 
   bool at_quote() { return peek().starts_with('"') || peek().starts_with('\''); }
@@ -123,13 +158,13 @@ class Parser {
 
   std::string_view text_;
   std::string_view rest_;
-  std::filesystem::path base_;
+  const Variables& variables_;
+  Filter::About about_;
 };
 
 bool holds(const Node& node, const Subject& subject) {
   const auto operand_holds = [&](const Node& operand) { return holds(operand, subject); };
   const auto matches = [&](std::string_view text) { return glob_match(node.argument, text); };
-  std::error_code ignored;
   switch (node.kind) {
     case Kind::id: return matches(subject.id);
     case Kind::suite: return matches(subject.suite);
@@ -137,10 +172,11 @@ bool holds(const Node& node, const Subject& subject) {
     case Kind::tool: return subject.tool.empty() ? node.argument == "none" : matches(subject.tool);
     case Kind::arch: return in_family(subject.arch, node.argument);
     case Kind::vendor: return matches(subject.vendor);
-    case Kind::exists: return std::filesystem::exists(node.argument, ignored);
+    case Kind::exists: return !find_paths(node.argument).empty();
     case Kind::word: return contains(lower(subject.id), node.argument);
     case Kind::all: return std::ranges::all_of(node.operands, operand_holds);
     case Kind::any: return std::ranges::any_of(node.operands, operand_holds);
+    case Kind::option:  // a constant, once it is parsed
     case Kind::negation: break;
   }
   return !operand_holds(node.operands.at(0));
@@ -148,8 +184,16 @@ bool holds(const Node& node, const Subject& subject) {
 
 }  // namespace
 
-Filter::Filter(std::string_view expression, const std::filesystem::path& base) {
-  if (!trim(expression).empty()) root_ = std::make_shared<Node>(Parser(expression, base).parse());
+Filter::Filter(std::string_view expression, const Variables& variables, About about)
+    : text_(trim(expression)) {
+  if (!text_.empty()) root_ = std::make_shared<Node>(Parser(expression, variables, about).parse());
+}
+
+Filter Filter::constant(bool value) {
+  Filter filter;
+  filter.root_ = std::make_shared<Node>(constant_node(value));
+  filter.text_ = value ? "true" : "false";
+  return filter;
 }
 
 bool Filter::matches(const Subject& subject) const { return !root_ || holds(*root_, subject); }

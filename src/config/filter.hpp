@@ -1,11 +1,12 @@
-// The language of -k: predicates on a test, joined by `and`, `or`, `not` and parentheses.
+// The language of -k and of a config's conditions: predicates, joined by `and`, `or`, `not` and parentheses.
 #pragma once
 
-#include <filesystem>
 #include <memory>
 #include <span>
 #include <string>
 #include <string_view>
+
+#include "config/variables.hpp"
 
 namespace testbay {
 
@@ -21,10 +22,16 @@ struct Subject {
 
 class Filter {
  public:
+  // What is known when it is asked: options and files; also the suite, tool and device; also the test.
+  enum class About { run, suite, test };
+
   // Matches everything.
   Filter() = default;
-  // Throws a UsageError that points at the mistake. Paths in exists() are relative to `base`.
-  Filter(std::string_view expression, const std::filesystem::path& base);
+  static Filter constant(bool value);
+  // Throws a UsageError that points at the mistake.
+  Filter(std::string_view expression, const Variables& variables, About about = About::test);
+
+  const std::string& text() const { return text_; }
 
   bool matches(const Subject& subject) const;
 
@@ -32,6 +39,7 @@ class Filter {
 
  private:
   std::shared_ptr<const Node> root_;
+  std::string text_;
 };
 
 }  // namespace testbay

@@ -1,6 +1,7 @@
 // What the command line asks for.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -28,9 +29,11 @@ struct Options {
   std::vector<std::string> paths;
   std::vector<std::string> framework_args;
   std::string config;
+  std::map<std::string, std::string> own;  // the config's own flags, by their option's name
   std::string framework;
   std::string python;
   std::string filter;
+  std::string marks;  // pytest's -m
   std::optional<unsigned> jobs;
   Settings settings;
   std::vector<std::string> tool_args;

@@ -1,6 +1,7 @@
 #include "config/settings.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "model/error.hpp"
 #include "text/strings.hpp"
@@ -23,6 +24,12 @@ const std::vector<std::string>& setting_names() {
   static const std::vector<std::string> names = {"timeout",    "isolation", "gpus",
                                                  "gpu_memory", "exclusive", "tools"};
   return names;
+}
+
+double parse_factor(std::string_view text) {
+  const auto factor = to_number<double>(trim(text)).value_or(0);
+  if (factor > 0 && std::isfinite(factor)) return factor;
+  throw UsageError("'" + std::string(text) + "' is not a number above zero");
 }
 
 void parse_setting(Settings& settings, std::string_view name, std::string_view value) {

@@ -28,6 +28,9 @@ Settings overlay(Settings lower, const Settings& upper);
 
 const std::vector<std::string>& setting_names();
 
+// Throws a UsageError unless it is a number above zero.
+double parse_factor(std::string_view text);
+
 // A list is given with commas. Throws a UsageError for an unknown name or a wrong value.
 void parse_setting(Settings& settings, std::string_view name, std::string_view value);
 

@@ -38,6 +38,11 @@ std::vector<std::string> mask_entries(const std::string& mask) {
   return entries;
 }
 
+bool sets_mask(const Device& device) {
+  return std::ranges::any_of(mask_variables,
+                             [&](const char* variable) { return device.env.contains(variable); });
+}
+
 void show_only(const std::vector<Device>& lease, const Inventory& machine, Environment& environment) {
   const auto ids = list_of(lease, [](const Device& device) { return device.id; });
   environment["TESTBAY_DEVICES"] = ids;

@@ -4,7 +4,9 @@
 #include <algorithm>
 #include <array>
 
+#include "frameworks/catch2.hpp"
 #include "frameworks/command.hpp"
+#include "frameworks/ctest.hpp"
 #include "frameworks/gtest.hpp"
 #include "model/error.hpp"
 #include "text/strings.hpp"
@@ -16,10 +18,13 @@ struct Entry {
   std::string_view name;
   // Null for a framework that python/testbay/worker/NAME_driver.py runs.
   std::unique_ptr<BatchFramework> (*make)(const Suite&, const std::filesystem::path&, const Environment&);
+  bool (*recognises)(const std::filesystem::path&) = nullptr;
 };
 
 constexpr std::array table = {
-    Entry{"gtest", make_gtest},
+    Entry{"gtest", make_gtest, is_gtest_binary},
+    Entry{"catch2", make_catch2, is_catch2_binary},
+    Entry{"ctest", make_ctest, is_ctest_folder},
     Entry{"command", make_commands},
     Entry{"pytest", nullptr},
     Entry{"functions", nullptr},
@@ -39,6 +44,12 @@ const Entry& entry_for(std::string_view name) {
 std::string resolve_framework_name(std::string_view name) { return std::string(entry_for(name).name); }
 
 bool is_python_framework(std::string_view name) { return entry_for(name).make == nullptr; }
+
+std::string recognise_framework(const std::filesystem::path& path) {
+  const auto* found = std::ranges::find_if(
+      table, [&](const Entry& entry) { return entry.recognises != nullptr && entry.recognises(path); });
+  return found == table.end() ? "" : std::string(found->name);
+}
 
 std::unique_ptr<BatchFramework> make_batch_framework(const Suite& suite, const std::filesystem::path& base,
                                                      const Environment& environment) {

@@ -36,13 +36,29 @@ struct Verdict {
   double seconds = 0;
   std::string message;
 };
+// What a test printed, where the framework has captured it.
+struct Output {
+  std::size_t test = 0;
+  std::string bytes;
+};
 // An error that belongs to the suite.
 struct Problem {
   std::string message;
 };
 }  // namespace progress
 
-using Progress = std::variant<progress::Began, progress::Between, progress::Verdict, progress::Problem>;
+using Progress =
+    std::variant<progress::Began, progress::Between, progress::Verdict, progress::Output, progress::Problem>;
+
+// A command, less the environment that its slot will give it.
+struct Invocation {
+  std::vector<std::string> argv;
+  std::string folder;  // empty for the suite's
+  std::vector<EnvChange> env;
+  auto operator<=>(const Invocation&) const = default;
+
+  Command in(Environment environment) const { return {argv, changed(std::move(environment), env), folder}; }
+};
 
 // Receives a piece of output, and the test that printed it if that is known.
 using OutputSink = std::function<void(std::optional<std::size_t>, std::string_view)>;
@@ -81,7 +97,7 @@ class BatchFramework {
                                               const std::filesystem::path& scratch) = 0;
   // Throws an Error if the listing is not usable.
   virtual std::vector<Test> read_listing(const std::filesystem::path& scratch) = 0;
-  virtual bool runs_one_at_a_time() const { return false; }
+  virtual bool lists_with_any_status() const { return false; }
   // How many of these tests, from the front, one process can be given. At least one.
   virtual std::size_t capacity(const std::vector<const Test*>& tests) const = 0;
   virtual std::unique_ptr<Batch> new_batch(const std::vector<const Test*>& tests, BatchPlace place) const = 0;
@@ -93,6 +109,9 @@ class BatchFramework {
 std::string resolve_framework_name(std::string_view name);
 
 bool is_python_framework(std::string_view name);
+
+// The framework of a program or a build folder, without running it. Empty if it is none's.
+std::string recognise_framework(const std::filesystem::path& path);
 
 // Null for a Python framework.
 std::unique_ptr<BatchFramework> make_batch_framework(const Suite& suite, const std::filesystem::path& base,

@@ -1,10 +1,10 @@
 #include "frameworks/gtest.hpp"
 
 #include <algorithm>
-#include <array>
 #include <pugixml.hpp>
 #include <set>
 
+#include "frameworks/common.hpp"
 #include "frameworks/gtest_batch.hpp"
 #include "model/error.hpp"
 #include "os/files.hpp"
@@ -13,15 +13,6 @@
 
 namespace testbay {
 namespace {
-
-// Each of these would hide tests from the runner, or run them more than once.
-constexpr auto reserved_flags = std::to_array<std::pair<std::string_view, std::string_view>>({
-    {"--gtest_output", "use --junit or --json"},
-    {"--gtest_list_tests", "use `testbay list`"},
-    {"--gtest_fail_fast", "use --max-fail 1"},
-    {"--gtest_repeat", "each test is run and reported once"},
-    {"--gtest_stream_result_to", "testbay reads the results this way"},
-});
 
 // A filter has no way to quote its own syntax, so those characters become wildcards.
 std::string pattern_for(std::string name) {
@@ -43,12 +34,11 @@ class GoogleTest : public BatchFramework {
         prefix_(printable_name(suite.paths.at(0)) + "::"),
         only_(suite.only.begin(), suite.only.end()),
         args_(suite.args) {
-    for (const auto& arg : args_) {
-      for (const auto& [flag, advice] : reserved_flags) {
-        if (cut(arg, "=").first != flag) continue;
-        throw UsageError(std::string(flag) + " cannot be passed to the tests: " + std::string(advice));
-      }
-    }
+    refuse_flags(args_, {{"--gtest_output", "use --junit or --json"},
+                         {"--gtest_list_tests", "use `testbay list`"},
+                         {"--gtest_fail_fast", "use --max-fail 1"},
+                         {"--gtest_repeat", "each test is run and reported once"},
+                         {"--gtest_stream_result_to", "testbay reads the results this way"}});
   }
 
   fs::path program() const override { return binary_; }
@@ -88,70 +78,28 @@ class GoogleTest : public BatchFramework {
         test.message = "disabled";
       }
     }
-    for (const auto& name : only_) {
-      if (!seen.contains(name))
-        throw UsageError("it has no test named '" + name + "'" + suggest(name, names_));
-    }
+    check_names({only_.begin(), only_.end()}, names_);
     return tests;
   }
 
-  std::size_t capacity(const std::vector<const Test*>& tests) const override {
-    constexpr std::size_t longest_filter = 100'000;  // Linux allows 128 KiB in one argument
-    std::size_t count = 1;
-    for (std::size_t length = tests.at(0)->name.size(); count < tests.size(); ++count) {
-      length += tests[count]->name.size() + 1;
-      if (length > longest_filter) break;
-    }
-    return count;
-  }
+  std::size_t capacity(const std::vector<const Test*>& tests) const override { return gtest_capacity(tests); }
 
   std::unique_ptr<Batch> new_batch(const std::vector<const Test*>& tests, BatchPlace place) const override {
-    return new_gtest_batch(argv_with({"--gtest_filter=" + filter_for(tests)}), tests, std::move(place));
+    return new_gtest_batch({argv_with({"--gtest_filter=" + gtest_filter(tests, names_)}), "", {}}, tests,
+                           std::move(place));
   }
 
   bool is_outside_tests(const Finding& finding) const override {
-    bool outside = false;
-    for (const Frame& frame : finding.host_stack) {
-      const auto named = [&](std::string_view part) { return contains(frame.function, part); };
-      if (named("::TestBody") || named("testing::Test::Run") || named("testing::TestInfo::Run")) return false;
-      outside = outside || named("testing::UnitTest::Run") || named("UnitTestImpl::RunAllTests") ||
-                named("__run_exit_handlers") || named("_GLOBAL__sub_I") || named("__static_initialization") ||
-                (frame.function == "main" && !in_other_program(frame));
-    }
-    return outside;  // a stack that is stripped or another thread's shows neither
+    return stack_is_outside(finding, binary_, {"::TestBody", "testing::Test::Run", "testing::TestInfo::Run"},
+                            {"testing::UnitTest::Run", "UnitTestImpl::RunAllTests"});
   }
 
  private:
-  // A program that a test has started has a `main` too.
-  bool in_other_program(const Frame& frame) const {
-    return frame.line == 0 && fs::path(frame.file).filename() != binary_.filename();
-  }
-
   std::vector<std::string> argv_with(const std::vector<std::string>& ours) const {
     std::vector<std::string> argv = {binary_};
     argv.insert(argv.end(), args_.begin(), args_.end());
     argv.insert(argv.end(), ours.begin(), ours.end());  // last, so that they win
     return argv;
-  }
-
-  std::string filter_for(const std::vector<const Test*>& tests) const {
-    std::vector<std::string> wanted;
-    std::set<std::string> caught;  // by a wildcard
-    for (const Test* test : tests) {
-      const auto& pattern = wanted.emplace_back(pattern_for(test->name));
-      if (!contains(pattern, "?")) continue;
-      for (const auto& name : names_) {
-        if (name.size() == pattern.size() && name != test->name && glob_match(pattern, name))
-          caught.insert(name);
-      }
-    }
-    std::vector<std::string> unwanted;
-    for (const auto& name : caught) {
-      auto pattern = pattern_for(name);
-      const auto excluded = [&](const Test* test) { return glob_match(pattern, test->name); };
-      if (std::ranges::none_of(tests, excluded)) unwanted.push_back(std::move(pattern));
-    }
-    return join(wanted, ":") + (unwanted.empty() ? "" : "-" + join(unwanted, ":"));
   }
 
   fs::path binary_;
@@ -163,6 +111,30 @@ class GoogleTest : public BatchFramework {
 };
 
 }  // namespace
+
+std::string gtest_filter(const std::vector<const Test*>& tests, const std::vector<std::string>& others) {
+  std::vector<std::string> wanted;
+  std::set<std::string> caught;  // by a wildcard
+  for (const Test* test : tests) {
+    const auto& pattern = wanted.emplace_back(pattern_for(test->name));
+    if (!contains(pattern, "?")) continue;
+    for (const auto& name : others) {
+      if (name.size() == pattern.size() && name != test->name && glob_match(pattern, name))
+        caught.insert(name);
+    }
+  }
+  std::vector<std::string> unwanted;
+  for (const auto& name : caught) {
+    auto pattern = pattern_for(name);
+    const auto excluded = [&](const Test* test) { return glob_match(pattern, test->name); };
+    if (std::ranges::none_of(tests, excluded)) unwanted.push_back(std::move(pattern));
+  }
+  return join(wanted, ":") + (unwanted.empty() ? "" : "-" + join(unwanted, ":"));
+}
+
+std::size_t gtest_capacity(const std::vector<const Test*>& tests) {
+  return count_within_one_argument(tests, [](const Test& test) { return test.name.size(); });
+}
 
 bool is_gtest_binary(const fs::path& path) {
   // GoogleTest's help text, or the symbols that a program takes from a shared GoogleTest.

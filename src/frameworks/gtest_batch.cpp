@@ -49,8 +49,8 @@ struct Remarks {
 
 class GtestBatch : public Batch {
  public:
-  GtestBatch(std::vector<std::string> argv, const std::vector<const Test*>& tests, BatchPlace place)
-      : argv_(std::move(argv)),
+  GtestBatch(Invocation invocation, const std::vector<const Test*>& tests, BatchPlace place)
+      : invocation_(std::move(invocation)),
         tests_(tests),
         place_(std::move(place)),
         output_(tests),
@@ -59,12 +59,15 @@ class GtestBatch : public Batch {
     listener_.emplace(place_.loop, std::move(listener.fd), place_.on_activity);
     std::error_code ignored;
     fs::remove(report_path(), ignored);
-    argv_.insert(argv_.end(), {"--gtest_stream_result_to=127.0.0.1:" + std::to_string(listener.port),
-                               "--gtest_output=xml:" + report_path().string(), "--gtest_color=no"});
+    auto& argv = invocation_.argv;
+    argv.insert(argv.end(), {"--gtest_stream_result_to=127.0.0.1:" + std::to_string(listener.port),
+                             "--gtest_output=xml:" + report_path().string(), "--gtest_color=no"});
   }
 
   Command command(Environment environment) const override {
-    return {argv_, without_gtest_overrides(std::move(environment)), ""};
+    Command command = invocation_.in(std::move(environment));
+    command.environment = without_gtest_overrides(std::move(command.environment));
+    return command;
   }
 
   void receive() override {
@@ -252,7 +255,7 @@ class GtestBatch : public Batch {
     progress_.emplace_back(progress::Problem{std::move(message)});
   }
 
-  std::vector<std::string> argv_;
+  Invocation invocation_;
   std::vector<const Test*> tests_;
   BatchPlace place_;
   GtestOutput output_;
@@ -279,9 +282,9 @@ class GtestBatch : public Batch {
 
 }  // namespace
 
-std::unique_ptr<Batch> new_gtest_batch(std::vector<std::string> argv, const std::vector<const Test*>& tests,
+std::unique_ptr<Batch> new_gtest_batch(Invocation invocation, const std::vector<const Test*>& tests,
                                        BatchPlace place) {
-  return std::make_unique<GtestBatch>(std::move(argv), tests, std::move(place));
+  return std::make_unique<GtestBatch>(std::move(invocation), tests, std::move(place));
 }
 
 Environment without_gtest_overrides(Environment environment) {

@@ -9,7 +9,7 @@
 
 namespace testbay {
 
-std::unique_ptr<Batch> new_gtest_batch(std::vector<std::string> argv, const std::vector<const Test*>& tests,
+std::unique_ptr<Batch> new_gtest_batch(Invocation invocation, const std::vector<const Test*>& tests,
                                        BatchPlace place);
 
 // Removes the variables by which GoogleTest would drop, repeat or shard tests behind the runner's back.

@@ -31,6 +31,8 @@ Test parse_test(const json& entry) {
   test.tags = entry.value("tags", test.tags);
   test.settings = entry.value("settings", test.settings);
   if (entry.contains("outcome")) test.outcome = outcome_in(entry);
+  test.keeps_file_whole = entry.value("whole", false);
+  test.usual_timeout = entry.value("usual_timeout", 0.0);
   test.message = entry.value("message", "");
   return test;
 }
@@ -43,7 +45,8 @@ WorkerMessage parse_message(const json& message) {
   if (type == "result") {
     parsed.what = said::Result{outcome_in(message), message.at("message")};
   } else if (type == "ready") {
-    said::Ready ready{std::nullopt, message.value("max_fail", 0U)};
+    said::Ready ready{std::nullopt, message.value("max_fail", 0U), message.value("junit", ""),
+                      message.value("has_epilogue", false)};
     if (message.contains("tests")) {
       auto& tests = ready.tests.emplace();
       for (const auto& entry : message["tests"]) tests.push_back(parse_test(entry));
@@ -77,14 +80,20 @@ PythonWorker::PythonWorker(EventLoop& loop, std::function<void()> on_activity)
   listener_.emplace(loop_, std::move(listener.fd), on_activity_);
 }
 
-Command PythonWorker::prepare(const Suite& suite, const PythonSettings& settings, Environment environment,
-                              const fs::path& scratch) const {
+Command python_command(const Suite& suite, const PythonSettings& settings, Environment environment,
+                       const fs::path& scratch) {
   const auto package = scratch / "_testbay_worker";
   for (const auto& file : python_worker_files()) write_file(package / file.name, file.content);
-  write_file(scratch / "settings.json", to_line({{"socket", socket_name_},
+  write_file(scratch / "settings.json", to_line({{"socket", settings.socket},
                                                  {"framework", suite.framework},
                                                  {"paths", suite.paths},
+                                                 {"only", suite.only},
+                                                 {"exclude", suite.exclude},
                                                  {"args", suite.args},
+                                                 {"shared", settings.shared.string()},
+                                                 {"guards_lease", settings.guards_lease},
+                                                 {"seat", settings.seat},
+                                                 {"seats", settings.seats},
                                                  {"base", settings.base.string()},
                                                  {"stack_signal", python_stack_signal()},
                                                  {"templates", settings.templates},

@@ -23,6 +23,8 @@ namespace said {
 struct Ready {
   std::optional<std::vector<Test>> tests;  // empty from a fork, which has its template's
   unsigned max_fail = 0;                   // from pytest's -x
+  std::string junit = {};                  // from --junit-xml in pytest's own config
+  bool has_epilogue = false;
 };
 struct Result {
   Outcome outcome = Outcome::error;
@@ -50,12 +52,21 @@ struct WorkerMessage {
 };
 
 struct PythonSettings {
+  std::string socket;  // empty for the epilogue, which joins what the workers have left in `shared`
   std::string python;
   std::filesystem::path base;
+  std::filesystem::path shared;
   bool templates = true;
   bool under_tool = false;
   bool pools_off = false;
+  bool guards_lease = false;
+  unsigned seat = 0;
+  unsigned seats = 1;
 };
+
+// Writes the worker's source and settings into the scratch folder.
+Command python_command(const Suite& suite, const PythonSettings& settings, Environment environment,
+                       const std::filesystem::path& scratch);
 
 // Makes a worker print the Python stacks of its threads.
 int python_stack_signal();
@@ -66,9 +77,7 @@ class PythonWorker {
  public:
   PythonWorker(EventLoop& loop, std::function<void()> on_activity);
 
-  // Writes the worker's source and settings into the scratch folder.
-  Command prepare(const Suite& suite, const PythonSettings& settings, Environment environment,
-                  const std::filesystem::path& scratch) const;
+  const std::string& socket_name() const { return socket_name_; }
 
   // What has arrived, in the order in which it happened.
   std::vector<WorkerMessage> receive();

@@ -20,11 +20,25 @@ struct RunStarted {
   std::vector<std::string> arguments;
   std::vector<Device> devices;
   std::vector<LaneKey> lanes;
+  std::vector<std::string> suites;  // those too that get their lanes only when their turn comes
 };
 
 // A lane that the start did not know of, numbered on from the earlier ones.
 struct LaneAdded {
   LaneKey lane;
+};
+
+// A suite that is not to run.
+struct LeftOut {
+  std::string suite;
+  std::string reason;
+};
+
+// Findings that a rule of the config has set aside.
+struct Suppressed {
+  std::string rule;
+  std::string reason;
+  std::uint64_t count = 0;
 };
 
 // New jobs, numbered on from the earlier ones.
@@ -75,9 +89,9 @@ struct RunEnded {
 
 }  // namespace event
 
-using Event =
-    std::variant<event::RunStarted, event::LaneAdded, event::Listed, event::Started, event::Provisional,
-                 event::Suspected, event::Withdrawn, event::Finished, event::Note, event::RunEnded>;
+using Event = std::variant<event::RunStarted, event::LaneAdded, event::LeftOut, event::Suppressed,
+                           event::Listed, event::Started, event::Provisional, event::Suspected,
+                           event::Withdrawn, event::Finished, event::Note, event::RunEnded>;
 
 // Builds a visitor for std::visit out of lambdas.
 template <class... Lambdas>

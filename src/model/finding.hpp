@@ -12,6 +12,7 @@ struct Frame {
   std::string function;
   std::string file;  // a source file if `line` is set, otherwise a program or library
   int line = 0;
+  std::string library = {};  // or program, if the tool has named it
 };
 
 namespace finding_kind {

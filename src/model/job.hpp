@@ -20,6 +20,7 @@ struct Shape {
   unsigned gpus = 0;
   std::optional<std::size_t> anchor;  // must be the first of them
   Isolation isolation = Isolation::reuse;
+  std::vector<std::size_t> overrides = {};  // those of the config that change its environment
   auto operator<=>(const Shape&) const = default;
 };
 
@@ -35,6 +36,18 @@ struct Demand {
   }
 };
 
+// The ways in which a test is meant to fail.
+struct Expectation {
+  std::vector<Outcome> outcomes;
+  std::string reason;
+
+  std::string describe() const {
+    std::string text;
+    for (const Outcome outcome : outcomes) text.append(text.empty() ? "" : " or ").append(name_of(outcome));
+    return reason.empty() ? text : text + " (" + reason + ")";
+  }
+};
+
 struct Job {
   JobId id = 0;
   LaneId lane = 0;
@@ -43,6 +56,8 @@ struct Job {
   std::shared_ptr<const Shape> shape;  // null if it does not run
   Demand demand;
   double timeout = 0;  // before the tool's factor
+  const Expectation* expectation = nullptr;
+  bool may_fail = false;  // without failing the run, since its suite is advisory
   // From history.
   std::optional<double> seconds;
   bool failed_before = false;

@@ -35,11 +35,12 @@ enum class Purpose {
   in_order,   // after the tests that precede it in its file
   traced,     // alone, with the tool taking host backtraces
   exclusive,  // alone, with its devices to itself
+  replay,     // after the tests that preceded it in the worker where it failed
 };
 
 template <>
 inline constexpr auto names_of<Purpose> = std::to_array<std::string_view>(
-    {"ordinary", "alone", "fresh", "forked", "in-order", "traced", "exclusive"});
+    {"ordinary", "alone", "fresh", "forked", "in-order", "traced", "exclusive", "replay"});
 
 struct Attempt {
   Outcome outcome = Outcome::not_run;
@@ -65,12 +66,15 @@ struct Result {
   std::string id;
   Outcome outcome = Outcome::not_run;
   bool confirmed = true;  // false for a failure that was never seen with the test alone in its worker
+  bool advisory = false;  // a failure of it only warns
   double seconds = 0;
   std::string message;
   std::string log;
   std::vector<std::string> devices;
   std::vector<Finding> findings;
   std::vector<Attempt> attempts;
+
+  bool blocks() const { return fails_run(outcome) && !advisory; }
 };
 
 }  // namespace testbay

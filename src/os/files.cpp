@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -78,6 +79,13 @@ bool file_starts_with(const fs::path& path, std::string_view prefix) {
 bool is_executable(const fs::path& path) {
   std::error_code ignored;
   return fs::is_regular_file(path, ignored) && ::access(path.c_str(), X_OK) == 0;
+}
+
+Fd make_pipe(const fs::path& path) {
+  ::unlink(path.c_str());
+  ::mkfifo(path.c_str(), 0600);
+  return checked_fd(::open(path.c_str(), O_RDWR | O_NONBLOCK | O_CLOEXEC),
+                    "create the pipe " + path.string());
 }
 
 void make_folders(const fs::path& path) {

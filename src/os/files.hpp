@@ -25,6 +25,9 @@ bool file_contains(const fs::path& path, std::initializer_list<std::string_view>
 bool file_starts_with(const fs::path& path, std::string_view prefix);
 bool is_executable(const fs::path& path);
 
+// Creates a named pipe, and opens it so that reading never blocks and never meets an end.
+Fd make_pipe(const fs::path& path);
+
 void make_folders(const fs::path& path);
 // Creates a private folder under TMPDIR.
 fs::path make_temporary_folder();

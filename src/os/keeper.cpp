@@ -31,6 +31,15 @@ std::set<pid_t>& rightful_children() {
   return children;
 }
 
+// If the keeper has died, `poll` says so.
+void send(int control, keeper_protocol::Request request, const Command& command) {
+  const auto bytes = static_cast<char>(request) + keeper_protocol::encode(command);
+  const auto size = static_cast<std::uint32_t>(bytes.size());
+  std::string message(sizeof size, '\0');
+  std::memcpy(message.data(), &size, sizeof size);
+  write_all(control, message + bytes);
+}
+
 }  // namespace
 
 Keeper::Keeper(EventLoop& loop, const std::function<void()>& on_activity) {
@@ -75,12 +84,11 @@ Keeper::~Keeper() {
   }
 }
 
-void Keeper::run(const Command& command) {
-  const auto bytes = keeper_protocol::encode(command);
-  const auto size = static_cast<std::uint32_t>(bytes.size());
-  std::string message(sizeof size, '\0');
-  std::memcpy(message.data(), &size, sizeof size);
-  write_all(control_->fd(), message + bytes);  // if the keeper has died, `poll` says so
+void Keeper::run(const Command& command) { send(control_->fd(), keeper_protocol::Request::run, command); }
+
+void Keeper::bequeath(const std::vector<Command>& will) {
+  send(control_->fd(), keeper_protocol::Request::revoke, {});
+  for (const Command& command : will) send(control_->fd(), keeper_protocol::Request::bequeath, command);
 }
 
 std::optional<ProcessEnd> Keeper::poll() {

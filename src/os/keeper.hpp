@@ -30,8 +30,10 @@ class Keeper {
 
   // One command at a time. Its input is empty, and its standard output and error share one pipe.
   void run(const Command& command);
+  // What the keeper runs before it ends, should the runner be killed. Replaces any earlier will.
+  void bequeath(const std::vector<Command>& will);
   void read_output(const ByteSink& sink) { output_->read(sink); }
-  // How the command ended, once it and all its descendants are gone.
+  // How the command ended, once it and its descendants are gone, unless it leaves daemons.
   std::optional<ProcessEnd> poll();
 
   // Each of these reaches only processes that are in the keeper's tree.

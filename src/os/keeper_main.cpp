@@ -20,17 +20,21 @@ namespace testbay {
 namespace {
 
 using keeper_protocol::control_fd;
+using keeper_protocol::Request;
+
+constexpr double longest_bequest = 60;
 
 bool receive(void* buffer, std::size_t size) {
   return ::recv(control_fd, buffer, size, MSG_WAITALL) == static_cast<ssize_t>(size);
 }
 
-std::optional<Command> receive_command() {
+std::optional<std::pair<Request, Command>> receive_request() {
   std::uint32_t size = 0;
   if (!receive(&size, sizeof size)) return std::nullopt;
   std::string bytes(size, '\0');
   if (!receive(bytes.data(), size)) return std::nullopt;
-  return keeper_protocol::decode(bytes);
+  return std::pair(static_cast<Request>(bytes.at(0)),
+                   keeper_protocol::decode(std::string_view(bytes).substr(1)));
 }
 
 void report(ProcessEnd end) { ::send(control_fd, &end, sizeof end, MSG_NOSIGNAL); }
@@ -43,28 +47,45 @@ pid_t start(const Command& command) {
   return child;
 }
 
-void reap(pid_t child) {
+void reap(pid_t child, bool leaves_daemons) {
   int status = 0;
   for (pid_t ended = 0; (ended = ::waitpid(-1, &status, WNOHANG)) > 0;) {
     if (ended != child) continue;
-    kill_own_tree();
+    if (!leaves_daemons) kill_own_tree();
     report(ProcessEnd::from_wait_status(status));
   }
 }
 
-void serve() {
+// Nobody reads the output any more, and nobody else can keep the time.
+void execute_will(const std::vector<Command>& will) {
+  const Fd nothing(::open("/dev/null", O_WRONLY | O_CLOEXEC));
+  for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) ::dup2(nothing.get(), stream);
+  for (const Command& command : will) {
+    const pid_t child = start(command);
+    const double deadline = now() + longest_bequest;
+    while (child > 0 && ::waitpid(child, nullptr, WNOHANG) == 0 && now() < deadline) ::usleep(10'000);
+  }
+}
+
+void serve(std::vector<Command>& will) {
   const Fd signals = catch_signals({SIGCHLD, SIGTERM, SIGINT, SIGHUP});
   std::array<pollfd, 2> sources = {{{control_fd, POLLIN, 0}, {signals.get(), POLLIN, 0}}};
   pid_t child = -1;
+  bool leaves_daemons = false;
   while (::poll(sources.data(), sources.size(), -1) >= 0 || errno == EINTR) {
     while (const auto signal = next_signal(signals.get())) {
       if (*signal != SIGCHLD) return;
-      reap(child);
+      reap(child, leaves_daemons);
     }
     if (sources[0].revents == 0) continue;
-    const auto command = receive_command();
-    if (!command) return;
-    child = start(*command);
+    auto received = receive_request();
+    if (!received) return;
+    auto& [request, command] = *received;
+    if (request == Request::revoke) will.clear();
+    if (request == Request::bequeath) will.push_back(command);
+    if (request != Request::run) continue;
+    child = start(command);
+    leaves_daemons = command.leaves_daemons;
   }
 }
 
@@ -75,7 +96,9 @@ int keeper_main(const std::filesystem::path& scratch) {
   ::prctl(PR_SET_NAME, "keeper");
   ::fcntl(control_fd, F_SETFD, FD_CLOEXEC);
   become_subreaper();
-  serve();
+  std::vector<Command> will;
+  serve(will);
+  execute_will(will);
   kill_own_tree();
   remove_folder(scratch);
   return 0;

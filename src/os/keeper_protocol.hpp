@@ -1,5 +1,6 @@
 // What passes between the runner and a keeper. Both ends are the same binary.
-// The runner sends a 32-bit size and an encoded command; the keeper answers with a ProcessEnd.
+// The runner sends a 32-bit size, a request's letter and an encoded command. A run is answered by a
+// ProcessEnd.
 #pragma once
 
 #include <string>
@@ -12,9 +13,12 @@ namespace testbay::keeper_protocol {
 
 constexpr int control_fd = 3;
 
+enum class Request : char { run = 'r', bequeath = 'b', revoke = 'v' };
+
 // Fields end in NUL, and their first letter says what they are.
 inline std::string encode(const Command& command) {
-  std::string bytes = "f" + command.folder + '\0';
+  std::string bytes = "f" + command.folder + '\0' + "o" + command.output_file + '\0';
+  if (command.leaves_daemons) bytes.append("d") += '\0';
   for (const auto& argument : command.argv) bytes.append("a").append(argument) += '\0';
   for (const auto& [name, value] : command.environment) {
     bytes.append("e").append(name).append("=").append(value) += '\0';
@@ -27,6 +31,10 @@ inline Command decode(std::string_view bytes) {
   for (auto field : split(bytes, '\0')) {
     if (consume(field, "f")) {
       command.folder = field;
+    } else if (consume(field, "o")) {
+      command.output_file = field;
+    } else if (field == "d") {
+      command.leaves_daemons = true;
     } else if (consume(field, "a")) {
       command.argv.emplace_back(field);
     } else if (consume(field, "e")) {

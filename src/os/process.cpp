@@ -1,5 +1,6 @@
 #include "os/process.hpp"
 
+#include <fcntl.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -23,17 +24,6 @@ std::vector<char*> pointers_to(std::vector<std::string>& strings) {
 }
 
 }  // namespace
-
-Environment inherited_environment() {
-  Environment environment;
-  for (char** entry = environ; *entry != nullptr; ++entry) environment.emplace(cut(*entry, "="));
-  return environment;
-}
-
-std::optional<std::string> lookup(const Environment& environment, std::string_view name) {
-  const auto found = environment.find(name);
-  return found == environment.end() ? std::nullopt : std::optional(found->second);
-}
 
 std::optional<fs::path> find_program(const std::string& name, const Environment& environment) {
   if (contains(name, "/")) return is_executable(name) ? std::optional(fs::absolute(name)) : std::nullopt;
@@ -92,6 +82,11 @@ pid_t spawn(const Command& command, Detach detach, const std::vector<std::pair<i
   posix_spawn_file_actions_t actions;
   ::posix_spawn_file_actions_init(&actions);
   for (const auto& [ours, theirs] : fds) ::posix_spawn_file_actions_adddup2(&actions, ours, theirs);
+
+  if (!command.output_file.empty()) {
+    ::posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, command.output_file.c_str(),
+                                       O_WRONLY | O_CREAT | O_TRUNC, 0600);
+  }
 
   posix_spawnattr_t attributes;
   ::posix_spawnattr_init(&attributes);

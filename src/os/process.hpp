@@ -4,24 +4,22 @@
 #include <sys/types.h>
 
 #include <filesystem>
-#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include "os/environment.hpp"
+
 namespace testbay {
-
-using Environment = std::map<std::string, std::string, std::less<>>;
-
-Environment inherited_environment();
-std::optional<std::string> lookup(const Environment& environment, std::string_view name);
 
 struct Command {
   std::vector<std::string> argv;  // argv[0] is a path: PATH is not searched
   Environment environment;
-  std::string folder;  // empty for the current one
+  std::string folder;            // empty for the current one
+  std::string output_file = {};  // for its standard output, if that is not to go with its standard error
+  bool leaves_daemons = false;   // what it leaves running lasts as long as its keeper
 };
 
 // A name with a slash is taken as a path; any other is searched for on PATH. The result is absolute.

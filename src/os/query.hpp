@@ -1,4 +1,4 @@
-// Runs a short command before the tests start, and returns what it printed.
+// Runs a short command before the tests start, and returns its standard output.
 #pragma once
 
 #include <string>
@@ -8,6 +8,6 @@
 namespace testbay {
 
 // Throws a SetupError, which starts with `what`, unless the command exits with 0 in time.
-std::string query(const Command& command, const std::string& what, double timeout);
+std::string query(Command command, const std::string& what, double timeout);
 
 }  // namespace testbay

@@ -1,19 +1,36 @@
-// Turns the config's suites, and the paths and ids on the command line, into the suites to run.
+// Finds out which frameworks run the tests under some paths.
 #pragma once
 
-#include <functional>
+#include <filesystem>
+#include <optional>
+#include <string>
 #include <vector>
 
-#include "config/config.hpp"
+#include "model/suite.hpp"
 
 namespace testbay {
 
-// With no path, the config's suites, or else what the current folder holds. A path inside one of the config's
-// suites runs with that suite's settings. Of the other paths, each GoogleTest binary is a suite, and all the
-// Python paths together are one.
-//
-// A suite with several binaries comes back once for each. `find_python` gives the value of {python}.
-std::vector<SuiteConfig> select_suites(const Options& options, const Config& config,
-                                       const std::function<std::string()>& find_python);
+// Each test binary and each CMake build folder is a suite, and all the Python paths together are one.
+class Discovery {
+ public:
+  // `like` has the framework, if it is known, and what is excluded. Paths are relative to the current folder,
+  // and the names of suites to `base`.
+  Discovery(Suite like, std::filesystem::path base);
+
+  // `implied` is for the current folder when no path was given: pytest then follows its own testpaths.
+  void add(const std::string& argument, bool implied = false);
+  bool is_excluded(const std::filesystem::path& path) const;
+  std::vector<Suite> finish();
+
+ private:
+  void add_folder(const std::filesystem::path& folder, bool implied);
+  void add_program(const std::filesystem::path& path, const std::string& framework, const std::string& test);
+  void add_python(const std::string& argument, bool implied);
+
+  Suite like_;
+  std::filesystem::path base_;
+  std::vector<Suite> programs_;
+  std::optional<Suite> python_;
+};
 
 }  // namespace testbay

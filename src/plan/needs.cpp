@@ -53,13 +53,30 @@ Shape Selector::listing_shape() const {
   return shape;
 }
 
-Selection Selector::select(const Test& test) const {
+std::set<std::string> Selector::brought_along(const std::vector<Test>& tests) const {
+  std::map<std::string_view, const Ordering*> orderings;
+  std::vector<const Ordering*> open;
+  for (const Test& test : tests) {
+    if (!test.ordering) continue;
+    orderings[test.id] = test.ordering.get();
+    if (std::holds_alternative<Runs>(select(test).what)) open.push_back(test.ordering.get());
+  }
+  std::set<std::string> brought;
+  for (std::size_t next = 0; next < open.size(); ++next) {
+    for (const auto& id : open[next]->brings) {
+      if (brought.insert(id).second) open.push_back(orderings.at(id));
+    }
+  }
+  return brought;
+}
+
+Selection Selector::select(const Test& test, bool is_brought) const {
   Settings marked;
   for (const auto& [name, value] : test.settings) {
     try {
       parse_setting(marked, name, value);
     } catch (const UsageError& error) {
-      Selection unmarked = select_on(groups_[0], test, {});
+      Selection unmarked = select_on(groups_[0], test, {}, is_brought);
       if (std::holds_alternative<LeftOut>(unmarked.what)) return unmarked;
       return {Decided{Outcome::error, fmt::format("'{}' in its testbay mark: {}", name, error.what())}, {}};
     }
@@ -67,12 +84,13 @@ Selection Selector::select(const Test& test) const {
   // It runs on the first architecture that has room for it, and on any other where its needs are the same.
   std::vector<Selection> choices;
   for (const Group& group : groups_) {
-    Selection next = select_on(group, test, marked);
+    Selection next = select_on(group, test, marked, is_brought);
     const auto* runs = std::get_if<Runs>(&next.what);
     const auto alike = std::ranges::find_if(choices, [&](const Selection& choice) {
       const auto* other = std::get_if<Runs>(&choice.what);
       return runs && other && runs->demand == other->demand && runs->timeout == other->timeout &&
-             runs->shape.gpus == other->shape.gpus && runs->shape.isolation == other->shape.isolation;
+             runs->shape.gpus == other->shape.gpus && runs->shape.isolation == other->shape.isolation &&
+             runs->shape.overrides == other->shape.overrides && runs->expectation == other->expectation;
     });
     if (alike == choices.end()) {
       choices.push_back(std::move(next));
@@ -89,17 +107,27 @@ Selection Selector::select(const Test& test) const {
   return std::move(*std::ranges::min_element(choices, {}, rank));
 }
 
-Selection Selector::select_on(const Group& group, const Test& test, const Settings& marked) const {
+Selection Selector::select_on(const Group& group, const Test& test, const Settings& marked,
+                              bool is_brought) const {
   const Subject subject{test.id, lane_.key.suite, lane_.key.tool, group.arch, group.vendor, test.tags};
-  // A module that cannot be imported may hold tests that the filter wants.
-  if (test.outcome != Outcome::error && !plan_.filter.matches(subject))
-    return {LeftOut{"not selected by -k"}, {}};
+  // A module that cannot be imported may hold tests that the filters want.
+  const bool is_module = test.outcome == Outcome::error && !lane_.framework;
+  if (!is_brought && !is_module) {
+    const Filter& own = plan_.stages[lane_.stage].config.select;
+    if (!own.matches(subject)) return {LeftOut{"select = " + own.text() + " does not hold"}, {}};
+    if (!test.is_asked_for) return {LeftOut{std::string(not_asked_for), true}, {}};
+    if (!plan_.filter.matches(subject)) return {LeftOut{"not selected by -k", true}, {}};
+  }
+  Runs runs;
   Settings settings = lane_.settings;
   std::optional<std::string> skip;
   for (const Override& rule : plan_.config.overrides) {
     if (!rule.where.matches(subject)) continue;
     settings = overlay(std::move(settings), rule.settings);
     if (rule.skip) skip = rule.skip;
+    if (rule.expect) runs.expectation = &*rule.expect;
+    if (!rule.env.empty())
+      runs.shape.overrides.push_back(static_cast<std::size_t>(&rule - plan_.config.overrides.data()));
   }
   const Settings& flags = plan_.options.settings;
   settings = overlay(overlay(std::move(settings), flags), marked);
@@ -117,9 +145,9 @@ Selection Selector::select_on(const Group& group, const Test& test, const Settin
   if (skip) return {Decided{Outcome::skipped, *skip}, tools};
   if (test.outcome) return {Decided{*test.outcome, test.message}, tools};
 
-  Runs runs;
-  runs.timeout = settings.timeout.value_or(lane_.limits.test);
-  runs.shape.isolation = settings.isolation.value_or(Isolation::reuse);
+  runs.timeout = settings.timeout.value_or(test.usual_timeout > 0 ? test.usual_timeout : lane_.limits.test);
+  runs.shape.isolation =
+      test.company == Company::never ? Isolation::test : settings.isolation.value_or(Isolation::reuse);
   runs.shape.gpus = settings.gpus.value_or(settings.need_gpu() || !lane_.devices.empty() ? 1 : 0);
   runs.demand.alone = settings.exclusive.value_or(false);
   if (runs.shape.gpus > 0) {

@@ -1,6 +1,7 @@
 // Works out, for one listed test, whether it runs in a lane and what it needs there.
 #pragma once
 
+#include <set>
 #include <string>
 #include <variant>
 #include <vector>
@@ -15,10 +16,12 @@ struct Runs {
   Shape shape;
   Demand demand;
   double timeout = 0;
+  const Expectation* expectation = nullptr;
 };
 // It has no result in this lane.
 struct LeftOut {
   std::string reason;
+  bool by_request = false;
 };
 // It has a result without running.
 struct Decided {
@@ -37,7 +40,10 @@ class Selector {
  public:
   Selector(const Plan& plan, const Lane& lane);
 
-  Selection select(const Test& test) const;
+  // One that another test has brought along is not subject to the filters.
+  Selection select(const Test& test, bool is_brought = false) const;
+  // The ids of the tests that the selected ones bring, such as their fixtures.
+  std::set<std::string> brought_along(const std::vector<Test>& tests) const;
   // For the worker that lists the tests: as much of the suite's usual lease as there is.
   Shape listing_shape() const;
 
@@ -48,7 +54,7 @@ class Selector {
     std::vector<std::size_t> devices;
   };
 
-  Selection select_on(const Group& group, const Test& test, const Settings& marked) const;
+  Selection select_on(const Group& group, const Test& test, const Settings& marked, bool is_brought) const;
   void check_supply(Selection& selection) const;
 
   const Plan& plan_;

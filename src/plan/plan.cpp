@@ -1,140 +1,122 @@
 #include "plan/plan.hpp"
 
 #include <algorithm>
-#include <random>
 
-#include "config/placeholders.hpp"
 #include "model/error.hpp"
 #include "os/files.hpp"
+#include "os/glob.hpp"
 #include "os/machine.hpp"
-#include "os/query.hpp"
-#include "plan/discover.hpp"
+#include "plan/framework_args.hpp"
+#include "plan/lanes.hpp"
 #include "plan/targets.hpp"
 #include "text/strings.hpp"
 
 namespace testbay {
 namespace {
 
-constexpr double default_timeout = 300;
-constexpr double shortest_startup_timeout = 20;
-constexpr double default_grace = 3;
-
-std::string find_python(const Options& options, const Environment& environment) {
-  if (!options.python.empty()) {
-    if (const auto python = find_program(options.python, environment)) return *python;
-    throw SetupError("--python: cannot find the program " + options.python);
-  }
-  for (const char* name : {"python3", "python"}) {
-    if (const auto python = find_program(name, environment)) return *python;
-  }
-  throw SetupError("neither python3 nor python is on PATH; name the interpreter with --python");
-}
-
-// A tool that does not follow one program into the next would check the script's shell and nothing else.
-void look_past_scripts(Lane& lane) {
-  if (!lane.tool || lane.tool->traits().is_parent) return;
-  if (!lane.framework && file_starts_with(lane.python, "#!")) {
-    const Command ask{{lane.python, "-c", "import sys; print(sys.executable)"}, lane.environment, ""};
-    const auto answer = query(ask, lane.python, lane.limits.startup);
-    lane.python = split(trim(answer), '\n').back();
-  } else if (lane.framework && file_starts_with(lane.framework->program(), "#!")) {
-    throw UsageError(lane.framework->program().string() + " is a script, and " + lane.key.tool +
-                     " would check only its interpreter; name the program that it starts");
+void check_paths(Plan& plan, const Stage& stage) {
+  for (const PathCheck& check : stage.config.chores.checks) {
+    if (!find_paths(check.pattern).empty()) continue;
+    const auto text = check.position + ": " +
+                      (has_wildcard(check.pattern) ? "nothing matches " : "cannot find ") +
+                      without_escapes(check.pattern) + (check.hint.empty() ? "" : "\n  " + check.hint);
+    if (check.must) throw SetupError(text);
+    plan.notes.push_back(text);
   }
 }
 
-Limits limits_for(const Options& options, const Settings& settings) {
-  Limits limits;
-  limits.test = overlay(settings, options.settings).timeout.value_or(default_timeout);
-  limits.startup = options.startup_timeout.value_or(std::max(limits.test, shortest_startup_timeout));
-  limits.grace = options.grace.value_or(default_grace);
-  return limits;
+// Its files may not be there until then.
+bool has_to_wait(const Plan& plan, const Stage& stage) {
+  return !stage.after.empty() || !stage.config.chores.setup.empty() || !plan.config.chores.setup.empty();
 }
 
-// The part of a lane that its target and its tool do not change.
-Lane begin_lane(const Plan& plan, SuiteConfig& config, Environment environment) {
-  Lane lane;
-  lane.settings = overlay(plan.config.scope.settings, config.scope.settings);
-  lane.limits = limits_for(plan.options, lane.settings);
-  for (const Scope* scope : {&plan.config.scope, &std::as_const(config.scope)}) {
-    for (const auto& [name, value] : scope->env) environment[name] = value;
-  }
-  // A command is expanded again for each test, so its braces stay as they were written.
-  for (auto& word : config.suite.command) {
-    if (!contains(replace_all(word, "{{", ""), "{python}")) continue;
-    word = replace_all(word, "{python}", replace_all(find_python(plan.options, environment), "{", "{{"));
-  }
-  for (auto& word : config.list_archs) {
-    word = expand_placeholders(word, [&](auto) { return find_python(plan.options, environment); });
-  }
-  lane.key.suite = config.suite.name;
-  lane.suite = config.suite;
-  if (is_python_framework(lane.suite.framework)) {
-    lane.python = find_python(plan.options, environment);
-    // One seed for the run, so that a set of strings has the same order in every worker.
-    static const auto hash_seed = std::to_string(std::random_device()() % 1'000'000 + 1);
-    environment.emplace("PYTHONHASHSEED", hash_seed);
-  }
-  lane.environment = std::move(environment);
-  return lane;
-}
-
-void note_inherited_selection(const Environment& environment, Plan& plan) {
-  if (std::ranges::none_of(plan.lanes, [](const Lane& lane) { return lane.suite.framework == "gtest"; }))
+// Before any lane is made, since the frameworks of all the suites decide who gets which argument.
+void look_ahead(Plan& plan, Stage& stage) {
+  const auto subjects = subjects_of(plan, stage);
+  if (!stage.left_out.empty() || !holds_for_any(stage.config.when, subjects)) return;
+  stage.advisory = holds_for_any(stage.config.advisory, subjects);
+  try {
+    check_paths(plan, stage);
+  } catch (const SetupError& error) {
+    if (!stage.advisory) throw;
+    stage.left_out = error.what();
     return;
-  if (const auto filter = lookup(environment, "GTEST_FILTER")) {
+  }
+  try {
+    find_parts(stage, plan.base());
+  } catch (const SetupError&) {
+    if (!has_to_wait(plan, stage) && !stage.advisory) throw;
+  }
+}
+
+unsigned workers_wanted(const Plan& plan, const Stage& stage) {
+  auto workers = stage.config.scope.workers;
+  for (const Suite& part : stage.parts) {
+    auto args = arguments_of(plan, stage, part, subjects_of(plan, stage));
+    if (const auto asked = part.framework == "pytest" ? take_suite_wide(args).workers : std::nullopt)
+      workers = asked;
+  }
+  return workers.value_or(0);
+}
+
+void check_flags(Plan& plan) {
+  const auto uses = [&](const char* framework) {
+    return std::ranges::any_of(plan.stages, [&](const Stage& stage) {
+      return std::ranges::count(stage.parts, framework, &Suite::framework) > 0;
+    });
+  };
+  const bool is_all_known = std::ranges::all_of(
+      plan.stages, [](const Stage& stage) { return stage.has_lanes || !stage.left_out.empty(); });
+  const bool any_tool =
+      std::ranges::any_of(plan.lanes, [](const Lane& lane) { return lane.tool != nullptr; });
+  if (!plan.options.tool_args.empty() && is_all_known && !any_tool)
+    throw UsageError("--tool-arg needs a tool; add --tools");
+  if (!plan.options.marks.empty() && is_all_known && !uses("pytest"))
+    throw UsageError(
+        "-m is for pytest's marks, and no pytest suite runs; labels and tags are chosen with -k 'tag(NAME)'");
+  if (!uses("gtest")) return;
+  if (const auto filter = lookup(plan.environment, "GTEST_FILTER"))
     plan.notes.push_back("GTEST_FILTER=" + *filter + " is set, and selects the GoogleTest tests");
-  }
-  if (environment.contains("GTEST_TOTAL_SHARDS")) {
+  if (plan.environment.contains("GTEST_TOTAL_SHARDS"))
     plan.notes.emplace_back("GTEST_TOTAL_SHARDS is set, but ignored: every test runs");
-  }
 }
 
 }  // namespace
 
-void add_lane_under(Plan& plan, const Lane& like, const std::string& tool) {
-  Lane lane = like;
-  const Options& options = plan.options;
-  lane.key.tool = tool;
-  lane.environment["TESTBAY_TOOL"] = tool;
-  lane.tool = nullptr;
-  lane.limits.factor = 1;
-  if (!tool.empty()) {
-    if (tool_needs_gpu(tool) && lane.devices.empty()) refuse_without_gpu(plan, tool);
-    lane.tool =
-        make_tool(tool, {arguments_for(tool, options.tool_args), options.keep_pools}, lane.environment);
-    lane.limits.factor = options.timeout_factor.value_or(lane.tool->traits().timeout_factor);
-  }
-  lane.framework = make_batch_framework(lane.suite, plan.base(), lane.environment);
-  look_past_scripts(lane);
-  plan.lanes.push_back(std::move(lane));
+bool holds_for_any(const Filter& condition, const std::vector<Subject>& subjects) {
+  return std::ranges::any_of(subjects, [&](const Subject& subject) { return condition.matches(subject); });
+}
+
+void apply_condition(const Plan& plan, Stage& stage) {
+  if (!stage.left_out.empty() || stage.has_lanes) return;
+  if (!holds_for_any(stage.config.when, subjects_of(plan, stage)))
+    stage.left_out = "when = " + stage.config.when.text() + " does not hold";
 }
 
 Plan make_plan(const Options& options, const Environment& environment) {
   Plan plan;
   plan.options = options;
-  plan.config = load_config(options.config);
-  plan.filter = Filter(options.filter, plan.base());
+  plan.environment = environment;
+  plan.config = load_config(options, environment);
+  plan.filter = Filter(options.filter, plan.config.variables);
   plan.cores = usable_cores(system_root(environment));
-  auto suites = select_suites(options, plan.config, [&] { return find_python(options, environment); });
+  plan.stages = select_stages(options, plan.config);
+  plan.stages[whole_run].has_lanes = true;
+  check_paths(plan, plan.stages[whole_run]);
   choose_devices(plan, environment);
 
-  for (auto& suite : suites) {
-    Lane lane = begin_lane(plan, suite, environment);
-    auto tools = overlay(lane.settings, options.settings).tools.value_or(std::vector<std::string>{});
-    if (tools.empty()) tools.emplace_back();
-    for (auto& target : targets_for(plan, suite, lane)) {
-      lane.key.target = std::move(target.name);
-      lane.devices = std::move(target.devices);
-      lane.anchor = target.anchor;
-      for (const auto& tool : tools) add_lane_under(plan, lane, tool);
-    }
+  for (std::size_t index = whole_run + 1; index < plan.stages.size(); ++index)
+    look_ahead(plan, plan.stages[index]);
+  for (const Stage& stage : plan.stages)
+    plan.most_workers = std::max(plan.most_workers, workers_wanted(plan, stage));
+  plan.most_slots = options.jobs.value_or(std::max(plan.cores, plan.most_workers));
+  for (std::size_t index = whole_run + 1; index < plan.stages.size(); ++index) {
+    Stage& stage = plan.stages[index];
+    if (has_to_wait(plan, stage) || stage.advisory) continue;
+    apply_condition(plan, stage);
+    if (stage.left_out.empty()) add_lanes_of(plan, index);
   }
-  if (!options.tool_args.empty() &&
-      std::ranges::all_of(plan.lanes, [](const Lane& lane) { return !lane.tool; })) {
-    throw UsageError("--tool-arg needs a tool; add --tools");
-  }
-  note_inherited_selection(environment, plan);
+  check_flags(plan);
   return plan;
 }
 

@@ -1,4 +1,4 @@
-// Everything that is settled before the first test process starts.
+// What is to run, and where.
 #pragma once
 
 #include <deque>
@@ -11,6 +11,7 @@
 #include "devices/inventory.hpp"
 #include "frameworks/framework.hpp"
 #include "model/result.hpp"
+#include "plan/stages.hpp"
 #include "tools/tool.hpp"
 
 namespace testbay {
@@ -25,8 +26,12 @@ struct Limits {
 
 struct Lane {
   LaneKey key;
+  std::size_t stage = 0;
+  bool is_idle = false;  // it is there only to have results
   Suite suite;
-  Settings settings;                          // the suite's over the top level's
+  Settings settings;                // the suite's over the top level's
+  std::optional<unsigned> workers;  // for all the lanes of its stage together
+  std::vector<const Suppression*> suppressions;
   std::shared_ptr<const Tool> tool;           // null for none
   std::shared_ptr<BatchFramework> framework;  // null for Python
   std::string python;
@@ -39,21 +44,27 @@ struct Lane {
 struct Plan {
   Options options;
   Config config;
+  Environment environment;
   Inventory machine;
-  std::deque<Lane> lanes;  // grows if a mark or an override asks for another tool
+  std::vector<Stage> stages;
+  std::deque<Lane> lanes;  // grows as stages begin, and if a mark or an override asks for another tool
   Filter filter;
   unsigned cores = 1;
+  unsigned most_workers = 0;  // that any suite asks for
+  unsigned most_slots = 1;
   bool list_only = false;
   std::vector<std::string> notes;
 
   const std::filesystem::path& base() const { return config.base; }
   const std::vector<Device>& devices() const { return machine.usable; }
-  unsigned most_slots() const { return options.jobs.value_or(cores); }
 };
 
+// Makes the lanes of the stages that wait for nothing, so that their errors come before any test runs.
 Plan make_plan(const Options& options, const Environment& environment);
 
-// Adds a lane that is like another but for its tool, which is "" for none.
-void add_lane_under(Plan& plan, const Lane& like, const std::string& tool);
+bool holds_for_any(const Filter& condition, const std::vector<Subject>& subjects);
+
+// Leaves the stage out if its `when` does not hold now.
+void apply_condition(const Plan& plan, Stage& stage);
 
 }  // namespace testbay

@@ -73,7 +73,7 @@ void choose_devices(Plan& plan, const Environment& environment) {
     if (!options.devices.empty() && lower(options.devices) != "gpu")
       keep_listed(machine, split_list(options.devices));
     if (!options.arch.empty()) keep_families(machine, options.arch);
-    plan.notes = machine.notes;
+    plan.notes = plan.notes + machine.notes;
   }
   if (!machine.usable.empty()) return;
   if (const auto flag = flag_that_needs_gpu(options); !flag.empty()) refuse_without_gpu(plan, flag);
@@ -83,16 +83,15 @@ void choose_devices(Plan& plan, const Environment& environment) {
       ", so the tests run on the CPU");
 }
 
-std::vector<Target> targets_for(Plan& plan, const SuiteConfig& suite, const Lane& lane) {
-  const Scope& top = plan.config.scope;
+Indices devices_for(Plan& plan, const SuiteConfig& suite, const Lane& lane) {
   const Settings settings = overlay(lane.settings, plan.options.settings);
-  auto families = suite.scope.arch.value_or(top.arch.value_or(""));
+  auto families = suite.scope.arch;
   if (!plan.options.arch.empty()) families.clear();  // the flag has chosen already
   if (plan.devices().empty()) {
     const bool needs_gpu = settings.need_gpu() || !families.empty();
     if (needs_gpu && !runs_on_cpu_by_request(plan.options))
       refuse_without_gpu(plan, "suite " + lane.key.suite);
-    return {{}};
+    return {};
   }
   Indices devices;
   for (std::size_t index = 0; index < plan.devices().size(); ++index) {
@@ -103,8 +102,12 @@ std::vector<Target> targets_for(Plan& plan, const SuiteConfig& suite, const Lane
                      describe(plan.machine));
   }
   if (!suite.list_archs.empty()) keep_supported(plan, suite, lane, devices);
-  const Each each = plan.options.each.value_or(suite.scope.each.value_or(top.each.value_or(Each::any)));
-  return spread(plan, devices, settings.gpus == 0U ? Each::any : each);
+  return devices;
+}
+
+std::vector<Target> targets_for(const Plan& plan, const SuiteConfig& suite, const Indices& devices) {
+  const bool on_cpu = devices.empty() || overlay(suite.scope.settings, plan.options.settings).gpus == 0U;
+  return spread(plan, devices, on_cpu ? Each::any : plan.options.each.value_or(suite.scope.each));
 }
 
 }  // namespace testbay

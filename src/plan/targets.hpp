@@ -14,8 +14,11 @@ struct Target {
 // Fills in the plan's machine, by --devices and --arch.
 void choose_devices(Plan& plan, const Environment& environment);
 
-// Notes in the plan each device that the suite's build does not support.
-std::vector<Target> targets_for(Plan& plan, const SuiteConfig& suite, const Lane& lane);
+// Empty to run on the CPU. Notes in the plan each device that the suite's build does not support.
+std::vector<std::size_t> devices_for(Plan& plan, const SuiteConfig& suite, const Lane& lane);
+
+std::vector<Target> targets_for(const Plan& plan, const SuiteConfig& suite,
+                                const std::vector<std::size_t>& devices);
 
 bool runs_on_cpu_by_request(const Options& options);
 

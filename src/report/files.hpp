@@ -1,6 +1,7 @@
 // The reports that are written to a file, or to standard output for "-". See docs/formats.md.
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,7 @@ namespace testbay {
 
 void write_json(const Record& record, const std::string& path);
 void write_junit(const Record& record, const std::string& path);
+void write_junit_of(const std::set<std::string>& suites, const Record& record, const std::string& path);
 
 void write_devices_json(const std::vector<Device>& devices, const std::string& path);
 

@@ -88,13 +88,22 @@ void add_case(pugi::xml_node suite, const Result& result, const std::string& ele
 }  // namespace
 
 void write_junit(const Record& record, const std::string& path) {
-  const bool has_failures = std::ranges::any_of(record.results(), fails_run, &Result::outcome);
+  std::set<std::string> all;
+  for (const Result& result : record.results()) all.insert(result.lane.suite);
+  write_junit_of(all, record, path);
+}
+
+void write_junit_of(const std::set<std::string>& wanted, const Record& record, const std::string& path) {
+  const auto is_wanted = [&](const Result& result) { return wanted.contains(result.lane.suite); };
+  const bool has_failures = std::ranges::any_of(
+      record.results(), [&](const Result& result) { return is_wanted(result) && fails_run(result.outcome); });
   pugi::xml_document document;
   auto root = document.append_child("testsuites");
   set(root, "name", "testbay");
   Totals all;
   std::map<std::string, std::pair<pugi::xml_node, Totals>> suites;
   for (const Result& result : record.results()) {
+    if (!is_wanted(result)) continue;
     auto& [node, totals] = suites[with_lane(result.lane.suite, result.lane)];
     if (!node) node = root.append_child("testsuite");
     const auto element = element_for(result.outcome, has_failures);

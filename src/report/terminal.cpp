@@ -76,6 +76,10 @@ void Terminal::show(const Event& event) {
                               cut(suspected.attempt.message, "\n").first);
                  },
                  [&](const event::Finished& finished) { show_result(finished.job); },
+                 [&](const event::LeftOut& left) {
+                   console_.line(console_.paint(Style::doubtful, "left out") + "  " + left.suite + "  " +
+                                 printable(left.reason));
+                 },
                  [&](const event::Note& note) {
                    console_.line(console_.paint(Style::doubtful, "note:") + " " + printable(note.text));
                  },
@@ -86,7 +90,7 @@ void Terminal::show(const Event& event) {
 
 void Terminal::show_start() {
   const auto& start = record_.start();
-  std::set<std::string> suites;
+  std::set<std::string> suites(start.suites.begin(), start.suites.end());
   std::vector<std::string> tools;
   for (const auto& lane : start.lanes) {
     suites.insert(lane.suite);
@@ -111,7 +115,8 @@ void Terminal::show_result(JobId job) {
   }
   ++finished_;
   const bool was_suspected = result.attempts.size() > 1;
-  if ((shows_passes_ && result.outcome != Outcome::not_run) || was_suspected) {
+  const bool is_blocked_suite = result.outcome == Outcome::not_run && result.id == result.lane.suite;
+  if ((shows_passes_ && result.message != was_running_message) || was_suspected || is_blocked_suite) {
     show_title(label_of(result.outcome), style_of(result.outcome), result, headline(result));
   }
 }
@@ -129,13 +134,14 @@ void Terminal::show_title(std::string_view label, Style style, const Result& res
                           std::string_view remark) {
   std::string faint = result.seconds > 0 ? "  " + format_duration(result.seconds) : "";
   if (!result.confirmed) faint += "  (unconfirmed)";
+  if (result.advisory && fails_run(result.outcome)) faint += "  (advisory)";
   if (!remark.empty()) faint += "  " + fit(printable(remark), 160);
   console_.line(console_.paint(style, fmt::format("{:<7}", label)) + "  " + title(result) +
                 console_.paint(Style::faint, faint));
 }
 
 void Terminal::show_failure(const Result& result, bool in_full) {
-  show_title(label_of(result.outcome), Style::bad, result);
+  show_title(label_of(result.outcome), result.advisory ? Style::doubtful : Style::bad, result);
   const std::string text = explanation(result);
   if (!in_full) {
     // Python's first line sums its traceback up. Any other message needs a few.
@@ -223,6 +229,7 @@ void Terminal::show_summary(bool in_full) {
   if (in_full) {
     show_start();
     for (const auto& note : record_.notes()) show(event::Note{note});
+    for (const auto& left : record_.left_out()) show(left);
   }
   const auto& results = record_.results();
   const auto failures = static_cast<std::size_t>(std::ranges::count_if(results, fails_run, &Result::outcome));
@@ -251,6 +258,15 @@ void Terminal::show_totals() {
   }
   const auto& end = record_.end();
   console_.line("");
+  for (const auto& [rule, reason, count] : record_.suppressed()) {
+    console_.line(console_.paint(Style::doubtful, "Suppressed") + "  " +
+                  printable(plural(count, "finding") + " of " + rule + ": " + reason));
+  }
+  const auto warns = [](const Result& result) { return result.advisory && fails_run(result.outcome); };
+  if (const auto warnings = std::ranges::count_if(record_.results(), warns); warnings > 0) {
+    console_.line(console_.paint(Style::doubtful, "Warning") + "  " + plural(warnings, "failure") +
+                  " in advisory suites, which do not fail the run");
+  }
   if (!end.reason.empty())
     console_.line(console_.paint(Style::bad, "Stopped") + "  " + printable(end.reason));
   if (end.status == exit_status::no_tests) {

@@ -127,7 +127,9 @@ class BatchSlot : public Slot {
     if (cause == Cause::interrupt) return;
     try {
       if (cause) throw SetupError("it " + timeout_message(false));
-      if (!end.exited_with(0)) throw SetupError("it " + end.describe());
+      const bool has_listed =
+          lane_.framework->lists_with_any_status() ? end.how == ProcessEnd::How::exited : end.exited_with(0);
+      if (!has_listed) throw SetupError("it " + end.describe());
       tell(report::Listed{lane_.framework->read_listing(keeper_.scratch())});
     } catch (const Error& error) {
       const bool is_usage = error.status() == exit_status::usage;
@@ -162,6 +164,11 @@ class BatchSlot : public Slot {
   void handle(const progress::Between& /*between*/) {
     run_.running.reset();
     arm_for_startup();
+  }
+
+  void handle(const progress::Output& output) {
+    log_of(batch_->has_own_output(output.test) ? std::optional(output.test) : std::nullopt)
+        .write(output.bytes);
   }
 
   void handle(progress::Problem& problem) {
@@ -204,7 +211,10 @@ class BatchSlot : public Slot {
   void watch_tool(bool at_rest) {
     const std::size_t ended = run_.begun.size() - (run_.running ? 1 : 0);
     ToolNews news = tool_->read(at_rest);
+    // Where a test is a whole process, all that happens in that process is the test's.
+    const bool has_outside = workshop_.jobs[run_.jobs[0]].test.company == Company::shares;
     const auto outside = std::ranges::stable_partition(news.findings, [&](const Finding& finding) {
+      if (!has_outside) return true;
       return finding.kind != finding_kind::leak && !known_.outside_findings.contains(finding.key()) &&
              !lane_.framework->is_outside_tests(finding);
     });
@@ -243,7 +253,7 @@ class BatchSlot : public Slot {
         blame_unstarted((by_tool ? lane_.key.tool : "the program") + " " + how);
       tell_held(closing);
     }
-    if (tool_) tell(report::ToolClosed{closing, explained, tool_log_});
+    if (tool_) tell_tool_closed(closing, explained);
     tell(report::OrderDone{});
     worker_log_.finish();
     batch_.reset();

@@ -31,8 +31,9 @@ std::vector<std::string> Experience::keys_of(const Job& job) const {
   return keys;
 }
 
-void Experience::recall(Job& job) const {
-  if (history_.empty()) return;
+bool Experience::recall(Job& job) const {
+  if (history_.empty()) return false;
+  bool needs_own_process = false;
   for (const auto& key : keys_of(job)) {
     const Past* past = history_.find(key);
     if (past == nullptr) continue;
@@ -40,7 +41,9 @@ void Experience::recall(Job& job) const {
     job.failed_before = job.failed_before || past->failed;
     job.needs_order = job.needs_order || past->needs_order;
     job.demand.cover({with_margin(past->gpu_memory), 0, past->alone && job.demand.declared == 0});
+    needs_own_process = needs_own_process || past->needs_own_process;
   }
+  return needs_own_process;
 }
 
 void Experience::learn(const Job& job, const Result& result) {
@@ -81,6 +84,10 @@ void Experience::learn(const Job& job, const Result& result) {
 
 void Experience::learn_order(const Job& job) {
   for (const auto& key : keys_of(job)) history_.revise(key).needs_order = true;
+}
+
+void Experience::learn_to_isolate(const Job& job) {
+  for (const auto& key : keys_of(job)) history_.revise(key).needs_own_process = true;
 }
 
 std::string Experience::total_key(LaneId id) const {

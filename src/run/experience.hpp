@@ -15,9 +15,11 @@ class Experience {
  public:
   Experience(const Plan& plan, History& history) : plan_(plan), history_(history) {}
 
-  void recall(Job& job) const;
+  // Returns whether the job needs a process to itself.
+  bool recall(Job& job) const;
   void learn(const Job& job, const Result& result);
   void learn_order(const Job& job);
+  void learn_to_isolate(const Job& job);
 
   // How long all of the lane's tests took together, when the same ones were last asked for.
   std::optional<double> recall_total(LaneId lane) const;

@@ -47,12 +47,14 @@ void Judge::attempted(JobId job, Attempt attempt) {
     trial.any_pass = trial.any_pass || !fails_run(attempt.outcome);
   }
   if (open.attempts.empty() && fails_run(attempt.outcome)) {
-    open.circumstances.parted = is_parted(job, attempt.worker);
+    open.circumstances.usually_apart = jobs_[job].test.company != Company::shares;
+    open.circumstances.parted = !open.circumstances.usually_apart && is_parted(job, attempt.worker);
     open.circumstances.follows_failure = !first_followers_.try_emplace(attempt.worker).second;
     if (open.circumstances.follows_failure && !first_followers_[attempt.worker])
       first_followers_[attempt.worker] = job;
   }
-  if (claim_trace(attempt, dockets_[jobs_[job].lane])) open.circumstances.wants_trace = true;
+  if (fails_run(attempt.outcome) && claim_trace(attempt, dockets_[jobs_[job].lane]))
+    open.circumstances.wants_trace = true;
   open.attempts.push_back(std::move(attempt));
   decide(job);
 }
@@ -63,7 +65,7 @@ void Judge::trial_ended(const Order& trial, double seconds) {
   Docket& docket = dockets_[last.lane];
   --docket.trials_running;
   if (trial.purpose == Purpose::in_order) docket.files_in_trial.erase(last.first_of_file);
-  if (!ended.any_pass && trial.purpose != Purpose::traced) {
+  if (!ended.any_pass && trial.purpose != Purpose::traced && trial.purpose != Purpose::replay) {
     ++docket.fruitless_trials;
     docket.fruitless_seconds += seconds;
   }
@@ -86,11 +88,11 @@ void Judge::refuse_trials(LaneId lane) {
   }
 }
 
-void Judge::conclude() {
-  for (const auto& [lane, docket] : dockets_) refuse_trials(lane);
-  while (!cases_.empty()) {
-    const auto& [job, open] = *cases_.begin();
-    settle(job, settle_unexplained(open.attempts, find_culprit(open)));
+void Judge::conclude(const std::vector<LaneId>& lanes) {
+  for (auto next = cases_.begin(); next != cases_.end();) {
+    const auto& [job, open] = *next++;
+    if (open.stage == Stage::unexplained && std::ranges::count(lanes, jobs_[job].lane) > 0)
+      settle(job, settle_unexplained(open.attempts, find_culprit(open)));
   }
 }
 
@@ -106,6 +108,7 @@ void Judge::decide(JobId job) {
   Docket& docket = dockets_[jobs_[job].lane];
   open.circumstances.file_needs_order = files_needing_order_.contains(jobs_[job].first_of_file);
   open.circumstances.forks_unsafe = docket.forks_unsafe;
+  open.circumstances.worker_spoils = spoiled_by_sharing_.contains(open.attempts[0].worker);
   Step step = next_step(open.attempts, open.circumstances);
   while (docket.refuses_all && std::holds_alternative<step::Try>(step)) {
     open.circumstances.refused.insert(std::get<step::Try>(step).purpose);
@@ -113,6 +116,8 @@ void Judge::decide(JobId job) {
   }
   std::visit(Overloaded{
                  [&](step::Settle& verdict) {
+                   if (verdict.lesson == Lesson::needs_own_process)
+                     spoiled_by_sharing_.insert(open.attempts[0].worker);
                    settle(job, std::move(verdict.result));
                    learn(job, verdict.lesson);
                  },
@@ -148,11 +153,13 @@ void Judge::settle(JobId job, Result result) {
   move_to(job, open, Stage::again);
   result.attempts = std::move(open.attempts);
   cases_.erase(job);
-  if (fails_run(result.outcome) && result.outcome != Outcome::flaky) failing_ids_.insert(jobs_[job].test.id);
+  if (fails_run(result.outcome) && result.outcome != Outcome::flaky && !jobs_[job].may_fail)
+    failing_ids_.insert(jobs_[job].test.id);
   rulings_.settled.emplace_back(job, std::move(result));
 }
 
 void Judge::learn(JobId job, Lesson lesson) {
+  if (lesson == Lesson::needs_own_process) rulings_.lessons.emplace_back(job, lesson);
   Docket& docket = dockets_[jobs_[job].lane];
   const bool is_new = lesson == Lesson::file_needs_order
                           ? files_needing_order_.insert(jobs_[job].first_of_file).second
@@ -197,7 +204,7 @@ void Judge::order_trials(Docket& docket) {
        next != docket.waiting.end() && docket.trials_running < trials_at_once_;) {
     const JobId job = *next;
     Case& open = cases_.at(job);
-    if (open.wanted == Purpose::traced ||
+    if (open.wanted == Purpose::traced || open.wanted == Purpose::replay ||
         (open.wanted == Purpose::exclusive && docket.fruitless_trials < fruitless_trials_at_most) ||
         within_budget(docket)) {
       const bool file_is_busy =
@@ -228,7 +235,12 @@ void Judge::order_trial(JobId job, Docket& docket) {
   const Purpose purpose = cases_.at(job).wanted;
   Order order{purpose, purpose == Purpose::exclusive ? Purpose::alone : purpose, {job}, ++trials_ordered_};
   std::vector<JobId> members = {job};
-  if (purpose == Purpose::in_order) {
+  if (purpose == Purpose::replay) {
+    const Attempt& failure = cases_.at(job).attempts[0];
+    const auto& ran = run_by_worker_.at(failure.worker);
+    order.worker = Purpose::alone;
+    order.jobs.assign(ran.begin(), ran.begin() + failure.position + 1);
+  } else if (purpose == Purpose::in_order) {
     // One pass through the file serves all of its suspects.
     const JobId file = jobs_[job].first_of_file;
     members.clear();

@@ -34,8 +34,8 @@ class Judge {
   void trial_ended(const Order& trial, double seconds);
   // No more attempts can be had in this lane: settles what it can.
   void refuse_trials(LaneId lane);
-  // No more attempts will come at all: settles the rest.
-  void conclude();
+  // Nothing is running in these lanes, so no culprit will turn up: settles the cases that waited for one.
+  void conclude(const std::vector<LaneId>& lanes);
 
   bool has_case(JobId job) const { return cases_.contains(job); }
   // False for a companion: a job that the order runs only to set the scene for another.
@@ -43,6 +43,7 @@ class Judge {
   // The jobs that may yet prove to fail once their trials have run.
   std::size_t suspects() const { return suspects_; }
 
+  bool has_rulings() const { return !rulings_.settled.empty(); }
   Rulings take_rulings();
 
  private:
@@ -101,6 +102,7 @@ class Judge {
   // For each worker in which a test has failed, the next that did.
   std::map<WorkerId, std::optional<JobId>> first_followers_;
   std::set<WorkerId> spoiled_;
+  std::set<WorkerId> spoiled_by_sharing_;
   std::set<JobId> ends_worker_;
   std::set<JobId> files_needing_order_;
   std::set<std::string>

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "plan/lanes.hpp"
 #include "plan/needs.hpp"
 #include "run/memory_watch.hpp"
 #include "text/strings.hpp"
@@ -21,7 +22,7 @@ constexpr unsigned most_guessed_slots = 4;
 
 unsigned early_slots(const Plan& plan, const Lane& lane, std::optional<double> total) {
   if (lane.framework || plan.list_only) return 1;
-  if (plan.options.jobs) return *plan.options.jobs;
+  if (lane.workers || plan.options.jobs) return lane.workers.value_or(plan.most_slots);
   // n workers end after total / n + n * seconds_per_context, which is least at this n.
   if (total)
     return static_cast<unsigned>(std::clamp(std::sqrt(*total / seconds_per_context), 1.0, 1.0 * plan.cores));
@@ -37,11 +38,13 @@ unsigned early_slots(const Plan& plan, const Lane& lane, std::optional<double> t
 
 Capacity capacity_of(const Plan& plan) {
   Capacity capacity;
-  capacity.slots = plan.most_slots();
-  capacity.slots_per_device = plan.options.jobs.value_or(default_slots_per_device);
+  capacity.slots = plan.most_slots;
+  capacity.slots_per_device =
+      plan.options.jobs.value_or(std::max(default_slots_per_device, plan.most_workers));
   for (const Device& device : plan.devices())
     capacity.devices.push_back({device.memory, context_bytes(device)});
-  if (!plan.lanes.empty()) capacity.patience = std::min(capacity.patience, plan.lanes[0].limits.startup);
+  capacity.patience =
+      std::min(capacity.patience, limits_for(plan.options, plan.config.scope.settings).startup);
   return capacity;
 }
 
@@ -50,7 +53,9 @@ LaneNeeds needs_of(const Plan& plan, const Lane& lane, std::optional<double> tot
   if (needs.listing.gpus > 0 && !plan.devices()[needs.listing.devices[0]].declared)
     needs.warmup = context_seconds;
   needs.early_slots = early_slots(plan, lane, total);
-  needs.slow_listing = plan.options.jobs || total ? 0 : slow_listing;
+  needs.slow_listing = plan.options.jobs || lane.workers || total ? 0 : slow_listing;
+  needs.group = lane.stage;
+  needs.most_slots = lane.workers.value_or(plan.options.jobs.value_or(plan.cores));
   return needs;
 }
 

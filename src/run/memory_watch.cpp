@@ -138,8 +138,7 @@ void MemoryWatch::sample_host() {
     for (const pid_t process : descendants(slot.keeper)) size = std::max(size, private_memory(process));
     largest_slot_ = std::max(largest_slot_, sizes.emplace_back(size));
   }
-  const auto available =
-      available_memory(system_root(plan_.lanes.empty() ? Environment() : plan_.lanes[0].environment));
+  const auto available = available_memory(system_root(plan_.environment));
   if (!available) return;
   const auto each = std::max(largest_slot_ + largest_slot_ / 4, smallest_slot);
   std::uint64_t spoken_for = 0;

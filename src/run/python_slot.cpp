@@ -1,10 +1,13 @@
 // A slot whose workers are Python processes that take one test at a time.
+#include <algorithm>
 #include <csignal>
 #include <deque>
 
+#include "devices/masks.hpp"
 #include "frameworks/python_worker.hpp"
 #include "model/error.hpp"
 #include "model/event.hpp"
+#include "plan/targets.hpp"
 #include "run/out_of_memory.hpp"
 #include "run/slot.hpp"
 
@@ -19,11 +22,9 @@ class PythonSlot : public Slot {
   PythonSlot(Workshop& workshop, const SlotStart& start, const LaneKnowledge& known)
       : Slot(workshop, start, known), python_(workshop.loop, [this] { pump(); }) {
     begin_worker();
-    const Plan& plan = workshop.plan;
-    const PythonSettings settings{lane_.python, plan.base(), known.templates && !plan.list_only,
-                                  lane_.tool != nullptr, lane_.tool && lane_.tool->traits().needs_pools_off};
-    keeper_.run(under_tool(python_.prepare(lane_.suite, settings, environment_, keeper_.scratch()),
-                           start.traced, true));
+    keeper_.run(under_tool(
+        python_command(lane_.suite, settings(python_.socket_name()), environment_, keeper_.scratch()),
+        start.traced, true));
     arm_for_startup();
   }
 
@@ -100,6 +101,21 @@ class PythonSlot : public Slot {
     bool fixture_killed_context = false;
   };
 
+  PythonSettings settings(const std::string& socket) {
+    const Plan& plan = workshop_.plan;
+    PythonSettings settings{socket, lane_.python, plan.base(),
+                            workshop_.shared_folder() / std::to_string(lane_.stage)};
+    settings.templates = known_.templates && !plan.list_only;
+    settings.under_tool = lane_.tool != nullptr;
+    settings.pools_off = lane_.tool && lane_.tool->traits().needs_pools_off;
+    settings.guards_lease = plan.machine.has("nvidia") || plan.machine.has("amd") ||
+                            runs_on_cpu_by_request(plan.options) ||
+                            std::ranges::any_of(plan.devices(), sets_mask);
+    settings.seat = seat_;
+    settings.seats = plan.most_slots;
+    return settings;
+  }
+
   bool can_fork() const {
     const bool tool_is_spent = tool_ && (tool_->gone_quiet() || tool_spent_);
     return known_.templates && !tool_is_spent && python_.pid_of(Role::spare);
@@ -144,7 +160,16 @@ class PythonSlot : public Slot {
 
   void handle(said::Ready& ready, const std::string& device_error) {
     if (state_ != State::starting) return;
-    if (ready.tests) tell(report::Listed{std::move(*ready.tests), ready.max_fail});
+    if (ready.tests) {
+      report::Listed listed{std::move(*ready.tests), ready.max_fail, ready.junit};
+      if (ready.has_epilogue && !known_.listed) {
+        const auto folder = workshop_.shared_folder() / ("epilogue-" + std::to_string(worker()));
+        Environment environment = lane_.environment;
+        show_only({}, workshop_.plan.machine, environment);
+        listed.epilogue = in_place(python_command(lane_.suite, settings(""), std::move(environment), folder));
+      }
+      tell(std::move(listed));
+    }
     report_outside("while the tests were being imported", device_error);
     live_.retiring = false;  // the next worker would be no better
     state_ = State::ready;
@@ -232,7 +257,9 @@ class PythonSlot : public Slot {
     attempt.killed_context = killed_context;
     attempt.seconds = now() - test.since;
     const bool quiet = tool_ && tool_->gone_quiet();
-    if (quiet && test.news.findings.empty() && !fails_run(outcome) && outcome != Outcome::not_run) {
+    // One that has drowned proves nothing when it closes, so then its tests run again.
+    if (quiet && !tool_->is_drowned() && test.news.findings.empty() && !fails_run(outcome) &&
+        outcome != Outcome::not_run) {
       attempt.outcome = Outcome::error;
       attempt.message = lane_.key.tool + " had reached its print limit, so the test was not checked";
     }
@@ -341,7 +368,7 @@ class PythonSlot : public Slot {
         tell(*std::exchange(uncounted_, std::nullopt));
         end_order();
       }
-      tell(report::ToolClosed{closing, explained || any_test_blamed_, tool_log_});
+      tell_tool_closed(closing, explained || any_test_blamed_);
     }
     worker_log_.finish();
     closing_ = true;

@@ -16,6 +16,16 @@
 
 namespace testbay {
 
+const fs::path& Workshop::shared_folder() {
+  if (!keeper_of_shared) {
+    keeper_of_shared = std::make_unique<Keeper>(loop, [this] {
+      keeper_of_shared->poll();
+      keeper_of_shared->read_output([](std::string_view) {});
+    });
+  }
+  return keeper_of_shared->scratch();
+}
+
 Slot::Slot(Workshop& workshop, const SlotStart& start, const LaneKnowledge& known)
     : workshop_(workshop),
       lane_(workshop.plan.lanes.at(start.lane)),
@@ -24,6 +34,9 @@ Slot::Slot(Workshop& workshop, const SlotStart& start, const LaneKnowledge& know
       watchdog_(lane_.limits.grace),
       environment_(lane_.environment),
       worker_log_(workshop.folder, "") {
+  while (!workshop.seats.insert(seat_).second) ++seat_;
+  for (const auto rule : start.overrides)
+    environment_ = changed(std::move(environment_), workshop.plan.config.overrides[rule].env);
   std::vector<Device> lease;
   for (const auto index : start.devices) {
     lease.push_back(workshop.plan.devices().at(index));
@@ -53,7 +66,7 @@ void Slot::begin_worker() {
 }
 
 Command Slot::in_place(Command command) const {
-  command.folder = lane_.suite.folder;
+  if (command.folder.empty()) command.folder = lane_.suite.folder;
   return command;
 }
 
@@ -61,11 +74,18 @@ Command Slot::under_tool(Command command, bool host_backtraces, bool worker_sync
   command = in_place(std::move(command));
   if (!lane_.tool || workshop_.plan.list_only) return command;
   tool_log_ = fmt::format("workers/{}.{}.log", worker_, lane_.key.tool);
-  const auto log = workshop_.folder / tool_log_;
-  tool_ = std::make_unique<ToolInstance>(*lane_.tool, log);
+  const unsigned share = std::max(2U, workshop_.plan.cores / std::min(workshop_.plan.most_slots, 4U));
+  // Only a host backtrace says which library a finding is from.
+  const bool asks_for_library =
+      std::ranges::any_of(lane_.suppressions, [](const Suppression* rule) { return !rule->library.empty(); });
+  const ToolUse use{workshop_.folder / tool_log_, host_backtraces || asks_for_library, worker_synchronises,
+                    share, known_.print_limit};
+  tool_ = std::make_unique<ToolInstance>(*lane_.tool, use, lane_.suppressions);
+  return lane_.tool->wrap(std::move(command), use);
+}
 
-  const unsigned share = std::max(2U, workshop_.plan.cores / std::min(workshop_.plan.most_slots(), 4U));
-  return lane_.tool->wrap(std::move(command), {log, host_backtraces, worker_synchronises, share});
+void Slot::tell_tool_closed(const Closing& closing, bool explained) {
+  tell(report::ToolClosed{closing, explained, tool_log_, tool_->print_limit(), tool_->suppressed()});
 }
 
 void Slot::arm_for_test(const Job& job) {

@@ -24,6 +24,8 @@ namespace report {
 struct Listed {
   std::vector<Test> tests;
   unsigned max_fail = 0;
+  std::string junit = {};
+  std::optional<Command> epilogue = {};  // to be run once the suite's tests have ended
 };
 struct StartFailed {
   int status = 0;  // for the run, if there is no other listing
@@ -70,6 +72,8 @@ struct ToolClosed {
   Closing closing;
   bool explained = false;  // if it closed badly, a test or the runner is known to be the cause
   std::string log;
+  std::uint64_t print_limit = 0;
+  SuppressedCounts suppressed;
 };
 }  // namespace report
 
@@ -83,6 +87,7 @@ struct LaneKnowledge {
   bool listed = false;
   bool templates = true;
   bool tool_hides_repeats = false;
+  std::uint64_t print_limit = usual_print_limit;
   std::set<std::string> outside_findings;  // the keys of those that come from no test
 };
 
@@ -93,6 +98,11 @@ struct Workshop {
   const Jobs& jobs;
   std::filesystem::path folder;
   WorkerId workers_started = 0;
+  std::set<unsigned> seats = {};  // the live slots' numbers, each the lowest that was free
+  std::unique_ptr<Keeper> keeper_of_shared = {};
+
+  // A temporary folder for all the workers, which goes even if the runner is killed.
+  const std::filesystem::path& shared_folder();
 };
 
 class Slot {
@@ -100,7 +110,7 @@ class Slot {
   Slot(Workshop& workshop, const SlotStart& start, const LaneKnowledge& known);
   Slot(const Slot&) = delete;
   Slot& operator=(const Slot&) = delete;
-  virtual ~Slot() = default;
+  virtual ~Slot() { workshop_.seats.erase(seat_); }
 
   // Empty unless it is waiting to be told what to do.
   virtual std::optional<Readiness> readiness() const = 0;
@@ -132,6 +142,7 @@ class Slot {
   Command in_place(Command command) const;
   // Starts a new instance of the lane's tool around the command, if the lane has one.
   Command under_tool(Command command, bool host_backtraces, bool worker_synchronises);
+  void tell_tool_closed(const Closing& closing, bool explained);
   void arm_for_test(const Job& job);
   void arm_for_startup();
   void give_up_on_tree();
@@ -152,6 +163,7 @@ class Slot {
   Capture worker_log_;
   std::unique_ptr<ToolInstance> tool_;
   std::string tool_log_;
+  unsigned seat_ = 0;
 
  private:
   std::vector<std::string> devices_;

@@ -33,7 +33,8 @@ Tally::Tally(const Plan& plan, fs::path folder, Jobs& jobs, Experience& experien
       folder_(std::move(folder)),
       jobs_(jobs),
       experience_(experience),
-      publish_(std::move(publish)) {}
+      publish_(std::move(publish)),
+      stages_(plan.stages.size()) {}
 
 Tally::LaneTally& Tally::tally_of(LaneId lane) {
   const auto first = std::ranges::find(plan_.lanes, plan_.lanes.at(lane).key, &Lane::key);
@@ -49,30 +50,40 @@ JobId Tally::add_job(LaneId lane, Test test) {
   return job.id;
 }
 
+std::shared_ptr<const Shape> Tally::share(Shape shape) {
+  auto& shared = shapes_[shape];
+  if (!shared) shared = std::make_shared<const Shape>(std::move(shape));
+  return shared;
+}
+
 void Tally::equip(Job& job, selection::Runs needs) {
-  const auto& framework = plan_.lanes[job.lane].framework;
-  if (framework && framework->runs_one_at_a_time()) needs.shape.isolation = Isolation::test;
-  auto& shape = shapes_[needs.shape];
-  if (!shape) shape = std::make_shared<const Shape>(std::move(needs.shape));
-  job.shape = shape;
+  job.shape = share(needs.shape);
   job.demand = needs.demand;
   job.timeout = needs.timeout;
-  experience_.recall(job);
+  job.expectation = needs.expectation;
+  job.may_fail = is_advisory(job.lane);
+  job.needs_order = job.test.keeps_file_whole;
+  if (!experience_.recall(job)) return;
+  needs.shape.isolation = Isolation::test;
+  job.shape = share(std::move(needs.shape));
 }
 
 Tally::Added Tally::add_tests(LaneId lane, std::vector<Test> tests) {
   const Selector selector(plan_, plan_.lanes.at(lane));
+  const auto brought = selector.brought_along(tests);
   Added added;
   event::Listed listed{lane, {}, {}};
   std::map<std::pair<std::string, const Shape*>, JobId> files;
   std::vector<std::pair<JobId, selection::Decided>> decided;
   for (auto& test : tests) {
-    Selection chosen = selector.select(test);
+    Selection chosen = selector.select(test, brought.contains(test.id));
     added.tools.insert(chosen.tools.begin(), chosen.tools.end());
     if (auto* left_out = std::get_if<selection::LeftOut>(&chosen.what)) {
+      if (left_out->by_request) ++stage_of(lane).left_out_by_request;
       if (plan_.list_only) listed.left_out.emplace_back(test.id, std::move(left_out->reason));
       continue;
     }
+    ++stage_of(lane).selected;
     listed.ids.push_back(test.id);
     Job& job = jobs_[add_job(lane, std::move(test))];
     if (auto* verdict = std::get_if<selection::Decided>(&chosen.what)) {
@@ -86,10 +97,31 @@ Tally::Added Tally::add_tests(LaneId lane, std::vector<Test> tests) {
   publish_(std::move(listed));
   for (const auto& [job, verdict] : decided) {
     finish(job, verdict.outcome, verdict.message);
-    if (verdict.lacks_gpus && verdict.outcome == Outcome::error) setup_status_ = exit_status::setup;
-    if (verdict.lacks_gpus && verdict.outcome == Outcome::skipped) ++short_of_gpus_;
+    added.decided.emplace_back(job, fails_run(verdict.outcome));
+    if (verdict.lacks_gpus && verdict.outcome == Outcome::error && !is_advisory(lane))
+      setup_status_ = exit_status::setup;
+    if (verdict.lacks_gpus && verdict.outcome == Outcome::skipped) ++stage_of(lane).short_of_gpus;
   }
   return added;
+}
+
+void Tally::block(LaneId lane, const std::string& reason) {
+  const Suite& suite = plan_.lanes[lane].suite;
+  std::set<std::string> ids;
+  for (const auto& name : suite.only.empty() || suite.tests.empty() ? suite.tests : suite.only)
+    ids.insert(suite.name + "::" + printable_name(name));
+  if (ids.empty()) ids = {suite.name};
+  publish_(event::Listed{lane, {ids.begin(), ids.end()}, {}});
+  for (const auto& id : ids) {
+    Test test;
+    test.id = id;
+    finish(add_job(lane, std::move(test)), Outcome::not_run, reason);
+  }
+}
+
+void Tally::count_failure(LaneId lane) {
+  ++stage_of(lane).failures;
+  if (!is_advisory(lane)) ++failures_;
 }
 
 void Tally::finish(JobId job, Outcome outcome, const std::string& message, const std::string& log) {
@@ -103,8 +135,15 @@ void Tally::finish(JobId job, Outcome outcome, const std::string& message, const
 void Tally::finish(JobId job, Result result) {
   if (finished_.at(job)) return;
   finished_[job] = true;
-  if (fails_run(result.outcome)) ++failures_;
-  if (result.outcome == Outcome::passed || result.outcome == Outcome::xfailed) ++passes_;
+  if (const Expectation* expected = jobs_[job].expectation;
+      expected != nullptr && result.outcome == Outcome::passed) {
+    result.outcome = Outcome::failed;
+    result.message = "passed, though an override expects " + expected->describe();
+  }
+  if (fails_run(result.outcome)) count_failure(jobs_[job].lane);
+  if (result.outcome != Outcome::skipped && result.outcome != Outcome::not_run)
+    ++stage_of(jobs_[job].lane).ran;
+  newly_finished_.emplace_back(job, fails_run(result.outcome) || result.outcome == Outcome::not_run);
   for (const auto& finding : result.findings) tally_of(jobs_[job].lane).claimed.insert(finding.key());
   experience_.learn(jobs_[job], result);
   publish_result(job, std::move(result));
@@ -113,6 +152,7 @@ void Tally::finish(JobId job, Result result) {
 void Tally::publish_result(JobId job, Result result) {
   result.lane = plan_.lanes[jobs_[job].lane].key;
   result.id = jobs_[job].test.id;
+  result.advisory = is_advisory(jobs_[job].lane);
   if (!result.findings.empty()) prepare_findings(result.findings, folder_ / result.log, plan_.base());
   for (auto& attempt : result.attempts) {
     if (!attempt.findings.empty()) prepare_findings(attempt.findings, folder_ / attempt.log, plan_.base());
@@ -130,7 +170,7 @@ void Tally::blame_suite(LaneId lane_id, const std::string& message, std::vector<
     lane.own_job = add_job(lane_id, std::move(own));
     finished_.back() = true;
     lane.own_result.log = log;
-    ++failures_;
+    count_failure(lane_id);
   }
   // Each worker is likely to meet the same trouble.
   Result& result = lane.own_result;
@@ -148,7 +188,7 @@ void Tally::blame_suite(LaneId lane_id, const std::string& message, std::vector<
 }
 
 void Tally::fail_setup(LaneId lane, int status, const std::string& message, const std::string& log) {
-  setup_status_ = std::max(setup_status_, status);
+  if (!is_advisory(lane) || status == exit_status::usage) setup_status_ = std::max(setup_status_, status);
   blame_suite(lane, message, {}, log);
 }
 
@@ -191,23 +231,42 @@ void Tally::report_unchecked() {
   }
 }
 
-int Tally::conclude() {
-  for (const auto& [lane, tally] : lanes_) {
-    for (const auto& [finding, log] : tally.unclaimed) {
-      if (tally.claimed.contains(finding.key())) continue;
-      blame_suite(lane, "in a batch of tests, and not traced to one of them: " + finding.message, {finding},
-                  log);
-    }
+void Tally::end_lane(LaneId lane) {
+  LaneTally& tally = tally_of(lane);
+  for (const auto& [finding, log] : std::exchange(tally.unclaimed, {})) {
+    if (tally.claimed.contains(finding.key())) continue;
+    blame_suite(lane, "in a batch of tests, and not traced to one of them: " + finding.message, {finding},
+                log);
   }
+}
+
+std::string Tally::shortfall_of(std::size_t stage) const {
+  const StageTally& tally = stages_[stage];
+  if (tally.short_of_gpus > 0)
+    return plural(tally.short_of_gpus, "test") + " needed more GPUs than there are";
+  const bool none_was_asked_for = tally.selected == 0 && tally.left_out_by_request > 0;
+  return tally.ran > 0 || tally.failures > 0 || none_was_asked_for ? "" : "it ran no test";
+}
+
+int Tally::conclude() {
   report_unchecked();
-  if (short_of_gpus_ > 0)
-    publish_(event::Note{plural(short_of_gpus_, "test") + " skipped for needing more GPUs than there are"});
+  std::size_t short_of_gpus = 0;
+  std::size_t ran = 0;
+  for (const StageTally& stage : stages_) {
+    short_of_gpus += stage.short_of_gpus;
+    ran += stage.ran;
+  }
+  if (short_of_gpus > 0)
+    publish_(event::Note{plural(short_of_gpus, "test") + " skipped for needing more GPUs than there are"});
   if (setup_status_ != 0) return setup_status_;
-  const auto unfinished = std::ranges::count(finished_, false);
   if (failures_ > 0) return exit_status::failed;
-  if (plan_.list_only) return unfinished > 0 ? exit_status::ok : exit_status::no_tests;
-  if (unfinished > 0) return exit_status::failed;
-  return passes_ > 0 ? exit_status::ok : exit_status::no_tests;
+  const auto is_unfinished = [&](const Job& job) {
+    return !finished_[job.id] && (plan_.list_only || !job.may_fail);
+  };
+  const bool any_unfinished = std::ranges::any_of(jobs_, is_unfinished);
+  if (plan_.list_only) return any_unfinished ? exit_status::ok : exit_status::no_tests;
+  if (any_unfinished) return exit_status::failed;
+  return ran > 0 ? exit_status::ok : exit_status::no_tests;
 }
 
 }  // namespace testbay

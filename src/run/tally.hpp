@@ -24,12 +24,18 @@ class Tally {
 
   struct Added {
     std::vector<JobId> to_run;
-    std::set<std::string> tools;  // all that these tests should run under, with "" for none
+    std::vector<std::pair<JobId, bool>> decided;  // each with whether it has failed
+    std::set<std::string> tools;                  // all that these tests should run under, with "" for none
   };
   Added add_tests(LaneId lane, std::vector<Test> tests);
   void finish(JobId job, Result result);
   void finish(JobId job, Outcome outcome, const std::string& message, const std::string& log = "");
   bool is_finished(JobId job) const { return finished_.at(job); }
+
+  // Those that have finished since the last call, each with whether it has failed or never ran.
+  std::vector<std::pair<JobId, bool>> take_finished() { return std::exchange(newly_finished_, {}); }
+  // Reports the lane's suite as not run, test by test if its tests are known.
+  void block(LaneId lane, const std::string& reason);
 
   // All that goes wrong in a lane outside its tests makes one result.
   void blame_suite(LaneId lane, const std::string& message, std::vector<Finding> findings,
@@ -41,7 +47,13 @@ class Tally {
   // An instance of the lane's tool has closed in good order, after at least one test had passed.
   void count_tool_instance(LaneId lane, bool checked_anything, const std::string& log);
 
+  // Those that fail the run.
   std::size_t failures() const { return failures_; }
+  std::size_t failures_in(std::size_t stage) const { return stages_[stage].failures; }
+  // Publishes what could be known only once the lane's tests have ended.
+  void end_lane(LaneId lane);
+  // What a required suite has fallen short of; empty if nothing.
+  std::string shortfall_of(std::size_t stage) const;
   // Publishes what could be known only at the end, and returns the exit status.
   int conclude();
 
@@ -55,7 +67,19 @@ class Tally {
     std::vector<std::string> unchecked_logs;
   };
 
+  struct StageTally {
+    std::size_t failures = 0;
+    std::size_t ran = 0;
+    std::size_t selected = 0;
+    std::size_t left_out_by_request = 0;
+    std::size_t short_of_gpus = 0;
+  };
+
   LaneTally& tally_of(LaneId lane);
+  StageTally& stage_of(LaneId lane) { return stages_[plan_.lanes[lane].stage]; }
+  bool is_advisory(LaneId lane) const { return plan_.stages[plan_.lanes[lane].stage].advisory; }
+  void count_failure(LaneId lane);
+  std::shared_ptr<const Shape> share(Shape shape);
   JobId add_job(LaneId lane, Test test);
   void equip(Job& job, selection::Runs needs);
   void publish_result(JobId job, Result result);
@@ -70,10 +94,10 @@ class Tally {
   std::map<LaneId, LaneTally>
       lanes_;  // a suite with several binaries has several lanes, and the first stands for all
   std::map<Shape, std::shared_ptr<const Shape>> shapes_;
-  std::size_t short_of_gpus_ = 0;
+  std::vector<StageTally> stages_;
+  std::vector<std::pair<JobId, bool>> newly_finished_;
   std::set<std::string> tools_that_checked_;
   std::size_t failures_ = 0;
-  std::size_t passes_ = 0;
   int setup_status_ = 0;
 };
 

@@ -1,5 +1,6 @@
 #include "run/tool_instance.hpp"
 
+#include <algorithm>
 #include <limits>
 
 #include "os/files.hpp"
@@ -16,9 +17,16 @@ void ToolNews::add(ToolNews more) {
   if (text.size() < longest_text) text += more.text;
 }
 
-ToolInstance::ToolInstance(const Tool& tool, fs::path log)
-    : tool_(tool), log_(std::move(log)), parser_(tool.new_parser()) {
+ToolInstance::ToolInstance(const Tool& tool, const ToolUse& use,
+                           const std::vector<const Suppression*>& suppressions)
+    : tool_(tool), log_(use.log), parser_(tool.new_parser(use)), print_limit_(use.print_limit) {
   make_folders(log_.parent_path());
+  parser_->suppress([this, &suppressions](const Finding& finding) {
+    const auto rule =
+        std::ranges::find_if(suppressions, [&](const Suppression* s) { return s->matches(finding); });
+    if (rule != suppressions.end()) ++suppressed_[*rule];
+    return rule != suppressions.end();
+  });
 }
 
 ToolNews ToolInstance::read(bool at_rest) {
@@ -39,6 +47,10 @@ ToolNews ToolInstance::read(bool at_rest) {
 Closing ToolInstance::closing(const ProcessEnd& end) const {
   Closing closing = parser_->closing();
   const std::string name(tool_.name());
+  if (closing.proves() && is_drowned()) {
+    return {Closing::State::drowned, name + " stopped printing after " + std::to_string(print_limit_) +
+                                         " findings, with suppressed ones among them"};
+  }
   // What a parent tool starts is ours, and exits with 0 whatever the tests do.
   const bool ended_badly = tool_.traits().is_parent && !end.exited_with(0);
   if (closing.state == Closing::State::checked && ended_badly && !any_finding_) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -9,6 +10,7 @@
 #include "model/outcome.hpp"
 #include "os/fd.hpp"
 #include "text/lines.hpp"
+#include "tools/suppression.hpp"
 #include "tools/tool.hpp"
 
 namespace testbay {
@@ -21,14 +23,22 @@ struct ToolNews {
   void add(ToolNews more);
 };
 
+using SuppressedCounts = std::map<const Suppression*, std::uint64_t>;
+
 class ToolInstance {
  public:
-  ToolInstance(const Tool& tool, std::filesystem::path log);
+  ToolInstance(const Tool& tool, const ToolUse& use, const std::vector<const Suppression*>& suppressions);
+  ToolInstance(const ToolInstance&) = delete;
+  ToolInstance& operator=(const ToolInstance&) = delete;
 
   // `at_rest` says that the process is waiting or gone, so that a report cannot be half written.
   ToolNews read(bool at_rest);
   void next_worker() { parser_->next_worker(); }
   bool gone_quiet() const { return parser_->gone_quiet(); }
+  // It has gone quiet, and not only for the findings that count.
+  bool is_drowned() const { return gone_quiet() && !suppressed_.empty(); }
+  std::uint64_t print_limit() const { return print_limit_; }
+  const SuppressedCounts& suppressed() const { return suppressed_; }
   // Call after the last `read`. `end` is that of the outermost process.
   Closing closing(const ProcessEnd& end) const;
 
@@ -39,6 +49,8 @@ class ToolInstance {
   LineSplitter lines_{65536};
   std::unique_ptr<LogParser> parser_;
   std::string text_;
+  std::uint64_t print_limit_;
+  SuppressedCounts suppressed_;
   bool any_finding_ = false;
 };
 

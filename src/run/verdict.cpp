@@ -120,11 +120,13 @@ class Rules {
     return step::Settle{std::move(result)};
   }
 
-  // A pass can excuse failures that the runner itself caused, by parting a file or by forking.
-  // One failure and one pass could be chance, so the failure has to show twice, once of them alone.
+  // A pass can excuse failures that the runner itself caused, by parting a file, forking or sharing a
+  // process. One failure and one pass could be chance, so the failure has to show twice, once of them alone.
   Step after_both() const {
     const auto failures = static_cast<std::size_t>(std::ranges::count_if(attempts_, failed));
     const Attempt& pass = *std::ranges::find_if_not(attempts_, failed);
+    if (known_.usually_apart && std::ranges::none_of(attempts_, failed_alone))
+      return after_sharing(pass, failures);
     const bool forked = all_failures_forked(attempts_);
     const bool by_order = pass.purpose == Purpose::in_order && !was_alone(pass);
     const bool by_fork = forked && !pass.forked;
@@ -141,6 +143,16 @@ class Rules {
     }
     const Purpose again = forked ? Purpose::forked : Purpose::alone;
     return can_try(again) ? Step(step::Try{again}) : step::Unexplained{};
+  }
+
+  Step after_sharing(const Attempt& pass, std::size_t failures) const {
+    if (failures + 1 != attempts_.size()) return step::Unexplained{};
+    if (failures >= 2 || known_.worker_spoils) {
+      return step::Settle{
+          result_with_note(pass, "passes only in a process of its own, which is how CTest runs it"),
+          Lesson::needs_own_process};
+    }
+    return can_try(Purpose::replay) ? Step(step::Try{Purpose::replay}) : step::Unexplained{};
   }
 
   const Attempts& attempts_;

@@ -16,11 +16,13 @@ struct Circumstances {
   bool follows_failure = false;   // it first failed after another test had in its worker
   bool file_needs_order = false;  // another test has shown that of its file
   bool forks_unsafe = false;      // another test has shown that of its suite
+  bool usually_apart = false;     // its framework would have given it a process to itself
+  bool worker_spoils = false;     // another test has shown that of the worker in which it first failed
   bool wants_trace = false;       // it has a finding whose host backtrace nobody has taken
   std::set<Purpose> refused;      // attempts that cannot be had: no budget, or no worker
 };
 
-enum class Lesson { none, file_needs_order, forks_unsafe };
+enum class Lesson { none, file_needs_order, forks_unsafe, needs_own_process };
 
 namespace step {
 struct Settle {

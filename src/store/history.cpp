@@ -32,6 +32,7 @@ Json encode(const std::string& key, const Past& past) {
   if (past.alone) json["alone"] = true;
   if (past.failed) json["failed"] = true;
   if (past.needs_order) json["needs_order"] = true;
+  if (past.needs_own_process) json["needs_own_process"] = true;
   return json;
 }
 
@@ -42,6 +43,7 @@ Past decode(const Json& json) {
   past.alone = json.value("alone", false);
   past.failed = json.value("failed", false);
   past.needs_order = json.value("needs_order", false);
+  past.needs_own_process = json.value("needs_own_process", false);
   past.day = json.at("day");
   return past;
 }

@@ -16,6 +16,7 @@ struct Past {
   bool alone = false;            // it ran out of memory beside others, and could not be measured
   bool failed = false;
   bool needs_order = false;
+  bool needs_own_process = false;
   std::int64_t day = 0;  // on which it last ran, from 1970
 };
 

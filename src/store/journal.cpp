@@ -28,9 +28,16 @@ Json encode(const Event& event) {
           [&](const event::RunStarted& run) {
             json = {{"format", journal_format}, {"event", "run"},       {"id", run.id},
                     {"time", run.time},         {"folder", run.folder}, {"arguments", run.arguments},
-                    {"devices", run.devices},   {"lanes", run.lanes}};
+                    {"devices", run.devices},   {"lanes", run.lanes},   {"suites", run.suites}};
           },
           [&](const event::LaneAdded& added) { json = {{"event", "lane"}, {"lane", added.lane}}; },
+          [&](const event::LeftOut& left) {
+            json = {{"event", "left-out"}, {"suite", left.suite}, {"reason", left.reason}};
+          },
+          [&](const event::Suppressed& some) {
+            json = {
+                {"event", "suppressed"}, {"rule", some.rule}, {"reason", some.reason}, {"count", some.count}};
+          },
           [&](const event::Listed& listed) {
             json = {{"event", "listed"}, {"lane", listed.lane}, {"ids", listed.ids}};
           },
@@ -67,10 +74,17 @@ std::optional<Event> decode(const Json& json) {
   }
   const std::string name = json.at("event");
   if (name == "run") {
-    return event::RunStarted{json.at("id"),        json.at("time"),    json.at("folder"),
-                             json.at("arguments"), json.at("devices"), json.at("lanes")};
+    return event::RunStarted{json.at("id"),
+                             json.at("time"),
+                             json.at("folder"),
+                             json.at("arguments"),
+                             json.at("devices"),
+                             json.at("lanes"),
+                             json.value("suites", std::vector<std::string>{})};
   }
   if (name == "lane") return event::LaneAdded{json.at("lane").get<LaneKey>()};
+  if (name == "left-out") return event::LeftOut{json.at("suite"), json.at("reason")};
+  if (name == "suppressed") return event::Suppressed{json.at("rule"), json.at("reason"), json.at("count")};
   if (name == "listed") return event::Listed{json.at("lane"), json.at("ids"), {}};
   if (name == "started") return event::Started{json.at("job"), json.at("slot"), json.at("at")};
   if (name == "provisional") return event::Provisional{json.at("job")};

@@ -33,12 +33,14 @@ void to_json(Json& json, const Frame& frame) {
   json["function"] = frame.function;
   json["file"] = text_or_null(frame.file);
   json["line"] = line_or_null(frame.line);
+  json["library"] = text_or_null(frame.library);
 }
 
 void from_json(const Json& json, Frame& frame) {
   read(json, "function", frame.function);
   read(json, "file", frame.file);
   read(json, "line", frame.line);
+  read(json, "library", frame.library);
 }
 
 void to_json(Json& json, const Finding& finding) {
@@ -114,6 +116,7 @@ void to_json(Json& json, const Result& result) {
   json["devices"] = result.devices;
   json["outcome"] = name_of(result.outcome);
   json["confirmed"] = result.confirmed;
+  if (result.advisory) json["advisory"] = true;
   json["seconds"] = rounded(result.seconds);
   json["message"] = printable(result.message);
   json["log"] = text_or_null(result.log);
@@ -127,6 +130,7 @@ void from_json(const Json& json, Result& result) {
   read(json, "devices", result.devices);
   result.outcome = read_name<Outcome>(json, "outcome");
   read(json, "confirmed", result.confirmed);
+  read(json, "advisory", result.advisory);
   read(json, "seconds", result.seconds);
   read(json, "message", result.message);
   read(json, "log", result.log);

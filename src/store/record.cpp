@@ -27,6 +27,8 @@ void Record::apply(Event event) {
                    start_.lanes.push_back(std::move(added.lane));
                    lanes_listed_.push_back(false);
                  },
+                 [&](event::LeftOut& left) { left_out_.push_back(std::move(left)); },
+                 [&](const event::Suppressed& some) { count_suppressed(some); },
                  [&](event::Listed& listed) {
                    lanes_listed_.at(listed.lane) = true;
                    for (auto& id : listed.ids) add_job(start_.lanes[listed.lane], std::move(id));
@@ -68,6 +70,17 @@ void Record::add_job(const LaneKey& lane, std::string id) {
   stages_.push_back(Stage::waiting);
 }
 
+void Record::count_suppressed(const event::Suppressed& more) {
+  const auto same = std::ranges::find_if(suppressed_, [&](const event::Suppressed& some) {
+    return some.rule == more.rule && some.reason == more.reason;
+  });
+  if (same == suppressed_.end()) {
+    suppressed_.push_back(more);
+  } else {
+    same->count += more.count;
+  }
+}
+
 void Record::resolve(std::string& log) const {
   if (!log.empty()) log = folder_ / log;
 }
@@ -76,6 +89,12 @@ void Record::close() {
   if (!ended_) {
     end_.status = exit_status::failed;
     end_.reason = "the run never ended: it is still going, or its runner was killed";
+  }
+  for (const auto& suite : start_.suites) {
+    if (std::ranges::count(start_.lanes, suite, &LaneKey::suite) +
+            std::ranges::count(left_out_, suite, &event::LeftOut::suite) ==
+        0)
+      apply(event::LaneAdded{{suite, "", ""}});
   }
   for (std::size_t lane = 0; lane < lanes_listed_.size(); ++lane) {
     if (!lanes_listed_[lane]) add_unlisted_jobs(start_.lanes[lane]);
@@ -130,6 +149,7 @@ void Record::merge(Record later) {
   }
   stages_.resize(results_.size(), Stage::finished);
   notes_.insert(notes_.end(), later.notes_.begin(), later.notes_.end());
+  for (const auto& some : later.suppressed_) count_suppressed(some);
   for (auto& device : later.start_.devices) {
     if (std::ranges::count(start_.devices, device.id, &Device::id) == 0)
       start_.devices.push_back(std::move(device));
@@ -142,7 +162,7 @@ void Record::merge(Record later) {
   end_.seconds += later.end_.seconds;
   end_.reason = unfinished ? "some tests have a result in none of the runs" : "";
   end_.status = ran ? exit_status::ok : exit_status::no_tests;
-  if (unfinished || any(fails_run)) end_.status = exit_status::failed;
+  if (unfinished || std::ranges::any_of(results_, &Result::blocks)) end_.status = exit_status::failed;
 }
 
 }  // namespace testbay

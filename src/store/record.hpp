@@ -29,6 +29,9 @@ class Record {
   // By job.
   const std::deque<Result>& results() const { return results_; }
   const std::vector<std::string>& notes() const { return notes_; }
+  const std::vector<event::LeftOut>& left_out() const { return left_out_; }
+  // Added up by rule.
+  const std::vector<event::Suppressed>& suppressed() const { return suppressed_; }
   bool complete() const { return ended_ && end_.reason.empty(); }
 
  private:
@@ -36,6 +39,7 @@ class Record {
 
   void advance(JobId job, Stage stage);
   void add_job(const LaneKey& lane, std::string id);
+  void count_suppressed(const event::Suppressed& more);
   void resolve(std::string& log) const;
   void close_job(JobId job);
   void add_unlisted_jobs(const LaneKey& lane);
@@ -48,6 +52,8 @@ class Record {
   std::vector<Stage> stages_;
   std::vector<bool> lanes_listed_;
   std::vector<std::string> notes_;
+  std::vector<event::LeftOut> left_out_;
+  std::vector<event::Suppressed> suppressed_;
 };
 
 }  // namespace testbay

@@ -24,6 +24,8 @@ class LineSplitter {
     keep(bytes);
   }
 
+  std::string_view partial() const { return partial_; }
+
  private:
   void keep(std::string_view bytes) { partial_ += bytes.substr(0, longest_ - partial_.size()); }
 

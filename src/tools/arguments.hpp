@@ -3,28 +3,16 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <initializer_list>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "model/error.hpp"
 #include "text/strings.hpp"
 
 namespace testbay {
 
 inline bool sets_option(const std::vector<std::string>& args, std::string_view option) {
   return std::ranges::any_of(args, [&](const std::string& arg) { return cut(arg, "=").first == option; });
-}
-
-// Refuses the options on which the reading of the log depends.
-inline void refuse_options(const std::vector<std::string>& args,
-                           std::initializer_list<std::string_view> ours) {
-  for (const auto option : ours) {
-    if (!sets_option(args, option)) continue;
-    throw UsageError("the tool argument " + std::string(option) +
-                     " cannot be changed: testbay relies on it to tell a clean test from a faulty one");
-  }
 }
 
 // The defaults that the user's arguments do not replace, then the user's.

@@ -1,13 +1,12 @@
 #include "tools/compute_sanitizer.hpp"
 
+#include "model/error.hpp"
 #include "os/files.hpp"
 #include "tools/arguments.hpp"
 #include "tools/sanitizer_log.hpp"
 
 namespace testbay {
 namespace {
-
-constexpr std::uint64_t print_limit = 100;
 
 fs::path find_sanitizer(const Environment& environment) {
   if (auto on_path = find_program("compute-sanitizer", environment)) return *on_path;
@@ -33,9 +32,7 @@ class ComputeSanitizer : public Tool {
  public:
   ComputeSanitizer(std::string_view name, ToolOptions options, const Environment& environment)
       : name_(name), options_(std::move(options)) {
-    refuse_options(options_.args, {"--tool", "--log-file", "--print-limit", "--target-processes", "--prefix",
-                                   "--print-level", "--quiet", "-q", "--xml", "--mode", "--read"});
-    program_ = find_sanitizer(environment);
+    program_ = options_.program.empty() ? find_sanitizer(environment).string() : options_.program;
   }
 
   std::string_view name() const override { return name_; }
@@ -49,7 +46,7 @@ class ComputeSanitizer : public Tool {
 
   Command wrap(Command command, const ToolUse& use) const override {
     std::vector<std::string> argv = {program_, "--tool=" + name_, log_file_option(use.log),
-                                     "--print-limit=" + std::to_string(print_limit),
+                                     "--print-limit=" + std::to_string(use.print_limit),
                                      "--target-processes=all"};
     for (auto& arg : with_defaults(defaults(use), options_.args)) argv.push_back(std::move(arg));
     command.argv.insert(command.argv.begin(), argv.begin(), argv.end());
@@ -60,7 +57,9 @@ class ComputeSanitizer : public Tool {
     return command;
   }
 
-  std::unique_ptr<LogParser> new_parser() const override { return new_sanitizer_parser(print_limit); }
+  std::unique_ptr<LogParser> new_parser(const ToolUse& use) const override {
+    return new_sanitizer_parser(use.print_limit);
+  }
 
  private:
   std::vector<std::string> defaults(const ToolUse& use) const {

@@ -44,7 +44,9 @@ Frame parse_device_frame(std::string_view text) {
 // "main [0x9f4d] in program", "main in a.cu:8 [0x9f4d] in program" or "run in test.py:8".
 Frame parse_host_frame(std::string_view text) {
   const auto [function, place] = cut(text, " in ");
-  return frame_at(trim(cut_last(function, "[0x").first), cut(place, " [0x").first);
+  Frame frame = frame_at(trim(cut_last(function, "[0x").first), cut(place, " [0x").first);
+  frame.library = cut(text, "] in ").second;
+  return frame;
 }
 
 // "Write access at f()+0xa0 in a.cu:15 [512 hazards]" or "Write Thread (95,0,0) at f()+0xa0 in a.cu:15".
@@ -81,6 +83,7 @@ Details read_details(const std::vector<std::string>& lines, Finding& finding) {
       finding.host_stack.push_back(parse_host_frame(line));
     } else if (!finding.host_stack.empty() && consume(line, "in ")) {  // a whole path gets its own line
       if (finding.host_stack.back().line == 0) finding.host_stack.back().file = line;
+      finding.host_stack.back().library = line;
     } else if (finding.kind == "race" && contains(line, " at ")) {
       consume(line, "and ");
       details.accesses.push_back(parse_race_access(line));

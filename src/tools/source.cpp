@@ -10,6 +10,14 @@ void attach_source(Finding& finding, const fs::path& base) {
   const auto shorten = [&](std::string& file) {
     if (file.starts_with('/')) file = display_path(file, base);
   };
+  // A library's own sources are named as they were where it was built, and are not the user's.
+  for (auto& frame : finding.host_stack) {
+    std::error_code ignored;
+    const bool is_installed =
+        contains(frame.library, "/site-packages/") || contains(frame.library, "/dist-packages/");
+    if (is_installed && frame.line > 0 && !fs::exists(base / frame.file, ignored))
+      frame = {frame.function, frame.library, 0, frame.library};
+  }
   for (auto* stack : {&finding.device_stack, &finding.host_stack}) {
     for (auto& frame : *stack) shorten(frame.file);
   }

@@ -6,6 +6,7 @@
 
 #include "model/error.hpp"
 #include "text/strings.hpp"
+#include "tools/arguments.hpp"
 #include "tools/compute_sanitizer.hpp"
 #include "tools/valgrind.hpp"
 
@@ -16,12 +17,22 @@ struct Entry {
   std::string_view name;
   bool needs_gpu;  // these together are "all"
   std::unique_ptr<Tool> (*make)(std::string_view, const ToolOptions&, const Environment&);
+  std::string_view reserved;  // its options that cannot be changed
 };
 
+constexpr std::string_view sanitizer_options =
+    "--tool,--log-file,--print-limit,--target-processes,--prefix,--print-level,--quiet,-q,--xml,--mode,--"
+    "read";
+constexpr std::string_view valgrind_options =
+    "--log-file,--log-fd,--log-socket,--error-markers,--trace-children,--quiet,-q,--xml,--time-stamp,"
+    "--error-exitcode,--tool";
+
 constexpr std::array table = {
-    Entry{"memcheck", true, make_compute_sanitizer},  Entry{"racecheck", true, make_compute_sanitizer},
-    Entry{"synccheck", true, make_compute_sanitizer}, Entry{"initcheck", true, make_compute_sanitizer},
-    Entry{"valgrind", false, make_valgrind},
+    Entry{"memcheck", true, make_compute_sanitizer, sanitizer_options},
+    Entry{"racecheck", true, make_compute_sanitizer, sanitizer_options},
+    Entry{"synccheck", true, make_compute_sanitizer, sanitizer_options},
+    Entry{"initcheck", true, make_compute_sanitizer, sanitizer_options},
+    Entry{"valgrind", false, make_valgrind, valgrind_options},
 };
 
 const Entry& entry_for(std::string_view name) {
@@ -66,10 +77,25 @@ std::vector<std::string> arguments_for(std::string_view tool, const std::vector<
   return chosen;
 }
 
+void check_tool_args(std::string_view tool, const std::vector<std::string>& args) {
+  for (const auto& option : split_list(entry_for(tool).reserved)) {
+    if (!sets_option(args, option)) continue;
+    throw UsageError("the tool argument " + option +
+                     " cannot be changed: testbay relies on it to tell a clean test from a faulty one");
+  }
+}
+
 std::unique_ptr<Tool> make_tool(std::string_view name, const ToolOptions& options,
                                 const Environment& environment) {
   const Entry& entry = entry_for(name);
-  return entry.make(entry.name, options, environment);
+  check_tool_args(name, options.args);
+  ToolOptions located = options;
+  if (!options.program.empty()) {
+    located.program = find_program(options.program, environment).value_or("");
+    if (located.program.empty())
+      throw SetupError(std::string(name) + ": cannot find the program " + options.program);
+  }
+  return entry.make(entry.name, located, environment);
 }
 
 }  // namespace testbay

@@ -3,7 +3,9 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -20,6 +22,7 @@ struct Closing {
     nothing_checked,  // the tool worked, but they never used what it checks
     unfinished,       // there is no summary
     disagrees,        // the summary counts errors that were not seen
+    drowned,          // suppressed findings used up its print limit
     unusable,         // the tool cannot work on this machine or with these arguments
   };
   State state = State::checked;
@@ -42,15 +45,22 @@ class LogParser {
   virtual bool gone_quiet() const { return false; }
   virtual Closing closing() const = 0;
 
+  void suppress(std::function<bool(const Finding&)> rule) { is_suppressed_ = std::move(rule); }
   // The findings that have been completed since the last call, grouped.
   std::vector<Finding> take_findings() { return std::exchange(findings_, {}); }
 
  protected:
-  void found(Finding finding) { add_finding(findings_, std::move(finding)); }
+  // Before grouping, since one fault can be reported from several libraries.
+  void found(Finding finding) {
+    if (!is_suppressed_ || !is_suppressed_(finding)) add_finding(findings_, std::move(finding));
+  }
 
  private:
   std::vector<Finding> findings_;
+  std::function<bool(const Finding&)> is_suppressed_;
 };
+
+constexpr std::uint64_t usual_print_limit = 100;
 
 struct ToolUse {
   std::filesystem::path log;
@@ -58,6 +68,7 @@ struct ToolUse {
   // Whether something waits for the device after each test. If not, the tool has to.
   bool worker_synchronises = false;
   unsigned cores = 1;  // its share of the machine
+  std::uint64_t print_limit = usual_print_limit;
 };
 
 struct ToolTraits {
@@ -71,6 +82,8 @@ struct ToolTraits {
 struct ToolOptions {
   std::vector<std::string> args;  // each replaces a default of the same name
   bool keep_pools = false;
+  std::optional<double> timeout_factor;
+  std::string program;  // empty for the usual one
 };
 
 class Tool {
@@ -80,7 +93,7 @@ class Tool {
   virtual std::string_view name() const = 0;
   virtual ToolTraits traits() const = 0;
   virtual Command wrap(Command command, const ToolUse& use) const = 0;
-  virtual std::unique_ptr<LogParser> new_parser() const = 0;
+  virtual std::unique_ptr<LogParser> new_parser(const ToolUse& use) const = 0;
 };
 
 // Expands "all", folds case and drops repeats. Throws a UsageError for an unknown name.
@@ -90,6 +103,9 @@ bool tool_needs_gpu(std::string_view name);
 
 // Of the user's arguments, those for this tool: "TOOL:ARG" for it, and those that name no tool.
 std::vector<std::string> arguments_for(std::string_view tool, const std::vector<std::string>& args);
+
+// Throws a UsageError for an argument on which the reading of the log depends.
+void check_tool_args(std::string_view tool, const std::vector<std::string>& args);
 
 // Throws a SetupError if the tool's program is not installed.
 std::unique_ptr<Tool> make_tool(std::string_view name, const ToolOptions& options,

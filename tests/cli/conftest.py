@@ -35,6 +35,26 @@ class FakeMachine(Project):
             path.write_text(str(value))
         return uuid
 
+    def add_amd_node(self, version=90402, unique_id=None, allowed=True, **properties):
+        nodes = self.sysroot / "sys/class/kfd/kfd/topology/nodes"
+        number = len(list(nodes.glob("*")))
+        properties = {
+            "simd_count": 304,
+            "gfx_target_version": version,
+            "drm_render_minor": 128 + number,
+            "unique_id": 2**63 + number if unique_id is None else unique_id,
+            **properties,
+        }
+        files = {"properties": "".join(f"{key} {value}\n" for key, value in properties.items())}
+        for bank, (heap, size) in enumerate([(1, 6 << 30), (2, 4 << 30), (0, 99 << 30)]):
+            files[f"mem_banks/{bank}/properties"] = f"heap_type {heap}\nsize_in_bytes {size}\n"
+        for name, text in files.items():
+            (nodes / str(number) / name).parent.mkdir(parents=True, exist_ok=True)
+            (nodes / str(number) / name).write_text(text)
+        (self.sysroot / "dev/dri").mkdir(parents=True, exist_ok=True)
+        if allowed:
+            (self.sysroot / f"dev/dri/renderD{128 + number}").touch()
+
     def gtest(self, script):
         """Sets up tests/fixtures/scripted.cpp: by name, the actions, separated by `;`."""
         lines = [f"{name}\t" + actions.replace("; ", "\t") for name, actions in script.items()]

@@ -8,27 +8,6 @@ MASKS = ["ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", 
 ROCR, HIP, CUDA, ORDINAL = MASKS
 
 
-def add_node(project, version=90402, unique_id=None, allowed=True, **properties):
-    nodes = project.sysroot / "sys/class/kfd/kfd/topology/nodes"
-    number = len(list(nodes.glob("*")))
-    properties = {
-        "simd_count": 304,
-        "gfx_target_version": version,
-        "drm_render_minor": 128 + number,
-        "unique_id": 2**63 + number if unique_id is None else unique_id,
-        **properties,
-    }
-    files = {"properties": "".join(f"{key} {value}\n" for key, value in properties.items())}
-    for bank, (heap, size) in enumerate([(1, 6 << 30), (2, 4 << 30), (0, 99 << 30)]):
-        files[f"mem_banks/{bank}/properties"] = f"heap_type {heap}\nsize_in_bytes {size}\n"
-    for name, text in files.items():
-        (nodes / str(number) / name).parent.mkdir(parents=True, exist_ok=True)
-        (nodes / str(number) / name).write_text(text)
-    (project.sysroot / "dev/dri").mkdir(parents=True, exist_ok=True)
-    if allowed:
-        (project.sysroot / f"dev/dri/renderD{128 + number}").touch()
-
-
 def usable(project, *args, env=None, field="index"):
     run = project.testbay("devices", *args, env=env)
     assert run.status == 0
@@ -44,16 +23,16 @@ def masks_seen(project, *args, env=None):
 
 @pytest.fixture
 def _four(project):
-    add_node(project, simd_count=0)
+    project.add_amd_node(simd_count=0)
     for _ in range(4):
-        add_node(project)
+        project.add_amd_node()
 
 
 def test_nodes_in_numeric_order_less_those_that_are_denied(project):
-    add_node(project, simd_count=0)
-    add_node(project, allowed=False)
+    project.add_amd_node(simd_count=0)
+    project.add_amd_node(allowed=False)
     for version in [90010] * 8 + [120001]:
-        add_node(project, version)
+        project.add_amd_node(version)
     devices = project.testbay("devices").report["devices"]
     assert [d["arch"] for d in devices] == ["gfx90a"] * 8 + ["gfx1201"]
     assert {"id": "GPU-8000000000000002", "vendor": "amd", "memory": 10 << 30}.items() <= devices[0].items()
@@ -61,7 +40,7 @@ def test_nodes_in_numeric_order_less_those_that_are_denied(project):
 
 def test_partitions_that_share_a_uuid_have_their_own_ids(project):
     for unique_id in (7, 7, 0):
-        add_node(project, unique_id=unique_id)
+        project.add_amd_node(unique_id=unique_id)
     assert usable(project, field="id") == ["amd-0", "amd-1", "amd-2"]
     assert project.testbay("devices", env={ROCR: "GPU-0000000000000007"}).status == 3
 
@@ -103,16 +82,16 @@ def test_a_mask_that_names_what_is_not_there(project, env):
 
 
 def test_an_integrated_gpu_is_used_only_alone_or_when_asked(project):
-    add_node(project, 110003)
+    project.add_amd_node(110003)
     assert usable(project) == [0]
-    add_node(project, 110000)
+    project.add_amd_node(110000)
     assert usable(project) == [1]
     assert "integrated" in project.testbay("devices").stdout
     assert usable(project, "--devices", "0") == usable(project, "--arch", "gfx1103") == [0]
 
 
 def test_a_worker_sees_one_vendors_card_on_a_machine_with_both(project):
-    add_node(project)
+    project.add_amd_node()
     nvidia = project.add_gpu()
     seen = masks_seen(project, "--each", "arch", "-j1")
     assert seen == [{CUDA: nvidia, ROCR: ""}, {ROCR: "0", HIP: "0", CUDA: ""}]

@@ -11,6 +11,7 @@ COMMANDS = """
     tests = ["0", "77", "3", "kill", "hang", "$(touch x) {y}", "0"]
     timeout = 1
 """
+SUITE = '[[suite]]\nname = "{}"\ncommand = "true"\nneeds = "{}"\n'
 CHECK = """
     #!/bin/sh
     echo "$WHO $1 $2"
@@ -105,6 +106,36 @@ def test_a_bom_crlf_and_any_letter_case(project):
         (
             '[[device]]\nid = "a"\n[[device]]\nid = "a"',
             ":4: 'id' in device 'a': an earlier device has this id",
+        ),
+        (
+            SUITE.format("a", "b") + SUITE.format("b", "a"),
+            ":8: 'needs' in suite 'b': the suites form a cycle: a -> b -> a",
+        ),
+        (SUITE.format("unit", "unti"), "there is no suite 'unti'; did you mean 'unit'?"),
+        ('[options]\na.default = "{b}"\nb.default = "{a}"', "the defaults form a cycle: a -> b -> a"),
+        ('[options.a]\nflga = "--a"', ":2: unknown key 'flga' in [options.a]; did you mean 'flag'?"),
+        ('[options.a]\nflag = "--a"\nrequired = true', "'a' needs a value; pass --a"),
+        ("[env]\nA = { prepnd = 1 }", ":2: unknown key 'prepnd' for A in env; did you mean 'prepend'?"),
+        ("[tool.memchek]", "did you mean 'memcheck'?"),
+        ('[tool.all]\nargs = "--log-file=x"', ":2: 'args' for all in [tool]: the tool argument --log-file"),
+        ('[[suppress]]\nkind = "race"', "'reason' in [[suppress]]: it is missing"),
+        ('[[suppress]]\nreason = "x"', "say what it suppresses"),
+        ('[[suppress]]\nreason = "x"\nkind = "racee"', "did you mean 'race'?"),
+        ('[[override]]\nwhere = "a"\nexpect = "finding"', "did you mean 'findings'?"),
+        ('[[override]]\nwhere = "a"\nskip = true', "give the reason"),
+        ('[[suite]]\nname = "a"\ncommand = "x"\nwhen = "id(a)"', "id() cannot be known here"),
+        ('[[suite]]\nname = "a"\ncommand = "x"\nwhen = "option(x)"', "there is no option 'x'"),
+        pytest.param("#" * 2**20 + "\n", "at most 1 MiB", id="large"),
+        pytest.param("\n" + "a." * 200_000 + "a = 1", ":2: a config can be nested at most 16", id="deep key"),
+        pytest.param("a = " + "[" * 100_000, "nested at most 16", id="deep list"),
+        pytest.param(
+            '[[override]]\nwhere = "' + "(" * 100_000 + '"', "more than 64 levels", id="deep filter"
+        ),
+        pytest.param(
+            "[options]\na0.default = 'x'\n"
+            + "".join(f"a{n + 1}.default = '{{a{n}}}{{a{n}}}'\n" for n in range(60)),
+            "longer than 128 KiB",
+            id="doubling",
         ),
     ],
 )

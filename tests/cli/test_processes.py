@@ -142,8 +142,11 @@ def test_a_killed_keeper_costs_one_test(suite):
     project = suite.project
     process = project.start("run", *suite.write({"hangs": "daemon; note hanging; sleep 600", "b": ""}), "-j1")
     wait_until(project.notes)
-    (keeper,) = subprocess.check_output(["pgrep", "-P", str(process.pid)]).split()
-    os.kill(int(keeper), signal.SIGKILL)
+    for keeper in subprocess.check_output(["pgrep", "-P", str(process.pid)]).split():
+        if (
+            subprocess.call(["pgrep", "-P", keeper], stdout=subprocess.DEVNULL) == 0
+        ):  # the one with the worker
+            os.kill(int(keeper), signal.SIGKILL)
     assert project.finish(process).outcomes == {"hangs": "crashed", "b": "passed"}
     assert project.processes() == []
 

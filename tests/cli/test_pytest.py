@@ -236,7 +236,7 @@ def test_marks_plugins_and_arguments_work(project):
     )
     assert project.run("--", "-m", "not slow").outcomes == {"quick": "passed"}
     assert project.run("-k", "not tag(slow)").outcomes == {"quick": "passed"}
-    assert project.run("--", "--timeout=1").outcomes == {"slow": "failed", "quick": "passed"}
+    assert project.run("--", "--timeout=1").outcomes == {"slow": "timeout", "quick": "passed"}
 
 
 def test_exitfirst_stops_the_run(project):

@@ -188,7 +188,9 @@ def test_host_backtraces_are_taken_once_for_each_distinct_finding(project):
     run = project.run(*MEMCHECK, "-j1")
     assert set(run.outcomes.values()) == {"findings"}
     assert sum("--show-backtrace=yes" in call for call in calls(project)) == 1
-    assert {"function": "run", "file": "triton_bug.py", "line": 8} in run["a"]["findings"][0]["host_stack"]
+    assert {"function": "run", "file": "triton_bug.py", "line": 8, "library": None} in run["a"]["findings"][
+        0
+    ]["host_stack"]
 
 
 def test_a_device_assert_is_located_by_its_message(suite):

@@ -14,7 +14,7 @@ from collections.abc import Callable
 from types import ModuleType
 
 from .imports import ImportWatcher
-from .worker import Listing, Worker
+from .worker import Listing, Settings, Worker
 
 USAGE_ERROR = 4  # as pytest has it
 SEED_FUNCTIONS = {"numpy.random": "seed", "torch": "manual_seed"}
@@ -33,7 +33,7 @@ def run(worker: Worker) -> int:
     listing = Listing(worker.settings.base)
     functions: dict[str, Function] = {}
     try:
-        for path, names in _select(worker.settings.paths).items():
+        for path, names in _select(worker.settings).items():
             functions.update(_collect(path, names, listing))
     except NoSuchTestError as error:
         print(error)
@@ -41,20 +41,21 @@ def run(worker: Worker) -> int:
     worker.leave_template()
     for test_id in worker.serve(listing):
         if test_id in functions:
+            worker.lease.in_test_body = True
             worker.report(*_call(functions[test_id]))
         else:
             worker.report_unknown(listing)
     return 0
 
 
-def _select(arguments: list[str]) -> dict[str, set[str] | None]:
+def _select(settings: Settings) -> dict[str, set[str] | None]:
     """Each file, with the functions that were asked for by name, or None for all."""
     selected: dict[str, set[str] | None] = {}
-    for argument in arguments or ["."]:
+    for argument in [_locate(name, settings.paths) for name in settings.only] or settings.paths or ["."]:
         path, _, name = argument.partition("::")
         path = os.path.abspath(path)
         if os.path.isdir(path):
-            selected.update(dict.fromkeys(_modules_in(path)))
+            selected.update(dict.fromkeys(_modules_in(path, settings)))
         elif not name:
             selected[path] = None
         elif (names := selected.setdefault(path, set())) is not None:
@@ -62,14 +63,28 @@ def _select(arguments: list[str]) -> dict[str, set[str] | None]:
     return selected
 
 
-def _modules_in(root: str) -> list[str]:
+def _locate(name: str, paths: list[str]) -> str:
+    """Turns `module.function`, or `module.py::function`, into the whole path and the function."""
+    module, _, function = name.rpartition("::" if "::" in name else ".")
+    file = module if module.endswith(".py") else module.replace(".", os.sep) + ".py"
+    for path in paths:
+        candidate = os.path.join(path if os.path.isdir(path) else os.path.dirname(path), file)
+        if module and function and os.path.isfile(candidate):
+            return f"{candidate}::{function}"
+    raise NoSuchTestError(f"{name!r} is not MODULE.FUNCTION for any module in {', '.join(paths)}")
+
+
+def _modules_in(root: str, settings: Settings) -> list[str]:
     """All of the folder's own, and further down, those that are named as tests."""
     modules = []
     for folder, subfolders, files in os.walk(root):
-        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
+        for names in (subfolders, files):
+            names[:] = sorted(
+                n for n in names if n[0] != "." and not settings.excludes(os.path.join(folder, n))
+            )
         if "pyvenv.cfg" in files and folder != root:
             subfolders.clear()
-        names = [name for name in sorted(files) if name.endswith(".py") and not name.startswith(".")]
+        names = [name for name in files if name.endswith(".py")]
         wanted = [n for n in names if folder == root or n.startswith("test_") or n.endswith("_test.py")]
         modules += [os.path.join(folder, name) for name in wanted]
     return modules

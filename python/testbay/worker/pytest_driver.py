@@ -11,6 +11,8 @@ from typing import Any
 import pytest
 
 from .channel import clean
+from .pytest_coverage import measure_only
+from .pytest_habits import Habits, marked_timeout, usual_timeout
 from .pytest_teardown import Teardown
 from .pytest_verdict import describe_failure, judge, skip_reason
 from .worker import Listing, Worker
@@ -22,15 +24,17 @@ def run(worker: Worker) -> int:
     # The runner captures the output: raw, bounded, and not lost when the process dies.
     args = ["--capture=no", *worker.settings.paths, *worker.settings.args]
     sys.argv = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py"), *args]
-    driver = Driver(worker)
-    plugins = [driver, WiderFixtures(worker)] if worker.settings.under_tool else [driver]
-    status = int(pytest.main(args, plugins=list(plugins)))
+    habits = Habits(worker)
+    driver = Driver(worker, habits)
+    plugins = [driver, habits, *([WiderFixtures(worker)] if worker.settings.under_tool else [])]
+    status = int(pytest.main(args, plugins=plugins))
     # pytest calls a broken conftest.py a usage error, but the command line is not at fault.
     return int(pytest.ExitCode.INTERNAL_ERROR) if driver.conftest_failed else status
 
 
 class Driver:
-    def __init__(self, worker: Worker) -> None:
+    def __init__(self, worker: Worker, habits: Habits) -> None:
+        self._habits = habits
         self.conftest_failed = False
         self._worker = worker
         self._listing = Listing(worker.settings.base)
@@ -40,7 +44,9 @@ class Driver:
         self._failures_reported: int | None = None
 
     @pytest.hookimpl(hookwrapper=True)
-    def pytest_load_initial_conftests(self) -> Wrapper:
+    def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Wrapper:
+        measures = measure_only(early_config.known_args_namespace, self._worker.settings)
+        self._listing.about_suite["has_epilogue"] = measures
         raised = (yield).excinfo
         self.conftest_failed = raised is not None and not issubclass(raised[0], pytest.UsageError)
 
@@ -49,13 +55,9 @@ class Driver:
         option = config.option
         if option.collectonly:
             raise pytest.UsageError("--collect-only runs no test; use `testbay list`")
-        if hasattr(option, "numprocesses"):  # xdist would spread the tests a second time
-            option.numprocesses, option.dist, option.tx, option.distload = 0, "no", [], False
-        # The runner counts failures across workers.
-        self._listing.max_fail, option.maxfail = option.maxfail or 0, 0
-        if option.basetemp:  # each pytest empties this folder, so workers cannot share one
-            os.makedirs(option.basetemp, exist_ok=True)
-            option.basetemp = os.path.join(option.basetemp, f"worker-{os.getpid()}")
+        self._habits.take_over(option)
+        self._listing.about_suite.update(max_fail=option.maxfail or 0, junit=clean(self._habits.junit))
+        option.maxfail = 0  # the runner counts failures across workers
         yield
 
     def pytest_configure(self, config: pytest.Config) -> None:
@@ -78,7 +80,10 @@ class Driver:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         items = session.items
-        positions = {self._list(item): position for position, item in enumerate(items)}
+        usual = usual_timeout(session.config)
+        positions = {self._list(item, usual): position for position, item in enumerate(items)}
+        if self._habits.distribution == "loadgroup":  # the runner takes a group's tests to be together
+            self._listing.tests.sort(key=lambda test: test["file"] if test.get("whole") else "")
         if self._worker.leave_template():
             _reopen_capture(session.config)
         teardown = Teardown(session, self._worker)
@@ -105,12 +110,18 @@ class Driver:
             session.exitstatus = pytest.ExitCode.OK
         yield
 
-    def _list(self, item: pytest.Item) -> str:
+    def _list(self, item: pytest.Item, usual: float | None) -> str:
         marks = list(item.iter_markers())
         # The mark nearest the test comes last, and wins.
         settings = [pair for mark in reversed(marks) if mark.name == "testbay" for pair in _settings_in(mark)]
-        tags = sorted({mark.name for mark in marks})
-        return self._listing.add(str(item.path), item.nodeid.partition("::")[2], tags=tags, settings=settings)
+        details: dict[str, object] = {"tags": sorted({mark.name for mark in marks}), "settings": settings}
+        if marks and (seconds := marked_timeout(item)):
+            settings.insert(0, ("timeout", f"{seconds:f}"))
+        if usual:
+            details["usual_timeout"] = usual
+        if group := self._habits.group_of(item):
+            details.update(file=clean(group), whole=True)
+        return self._listing.add(str(item.path), item.nodeid.partition("::")[2], **details)
 
     def _run(self, item: pytest.Item, following: pytest.Item, teardown: Teardown) -> None:
         self._reports = []

@@ -16,6 +16,10 @@ from .worker import Settings, Worker
 def start(settings_file: str) -> int:
     with open(settings_file, encoding="utf-8") as file:
         settings = Settings(**json.load(file))
+    if not getattr(sys.flags, "safe_path", False):
+        sys.path.insert(0, os.getcwd())  # as `python -m` does
+    if not settings.socket:
+        return int(importlib.import_module(f"{__package__}.pytest_coverage").run_epilogue(settings))
     forks.become_host(settings.socket)
 
     for stream in (sys.stdout, sys.stderr):
@@ -25,8 +29,6 @@ def start(settings_file: str) -> int:
     faulthandler.register(settings.stack_signal, file=os.dup(2), all_threads=True)
 
     worker = Worker(settings)
-    if not getattr(sys.flags, "safe_path", False):
-        sys.path.insert(0, os.getcwd())  # as `python -m` does
     try:
         driver = importlib.import_module(f"{__package__}.{settings.framework}_driver")
     except ModuleNotFoundError as error:

@@ -11,6 +11,7 @@ import ctypes
 import os
 import sys
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from os import getpid
 from types import ModuleType
 from typing import NamedTuple
@@ -20,6 +21,7 @@ from .allocators import Allocators
 from .channel import Channel, Message, clean
 from .device import Cuda
 from .imports import ImportWatcher
+from .lease import LeaseGuard
 
 # Slow to import, and safe to fork after.
 HEAVY_LIBRARIES = frozenset({"torch", "triton", "jax", "cupy", "numba", "tensorflow", "transformers"})
@@ -30,12 +32,22 @@ class Settings(NamedTuple):
     socket: str
     framework: str
     paths: list[str]
+    only: list[str]
+    exclude: list[str]  # whole paths, and patterns of bare names
     args: list[str]
+    shared: str  # a folder for all the suite's workers
+    seat: int  # the lowest number that no other live worker has
+    seats: int
+    guards_lease: bool
     base: str  # the folder to which ids are relative
     stack_signal: int
     templates: bool
     under_tool: bool
     pools_off: bool
+
+    def excludes(self, path: str) -> bool:
+        name = os.path.basename(path)
+        return any(path == entry if entry[:1] == "/" else fnmatchcase(name, entry) for entry in self.exclude)
 
 
 class Listing:
@@ -46,7 +58,7 @@ class Listing:
         self._relative: dict[str, str] = {}
         self._ids: set[str] = set()
         self.tests: list[Message] = []
-        self.max_fail = 0
+        self.about_suite: Message = {}
 
     def add(self, path: str, name: str, **details: object) -> str:
         """Returns the test's id, which is unique in this listing."""
@@ -79,6 +91,9 @@ class Worker:
         self.settings = settings
         self.forked = False
         self.is_last_test = False
+        self.lease = LeaseGuard()
+        if settings.guards_lease:
+            self.lease.install()
         self._pid = getpid()
         self._channel = Channel(settings.socket, "worker")
         self._cuda = Cuda()
@@ -117,7 +132,7 @@ class Worker:
         self._may_leave_template = False
         ready: Message = {"type": "ready"}
         if not self.forked:
-            ready.update(tests=listing.tests, max_fail=listing.max_fail)
+            ready.update(listing.about_suite, tests=listing.tests)
         self._ask(ready)
         while "run" in self._answer:
             self.is_last_test = self._answer["last"]

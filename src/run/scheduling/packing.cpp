@@ -137,7 +137,8 @@ std::uint64_t Scheduler::preferred_size(const Slot& slot, std::uint64_t room) co
     return &slots_.at(other) != &slot && !slots_.at(other).has_work();
   });
   const auto smallest = queue.backlog.smallest().demand.bytes;
-  const auto theirs = (smallest - std::min(smallest, pool_.context(device))) * static_cast<std::uint64_t>(idle);
+  const auto theirs =
+      (smallest - std::min(smallest, pool_.context(device))) * static_cast<std::uint64_t>(idle);
   return std::max(std::min(smallest, room), room - std::min(room, theirs));
 }
 
@@ -145,9 +146,11 @@ Appetite Scheduler::appetite_of(const Slot& slot) const {
   const Queue& queue = queues_[slot.queue];
   Appetite appetite{[&](const Demand& demand) { return fits(slot, demand); }, unlimited, fair_share(queue),
                     unlimited, critical_seconds()};
+  const bool can_take_claim = claim_ && claim_->queue == slot.queue && fits(slot, claim_->demand);
+  const Demand sought = can_take_claim ? claim_->demand : Demand{};
   for (const auto device : slot.devices) {
     appetite.room =
-        std::min(appetite.room, pool_.room(device, slot.holding, claim_against(slot.queue, {}, device)));
+        std::min(appetite.room, pool_.room(device, slot.holding, claim_against(slot.queue, sought, device)));
   }
   appetite.preferred = preferred_size(slot, appetite.room);
   return appetite;
@@ -191,8 +194,11 @@ std::optional<Demand> Scheduler::most_pressing(const Queue& queue) const {
     // Small pieces can keep a large one out for as long as they last, and without history it may be long.
     // Once one has a device, the next ones follow it there.
     const Demand& largest = queue.backlog.largest().demand;
-    const auto makes_room = [&](SlotId slot) { return slots_.at(slot).running.bytes >= largest.bytes - largest.bytes / 8; };
-    const bool is_left_behind = queue.backlog.largest().load.unknown > 0 && largest.bytes > fair_share(queue) && largest.declared <= queue.best_room &&
+    const auto makes_room = [&](SlotId slot) {
+      return slots_.at(slot).running.bytes >= largest.bytes - largest.bytes / 8;
+    };
+    const bool is_left_behind = queue.backlog.largest().load.unknown > 0 &&
+                                largest.bytes > fair_share(queue) && largest.declared <= queue.best_room &&
                                 std::ranges::none_of(queue.slots, makes_room);
     return is_left_behind ? std::optional(within_reach(queue, largest)) : std::nullopt;
   }

@@ -71,8 +71,9 @@ void Scheduler::add(const std::vector<JobId>& jobs) {
   }
   const double longest = std::max(shortest_cut, seconds_left_ / capacity_.slots / pieces_per_slot);
   for (const auto& [queue, its_jobs] : by_queue) {
+    const unsigned slots = std::min(capacity_.slots, lanes_[queues_[queue].lane].needs.most_slots);
     queues_[queue].backlog.add(
-        cut_into_pieces(jobs_, its_jobs, {capacity_.slots > 1, fair_share(queues_[queue]), longest}));
+        cut_into_pieces(jobs_, its_jobs, {slots > 1, fair_share(queues_[queue]), longest}));
   }
 }
 
@@ -110,11 +111,18 @@ std::vector<JobId> Scheduler::drop(LaneId lane) {
   return jobs;
 }
 
+bool Scheduler::has_work(const Queue& queue) const {
+  const Lane& lane = lanes_[queue.lane];
+  return !lane.dropped && (!lane.listed || queue.load.jobs > 0 || !queue.orders.empty());
+}
+
 bool Scheduler::has_work() const {
-  return std::ranges::any_of(queues_, [&](const Queue& queue) {
-    const Lane& lane = lanes_[queue.lane];
-    return !lane.dropped && (!lane.listed || queue.load.jobs > 0 || !queue.orders.empty());
-  });
+  return std::ranges::any_of(queues_, [&](const Queue& queue) { return has_work(queue); });
+}
+
+bool Scheduler::has_work(LaneId lane) const {
+  return std::ranges::any_of(queues_,
+                             [&](const Queue& queue) { return queue.lane == lane && has_work(queue); });
 }
 
 bool Scheduler::is_needless(SlotId id) const {
@@ -214,7 +222,8 @@ std::deque<Scheduler::WaitingOrder>::iterator Scheduler::order_for(const Slot& s
 // A small piece is promised memory a job at a time, and goes back if its next one has no room.
 const Demand& Scheduler::next_demand(const Slot& slot) const {
   const Queue& queue = queues_[slot.queue];
-  const bool at_once = slot.own.whole || lanes_[queue.lane].needs.batched || slot.own.demand.bytes > fair_share(queue);
+  const bool at_once =
+      slot.own.whole || lanes_[queue.lane].needs.batched || slot.own.demand.bytes > fair_share(queue);
   return at_once ? slot.own.demand : jobs_[slot.own.jobs.front()].demand;
 }
 
@@ -276,12 +285,13 @@ Order Scheduler::take_batch(Slot& slot, double now) {
   Queue& queue = queues_[slot.queue];
   const Pace& pace = lanes_[queue.lane].pace;
   const double mean = std::max(mean_seconds(queue, now), 1e-6);
-  const double shares = 2.0 * capacity_.slots;
+  const unsigned slots = std::min(capacity_.slots, lanes_[queue.lane].needs.most_slots);
+  const double shares = 2.0 * slots;
   double seconds =
       std::max(std::min(queue.load.estimate(mean) / shares, longest_batch), 4 * pace.cost_of_process());
   auto unknown = static_cast<std::size_t>(static_cast<double>(queue.load.unknown) / shares) + 1;
   unknown = pace.jobs_seen() == 0 ? std::min(unknown, first_batch) : std::max(unknown, 4 * pace.jobs_seen());
-  if (capacity_.slots == 1) {
+  if (slots == 1) {
     seconds = std::numeric_limits<double>::infinity();
     unknown = queue.load.jobs;
   }
@@ -425,6 +435,7 @@ void Scheduler::closed(SlotId id) {
   Slot& slot = slots_.at(id);
   promise(slot, {});
   for (const auto device : slot.devices) std::erase(slots_on_device_[device], id);
+  --slots_in_group_[lanes_[queues_[slot.queue].lane].needs.group];
   slots_.erase(id);
   ++version_;
 }

@@ -28,6 +28,9 @@ struct LaneNeeds {
   // To start while the tests are still being listed, once that has taken `slow_listing` seconds.
   unsigned early_slots = 1;
   double slow_listing = 0;
+  // The lanes of one group have no more than this many slots together.
+  std::size_t group = 0;
+  unsigned most_slots = std::numeric_limits<unsigned>::max();
 };
 
 struct Capacity {
@@ -50,6 +53,7 @@ struct SlotStart {
   LaneId lane = 0;
   std::vector<std::size_t> devices;
   bool traced = false;
+  std::vector<std::size_t> overrides;
 };
 
 enum class Move { wait, end_worker, fork, close };
@@ -79,6 +83,7 @@ class Scheduler {
   // While held, only trials are handed out.
   void hold(bool held) { version_ += std::exchange(held_, held) == held ? 0 : 1; }
   bool has_work() const;
+  bool has_work(LaneId lane) const;
 
   std::optional<SlotStart> next_start(double now);
   Decision next(SlotId slot, const Readiness& readiness, double now);
@@ -178,6 +183,7 @@ class Scheduler {
 
   // scheduler.cpp: the work, and what a slot does next.
   QueueId queue_for(LaneId lane, const Shape& shape);
+  bool has_work(const Queue& queue) const;
   void count(Queue& queue, const Job& job, bool added);
   std::vector<JobId> take_back(Queue& queue);
   std::deque<WaitingOrder>::iterator order_for(const Slot& slot, const Readiness& readiness);
@@ -195,6 +201,7 @@ class Scheduler {
 
   // starts.cpp: when a slot starts.
   bool has_ordinary_work(QueueId id) const;
+  bool is_at_limit(const Queue& queue) const;
   std::vector<Wish> unserved_wishes() const;
   std::optional<Wish> paying_wish(double now) const;
   std::optional<Wish> early_wish(double now) const;
@@ -225,6 +232,7 @@ class Scheduler {
   std::map<std::pair<LaneId, Shape>, QueueId> queue_ids_;
   std::unordered_map<SlotId, Slot> slots_;
   std::vector<std::vector<SlotId>> slots_on_device_;
+  std::map<std::size_t, unsigned> slots_in_group_;
   std::optional<Claim> claim_;
   std::optional<QueueId> favoured_;  // a slot has closed to make a place for it
   std::uint64_t version_ = 0;        // of the work and the claim

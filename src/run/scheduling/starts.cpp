@@ -12,7 +12,7 @@ std::optional<SlotStart> Scheduler::next_start(double now) {
   std::optional<Wish> wish;
   for (auto& unserved : unserved_wishes()) {
     const Queue& queue = queues_[unserved.queue];
-    if (!lanes_[queue.lane].may_grow && !queue.slots.empty()) continue;
+    if ((!lanes_[queue.lane].may_grow && !queue.slots.empty()) || is_at_limit(queue)) continue;
     if (auto lease = lease_for(unserved.queue, unserved.demand)) {
       unserved.devices = std::move(*lease);
       wish = std::move(unserved);
@@ -36,14 +36,21 @@ std::optional<SlotStart> Scheduler::next_start(double now) {
   promise(slot, within_reach(queue, wish->demand));
   for (const auto device : slot.devices) slots_on_device_[device].push_back(id);
   queue.slots.push_back(id);
+  ++slots_in_group_[lanes_[queue.lane].needs.group];
   if (!lanes_[queue.lane].listing_since) lanes_[queue.lane].listing_since = now;
   if (host_room_ > 0) --host_room_;
-  return SlotStart{id, queue.lane, slot.devices, slot.traced};
+  return SlotStart{id, queue.lane, slot.devices, slot.traced, queue.shape.overrides};
 }
 
 bool Scheduler::has_ordinary_work(QueueId id) const {
   const Lane& lane = lanes_[queues_[id].lane];
   return !held_ && (queues_[id].load.jobs > 0 || (!lane.listed && lane.listing_queue == id));
+}
+
+bool Scheduler::is_at_limit(const Queue& queue) const {
+  const LaneNeeds& needs = lanes_[queue.lane].needs;
+  const auto count = slots_in_group_.find(needs.group);
+  return count != slots_in_group_.end() && count->second >= needs.most_slots;
 }
 
 // Work that no present slot will ever do, the hardest to place first.
@@ -115,7 +122,7 @@ std::optional<Scheduler::Wish> Scheduler::paying_wish(double now) const {
     const Lane& lane = lanes_[queue.lane];
     const bool by_file = queue.shape.isolation == Isolation::file;
     const std::size_t work = (by_file ? queue.backlog.size() : queue.load.jobs) + queue.orders.size();
-    if (lane.dropped || !lane.may_grow || queue.slots.empty() || work == 0) continue;
+    if (lane.dropped || !lane.may_grow || queue.slots.empty() || work == 0 || is_at_limit(queue)) continue;
     // One that waits for memory does not count: another device may have some.
     const auto is_about_to_work = [&](SlotId other) {
       const Slot& slot = slots_.at(other);
@@ -150,7 +157,8 @@ std::optional<Scheduler::Wish> Scheduler::early_wish(double now) const {
     if (lane.listed || lane.dropped || !lane.may_grow || !lane.listing_since) continue;
     const std::size_t slots = queues_[lane.listing_queue].slots.size();
     if (slots >= lane.needs.early_slots || now < *lane.listing_since + lane.needs.slow_listing) continue;
-    if (best && queues_[best->queue].slots.size() <= slots) continue;
+    if ((best && queues_[best->queue].slots.size() <= slots) || is_at_limit(queues_[lane.listing_queue]))
+      continue;
     if (auto lease = lease_for(lane.listing_queue, {}))
       best = Wish{lane.listing_queue, false, {}, std::move(*lease)};
   }
@@ -162,13 +170,16 @@ bool Scheduler::make_way(const Slot& slot, unsigned least_gpus) {
   const auto is_full = [&](std::size_t device) {
     return slots_on_device_[device].size() >= capacity_.slots_per_device;
   };
-  const bool is_crowded = slots_.size() >= capacity_.slots || std::ranges::any_of(slot.devices, is_full);
+  const bool is_crowded = slots_.size() >= capacity_.slots || is_at_limit(queues_[slot.queue]) ||
+                          std::ranges::any_of(slot.devices, is_full);
   const auto is_wide = [&](const Queue& queue) { return queue.shape.gpus >= least_gpus; };
   if ((!is_crowded && lanes_[queues_[slot.queue].lane].may_grow) || std::ranges::none_of(queues_, is_wide))
     return false;
   if (std::ranges::any_of(slots_, [](const auto& other) { return other.second.phase == Phase::closing; }))
     return false;
   for (const Wish& wish : unserved_wishes()) {
+    const auto group_of = [&](QueueId id) { return lanes_[queues_[id].lane].needs.group; };
+    if (is_at_limit(queues_[wish.queue]) && group_of(wish.queue) != group_of(slot.queue)) continue;
     if (!is_wide(queues_[wish.queue]) || !lease_for(wish.queue, wish.demand, &slot)) continue;
     favoured_ = wish.queue;
     return true;

@@ -11,7 +11,7 @@ namespace {
 
 bool matches(std::string_view expression) {
   const std::vector<std::string> tags = {"slow"};
-  return Filter(expression, "/")
+  return Filter(expression, Variables("/"))
       .matches({"tests/a.py::test_Add[f(x)-2]", "unit", "memcheck", "gfx942", "amd", tags});
 }
 

@@ -39,6 +39,8 @@ Scenario random_scenario(std::uint64_t seed) {
   scenario.workers_let_go = below(2) == 0;
   for (LaneId lane = 0, lanes = 1 + below(3); lane < lanes; ++lane) {
     scenario.lanes.push_back({*shape_on(devices, 1), below(2) == 0, 1.0 * below(2), 1 + below(4)});
+    scenario.lanes.back().group = below(2);
+    if (scenario.lanes.back().group == 1) scenario.lanes.back().most_slots = 1 + seed % 3;
     const bool has_history = below(2) == 0;
     for (unsigned files = below(12); files > 0; --files) {
       const std::uint64_t most_bytes = below(3) == 0 ? 8 * gib * (1 + below(3)) : gib;

@@ -95,6 +95,12 @@ class Simulation {
         slot.start = *start;
         for (const auto device : start->devices) on_device_[device].insert(start->slot);
         if (slots_.size() > scenario_.capacity.slots) violations.emplace_back("too many slots");
+        const LaneNeeds& lane = scenario_.lanes[start->lane];
+        const auto is_of_group = [&](const auto& other) {
+          return scenario_.lanes[other.second.start.lane].group == lane.group;
+        };
+        if (std::ranges::count_if(slots_, is_of_group) > lane.most_slots)
+          violations.emplace_back("too many slots in a group");
         sleep(start->slot, is_batched(slot) ? 0 : scenario_.startup);
       }
       // A claim can be new although nothing has moved.

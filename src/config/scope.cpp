@@ -1,0 +1,140 @@
+#include "config/scope.hpp"
+
+#include <algorithm>
+
+#include "model/error.hpp"
+#include "os/glob.hpp"
+#include "text/strings.hpp"
+
+namespace testbay {
+namespace {
+
+using Action = EnvChange::Action;
+
+void read_change(const Table& env, const std::string& name, std::vector<EnvChange>& changes) {
+  if (env.has(name, Value::Kind::list))
+    env.fail(name, "for a search path, write { prepend = [...] } or { append = [...] }");
+  if (!env.has(name, Value::Kind::table)) {
+    env.read(name, [&](const std::string& value) { changes.push_back({name, Action::set, value}); });
+    return;
+  }
+  const Table how =
+      env.table(name, "for " + name, {"set", "default", "unset", "prepend", "append", "separator"});
+  if (how.flag("unset")) changes.push_back({name, Action::unset, ""});
+  how.read("set", [&](const std::string& value) { changes.push_back({name, Action::set, value}); });
+  how.read("default",
+           [&](const std::string& value) { changes.push_back({name, Action::set_if_unset, value}); });
+  const auto separator = how.has("separator") ? how.literal("separator") : ":";
+  for (const auto& [key, action] : {std::pair("prepend", Action::prepend), {"append", Action::append}}) {
+    // A search path's entries are paths, and the tests may run in another folder.
+    Names entries = separator == ":" ? how.patterns(key) : how.list(key);
+    for (auto& entry : entries) entry = separator == ":" ? without_escapes(entry) : entry;
+    if (!entries.empty()) changes.push_back({name, action, join(entries, separator), separator});
+  }
+}
+
+void read_tools(const Table& table, std::map<std::string, ToolOptions>& tools) {
+  const Table all = table.table("tool", "in [tool]", {});
+  Names names = all.keys();
+  std::ranges::stable_partition(names, [](const std::string& name) { return lower(name) == "all"; });
+  for (const auto& name : names) {
+    Names meant;
+    all.blame(name, [&] { meant = resolve_tool_names({name}); });
+    const Table own = all.table(name, "for " + name, {"args", "timeout_factor", "keep_pools", "program"});
+    for (const auto& tool : meant) {
+      ToolOptions& options = tools[tool];
+      options.args = options.args + own.list("args");
+      own.blame("args", [&] { check_tool_args(tool, options.args); });
+      if (own.has("keep_pools")) options.keep_pools = own.flag("keep_pools");
+      own.read("program", [&](const std::string& text) {
+        options.program = contains(text, "/") ? (table.variables().root() / text).string() : text;
+      });
+      own.read("timeout_factor",
+               [&](const std::string& text) { options.timeout_factor = parse_factor(text); });
+    }
+  }
+}
+
+}  // namespace
+
+Names scope_keys() {
+  return setting_names() + Names{"each",    "arch", "env",   "python",  "cwd",        "exclude",
+                                 "workers", "tool", "setup", "cleanup", "must_exist", "should_exist"};
+}
+
+std::string find_python(const std::string& name, const Environment& environment) {
+  for (const auto& candidate : name.empty() ? Names{"python3", "python"} : Names{name}) {
+    if (const auto python = find_program(candidate, environment)) return *python;
+  }
+  return name.empty() ? "python3" : name;
+}
+
+unsigned parse_workers(std::string_view text) {
+  const auto word = lower(trim(text));
+  if (word == "auto" || word == "logical") return 0;
+  const auto count = to_number<unsigned>(word);
+  if (!count) throw UsageError("'" + std::string(text) + "' is not a whole number or auto");
+  return std::max(*count, 1U);
+}
+
+Settings read_settings(const Table& table) {
+  Settings settings;
+  for (const auto& name : setting_names())
+    table.read(name, [&](const auto& text) { parse_setting(settings, name, text); });
+  return settings;
+}
+
+std::vector<EnvChange> read_env(const Table& table) {
+  const Table env = table.table("env", "in env", {});
+  std::vector<EnvChange> changes;
+  for (const auto& name : env.keys()) {
+    if (name.empty() || name.find_first_of(std::string_view("=\0", 2)) != std::string::npos)
+      env.fail(name, "that is not a variable's name");
+    read_change(env, name, changes);
+  }
+  return changes;
+}
+
+Scope read_scope(const Table& table, Scope outer, const std::string& python, const Environment& environment) {
+  Scope scope = std::move(outer);
+  const auto& root = table.variables().root();
+  scope.settings = overlay(std::move(scope.settings), read_settings(table));
+  std::ranges::copy(read_env(table), std::back_inserter(scope.env));
+  table.read("arch", [&](const auto& text) { scope.arch = text; });
+  table.read("each", [&](const auto& text) {
+    const auto each = from_name<Each>(lower(text));
+    if (!each) throw UsageError("'" + text + "' is not arch, device or any");
+    scope.each = *each;
+  });
+  table.read("cwd", [&](const auto& text) { scope.folder = (root / text).lexically_normal(); });
+  table.read("workers", [&](const auto& text) { scope.workers = parse_workers(text); });
+  // As in .gitignore, a name without a slash is excluded in any folder.
+  scope.exclude = scope.exclude + table.list("exclude", [&](const std::string& text) {
+    if (table.variables().lacks_value(text)) return Names{};
+    const auto expanded = table.variables().expand(text);
+    return Names{contains(expanded, "/") ? table.variables().expand_pattern(text) : expanded};
+  });
+  read_tools(table, scope.tools);
+
+  table.read("python", [&](const auto& text) {
+    scope.python_name = contains(text, "/") ? (root / text).string() : text;
+  });
+  scope.python = python.empty() ? find_python(scope.python_name, changed(environment, scope.env))
+                                : find_python(python, environment);
+  return scope;
+}
+
+Chores read_chores(const Table& table) {
+  Chores chores{{}, table.commands("setup"), table.commands("cleanup")};
+  for (const std::string key : {"must_exist", "should_exist"}) {
+    for (const Table& check : table.tables(key, "", {"path", "hint"}, "path")) {
+      if (!check.has("path")) check.fail("path", "it is missing");
+      for (auto& pattern : check.patterns("path"))
+        chores.checks.push_back(
+            {std::move(pattern), key == "must_exist", check.text("hint"), check.position("path")});
+    }
+  }
+  return chores;
+}
+
+}  // namespace testbay

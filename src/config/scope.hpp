@@ -1,0 +1,58 @@
+// What the top level of a config and a suite can both say.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "config/options.hpp"
+#include "config/settings.hpp"
+#include "config/table.hpp"
+#include "os/environment.hpp"
+#include "tools/tool.hpp"
+
+namespace testbay {
+
+// Inherited: a suite has the top level's, with its own over them.
+struct Scope {
+  Settings settings;
+  Each each = Each::any;
+  std::string arch;
+  std::vector<EnvChange> env;
+  std::string python_name;  // as the config gives it
+  std::string python;
+  std::string folder;               // in which its tests run; empty for the default
+  Names exclude;                    // patterns
+  std::optional<unsigned> workers;  // 0 for as many as there are cores
+  std::map<std::string, ToolOptions> tools;
+};
+
+struct PathCheck {
+  std::string pattern;
+  bool must = true;
+  std::string hint;
+  std::string position;
+};
+
+// Not inherited: the top level's are done once for the run, and a suite's for that suite.
+struct Chores {
+  std::vector<PathCheck> checks;
+  std::vector<Names> setup;
+  std::vector<Names> cleanup;
+};
+
+Names scope_keys();
+
+Settings read_settings(const Table& table);
+std::vector<EnvChange> read_env(const Table& table);
+// `python` is the flag's, which beats the config's.
+Scope read_scope(const Table& table, Scope outer, const std::string& python, const Environment& environment);
+Chores read_chores(const Table& table);
+
+// By default python3 or python. A path if it is found, otherwise the name that was looked for.
+std::string find_python(const std::string& name, const Environment& environment);
+// A number, or "auto", as pytest's -n takes it. Throws a UsageError.
+unsigned parse_workers(std::string_view text);
+
+}  // namespace testbay

@@ -1,0 +1,62 @@
+// What {name} stands for in a config's strings: its options, and a few built-in names. {{ and }} are braces.
+// What replaces a placeholder is not looked at again, so it stays text whatever it holds.
+#pragma once
+
+#include <array>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/names.hpp"
+
+namespace testbay {
+
+enum class OptionType { string, path, integer, duration, boolean, list, arch };
+
+template <>
+inline constexpr auto names_of<OptionType> =
+    std::to_array<std::string_view>({"string", "path", "int", "duration", "bool", "list", "arch"});
+
+struct Variable {
+  OptionType type = OptionType::string;
+  std::string text;  // empty if it has no value
+};
+
+using Replacer = std::function<std::string(std::string_view)>;
+std::string replace_placeholders(std::string_view text, const Replacer& value_of);
+
+// Copies share all but {python}, which can differ from suite to suite.
+class Variables {
+ public:
+  explicit Variables(const std::filesystem::path& root = std::filesystem::current_path());
+
+  const std::filesystem::path& root() const { return root_; }
+  void set(const std::string& name, Variable variable) { (*values_)[name] = std::move(variable); }
+  void set_python(const std::string& python) { python_.text = python; }
+  bool has(std::string_view name) const { return name == "python" || values_->contains(name); }
+
+  // All of these throw a UsageError for an unknown name.
+  const Variable& at(std::string_view name) const;
+  std::string expand(std::string_view text) const;
+  // For a list's entry, which becomes several if it is nothing but a list's placeholder.
+  std::vector<std::string> spread(std::string_view text) const;
+  // For a second expansion, of {test} alone.
+  std::string expand_all_but_test(std::string_view text) const;
+  // As a pattern for `find_paths`, below the root unless it is absolute. Only what was written is a wildcard.
+  std::string expand_pattern(std::string_view text) const;
+  // Whether it uses an option that has no value.
+  bool lacks_value(std::string_view text) const;
+
+ private:
+  std::string value_of(std::string_view name) const;
+
+  std::filesystem::path root_;
+  std::shared_ptr<std::map<std::string, Variable, std::less<>>> values_;
+  Variable python_{OptionType::path, "python3"};
+};
+
+}  // namespace testbay

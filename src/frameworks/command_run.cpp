@@ -1,0 +1,103 @@
+#include "frameworks/command_run.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "os/files.hpp"
+#include "text/cmake_regex.hpp"
+#include "text/strings.hpp"
+
+namespace testbay {
+namespace {
+
+// Longer output is searched in windows that overlap.
+constexpr std::size_t longest_window = 16U << 20U;
+constexpr std::size_t overlap = 1U << 20U;
+
+class CommandRun : public Batch {
+ public:
+  CommandRun(Invocation invocation, const PassRules& rules)
+      : invocation_(std::move(invocation)), rules_(rules) {
+    for (const auto* patterns : {&rules.pass_patterns, &rules.fail_patterns, &rules.skip_patterns}) {
+      for (const auto& pattern : *patterns) found_[pattern] = false;
+    }
+    for (const auto& file : rules.required_files) {
+      if (std::error_code ignored; !fs::exists(fs::path(invocation_.folder) / file, ignored)) missing_ = file;
+    }
+  }
+
+  Command command(Environment environment) const override {
+    return missing_.empty() ? invocation_.in(std::move(environment))
+                            : Command{{missing_}, {}, invocation_.folder};
+  }
+  void receive() override {}
+  std::vector<Progress> take_progress() override { return std::exchange(progress_, {}); }
+  bool has_own_output(std::size_t /*test*/) const override { return true; }
+
+  void route_output(std::string_view bytes, const OutputSink& sink) override {
+    sink(0, bytes);
+    if (found_.empty()) return;
+    window_ += bytes;
+    if (window_.size() < longest_window) return;
+    search();
+    window_.erase(0, window_.size() - overlap);
+  }
+
+  void finish(std::optional<ProcessEnd> end, const OutputSink& /*sink*/) override {
+    if (!end || (end->how != ProcessEnd::How::exited && end->how != ProcessEnd::How::not_started)) return;
+    search();
+    auto [outcome, message] = judge(*end);
+    progress_.emplace_back(progress::Verdict{0, outcome, now() - started_, std::move(message)});
+  }
+
+ private:
+  void search() {
+    if (contains(window_, "\r\n")) window_ = replace_all(window_, "\r\n", "\n");
+    for (auto& [pattern, found] : found_) found = found || cmake_regex_finds(pattern, window_);
+  }
+
+  const std::string* first_found(const std::vector<std::string>& patterns) const {
+    const auto match =
+        std::ranges::find_if(patterns, [&](const std::string& pattern) { return found_.at(pattern); });
+    return match == patterns.end() ? nullptr : &*match;
+  }
+
+  // Empty if nothing speaks against it.
+  std::string fault(const ProcessEnd& end) const {
+    if (const auto* pattern = first_found(rules_.fail_patterns))
+      return "its output matches the failing pattern " + *pattern;
+    if (rules_.pass_patterns.empty()) return end.exited_with(0) ? "" : "the command " + end.describe();
+    if (first_found(rules_.pass_patterns) != nullptr) return "";
+    return "its output matches no passing pattern: " + join(rules_.pass_patterns, "  ");
+  }
+
+  std::pair<Outcome, std::string> judge(const ProcessEnd& end) const {
+    if (!missing_.empty())
+      return {Outcome::error, "never started: the required file " + missing_ + " is missing"};
+    if (end.how == ProcessEnd::How::not_started)
+      return {Outcome::error, invocation_.argv[0] + " " + end.describe()};
+    if (end.value == rules_.skip_status) return {Outcome::skipped, "the command " + end.describe()};
+    if (const auto* pattern = first_found(rules_.skip_patterns))
+      return {Outcome::skipped, "its output matches the skipping pattern " + *pattern};
+    auto why = fault(end);
+    if (!rules_.will_fail) return {why.empty() ? Outcome::passed : Outcome::failed, std::move(why)};
+    if (why.empty()) return {Outcome::failed, "it has WILL_FAIL, and did not fail"};
+    return {Outcome::passed, "as WILL_FAIL asks, " + why};
+  }
+
+  Invocation invocation_;
+  const PassRules& rules_;
+  std::string missing_;  // then that is run in place of the test, and cannot start
+  std::map<std::string, bool> found_;
+  std::string window_;
+  std::vector<Progress> progress_ = {progress::Began{0}};
+  double started_ = now();
+};
+
+}  // namespace
+
+std::unique_ptr<Batch> new_command_run(Invocation invocation, const PassRules& rules) {
+  return std::make_unique<CommandRun>(std::move(invocation), rules);
+}
+
+}  // namespace testbay

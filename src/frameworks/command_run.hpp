@@ -1,0 +1,25 @@
+// One test that is a whole process, judged by its exit status and, as CTest can, by its output.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "frameworks/framework.hpp"
+
+namespace testbay {
+
+struct PassRules {
+  std::optional<int> skip_status;
+  bool will_fail = false;
+  // In CMake's syntax. With any of the first kind, one must match and the exit status does not count.
+  std::vector<std::string> pass_patterns;
+  std::vector<std::string> fail_patterns;
+  std::vector<std::string> skip_patterns;
+  std::vector<std::string> required_files;
+};
+
+std::unique_ptr<Batch> new_command_run(Invocation invocation, const PassRules& rules);
+
+}  // namespace testbay

@@ -1,0 +1,31 @@
+// What the adapters of several frameworks do alike.
+#pragma once
+
+#include <functional>
+#include <initializer_list>
+
+#include "frameworks/framework.hpp"
+
+namespace testbay {
+
+// Throws a UsageError for an argument that would hide tests from the runner. Each flag comes with advice.
+void refuse_flags(const std::vector<std::string>& args,
+                  std::initializer_list<std::pair<std::string_view, std::string_view>> flags);
+
+// Throws a UsageError unless each name that was asked for is there.
+void check_names(const std::vector<std::string>& asked, const std::vector<std::string>& there);
+
+// Throws a SetupError if it is too large to be a list of tests.
+std::string read_listing_file(const std::filesystem::path& path);
+
+// How many of the tests, from the front, can be named in one argument. At least one.
+std::size_t count_within_one_argument(const std::vector<const Test*>& tests,
+                                      const std::function<std::size_t(const Test&)>& length_of);
+
+// Whether the host stack shows that no test was running. The lists have parts of the names of the
+// framework's functions: those that run one test, and those that run them all.
+bool stack_is_outside(const Finding& finding, const std::filesystem::path& binary,
+                      std::initializer_list<std::string_view> of_test,
+                      std::initializer_list<std::string_view> of_run);
+
+}  // namespace testbay

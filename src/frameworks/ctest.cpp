@@ -1,0 +1,231 @@
+#include "frameworks/ctest.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <unordered_map>
+
+#include "frameworks/common.hpp"
+#include "frameworks/ctest_listing.hpp"
+#include "frameworks/gtest.hpp"
+#include "frameworks/gtest_batch.hpp"
+#include "model/error.hpp"
+#include "os/files.hpp"
+#include "text/printable.hpp"
+#include "text/strings.hpp"
+
+namespace testbay {
+namespace {
+
+using Names = std::vector<std::string>;
+
+constexpr std::string_view filter_flag = "--gtest_filter=";
+
+fs::path find_ctest(const fs::path& folder, const Environment& environment) {
+  // The one that belongs to the CMake that made the folder understands all that it wrote.
+  const auto cache = read_file(folder / "CMakeCache.txt").value_or("");
+  const fs::path own = trim(cut(cut(cache, "\nCMAKE_CTEST_COMMAND:INTERNAL=").second, "\n").first);
+  if (is_executable(own)) return own;
+  if (const auto on_path = find_program("ctest", environment)) return *on_path;
+  throw SetupError("ctest is needed to list the tests in " + folder.string() + ", and is not on PATH");
+}
+
+// The test's GoogleTest name, if gtest_discover_tests made the entry and only GoogleTest judges it.
+std::string gtest_name_of(const CtestEntry& entry) {
+  const auto& argv = entry.invocation.argv;
+  const PassRules& rules = entry.rules;
+  const bool is_plain =
+      !rules.will_fail && !rules.skip_status && rules.pass_patterns.empty() && rules.fail_patterns.empty() &&
+      rules.required_files.empty() &&
+      std::ranges::all_of(rules.skip_patterns, [](const auto& p) { return contains(p, "  SKIPPED "); });
+  if (!is_plain || argv.size() < 3 || !argv[1].starts_with(filter_flag) ||
+      argv[2] != "--gtest_also_run_disabled_tests")
+    return "";
+  const auto is_for_gtest = [](const std::string& arg) { return arg.starts_with("--gtest_"); };
+  const auto name = argv[1].substr(filter_flag.size());
+  const bool is_one_test = name.find_first_of("*?:-") == std::string::npos;
+  return is_one_test && std::none_of(argv.begin() + 3, argv.end(), is_for_gtest) ? name : "";
+}
+
+// Works out from all the entries how each stands to the others.
+class Orderings {
+ public:
+  Orderings(const std::vector<CtestEntry>& entries, const Names& ids) {
+    for (std::size_t i = 0; i < entries.size(); ++i) {
+      if (entries[i].disabled) continue;
+      ids_[entries[i].name].push_back(ids[i]);
+      for (const auto& fixture : entries[i].sets_up) fixtures_[fixture].setups.push_back(ids[i]);
+      for (const auto& fixture : entries[i].cleans_up) fixtures_[fixture].cleanups.push_back(ids[i]);
+      for (const auto& fixture : entries[i].fixtures) fixtures_[fixture].users.push_back(ids[i]);
+      awaited_.insert(entries[i].depends.begin(), entries[i].depends.end());
+    }
+  }
+
+  std::shared_ptr<const Ordering> of(const CtestEntry& entry) {
+    const auto add = [](Names& names, const Names& more) {
+      names.insert(names.end(), more.begin(), more.end());
+    };
+    Ordering ordering{{}, {}, {}, entry.locks, entry.serial};
+    for (const auto& name : entry.depends) add(ordering.after, ids_[name]);
+    for (const auto& name : entry.fixtures) {
+      add(ordering.needs, fixtures_[name].setups);
+      add(ordering.brings, fixtures_[name].setups);
+      add(ordering.brings, fixtures_[name].cleanups);
+    }
+    for (const auto& name : entry.cleans_up) {
+      add(ordering.after, fixtures_[name].setups);
+      add(ordering.after, fixtures_[name].users);
+    }
+    ordering.takes_turns = awaited_.contains(entry.name) || !entry.depends.empty() ||
+                           !entry.fixtures.empty() || !entry.sets_up.empty() || !entry.cleans_up.empty();
+    if (!ordering.takes_turns && !ordering.serial && ordering.locks.empty()) return nullptr;
+    return std::make_shared<const Ordering>(std::move(ordering));
+  }
+
+ private:
+  struct Fixture {
+    Names setups;
+    Names users;
+    Names cleanups;
+  };
+
+  std::unordered_map<std::string, Names> ids_;
+  std::map<std::string, Fixture> fixtures_;
+  std::set<std::string> awaited_;
+};
+
+class Ctest : public BatchFramework {
+ public:
+  Ctest(const Suite& suite, const fs::path& base, const Environment& environment)
+      : suite_(suite),
+        folder_((base / suite.paths.at(0)).lexically_normal()),
+        ctest_(find_ctest(folder_, environment)) {
+    refuse_flags(suite.args, {{"--output-junit", "use --junit"},
+                              {"--stop-on-failure", "use --max-fail 1"},
+                              {"--timeout", "give it before the --"},
+                              {"--repeat", "each test is run and reported once"},
+                              {"-T", "use --tools"},
+                              {"-S", "that would run a script"},
+                              {"-D", "that would run a dashboard"}});
+  }
+
+  fs::path program() const override { return {}; }
+
+  std::optional<Command> list_command(Environment environment, const fs::path& scratch) override {
+    Names argv = {ctest_};
+    argv.insert(argv.end(), suite_.args.begin(), suite_.args.end());
+    argv.emplace_back("--show-only=json-v1");
+    // gtest_discover_tests can list a program's tests at this point.
+    return Command{argv, without_gtest_overrides(std::move(environment)), folder_, scratch / "list.json"};
+  }
+
+  std::vector<Test> read_listing(const fs::path& scratch) override {
+    auto entries = parse_ctest_listing(read_listing_file(scratch / "list.json"));
+    Names names;
+    Names ids;
+    std::unordered_map<std::string, unsigned> copies;  // CMake lets tests of different folders share a name
+    for (const auto& entry : entries) {
+      const unsigned copy = ++copies[entry.name];
+      names.push_back(entry.name + (copy > 1 ? "#" + std::to_string(copy) : ""));
+      ids.push_back(suite_.name + "::" + printable_name(names.back()));
+    }
+    check_names(suite_.only, names);
+    const std::set<std::string> only(suite_.only.begin(), suite_.only.end());
+    Orderings orderings(entries, ids);
+    std::vector<Test> tests;
+    for (std::size_t i = 0; i < entries.size(); ++i) {
+      Test& test = tests.emplace_back(describe(entries[i], ids[i]));
+      test.ordering = orderings.of(entries[i]);
+      test.is_asked_for = only.empty() || only.contains(names[i]);
+      keep(std::move(entries[i]), test);
+    }
+    return tests;
+  }
+
+  std::size_t capacity(const std::vector<const Test*>& tests) const override {
+    const Invocation* shared = ways_.at(tests.at(0)->id).shared;
+    const auto most = shared == nullptr ? 1 : gtest_capacity(tests);
+    std::size_t count = 1;
+    while (count < most && ways_.at(tests[count]->id).shared == shared) ++count;
+    return count;
+  }
+
+  std::unique_ptr<Batch> new_batch(const std::vector<const Test*>& tests, BatchPlace place) const override {
+    const Way& way = ways_.at(tests.at(0)->id);
+    if (way.shared == nullptr) return new_command_run(way.own->invocation, way.own->rules);
+    Invocation invocation = *way.shared;
+    invocation.argv[1] += gtest_filter(tests, {});
+    return new_gtest_batch(std::move(invocation), tests, std::move(place));
+  }
+
+ private:
+  // One or the other.
+  struct Way {
+    const Invocation* shared = nullptr;
+    std::unique_ptr<CtestEntry> own;
+  };
+
+  static Test describe(const CtestEntry& entry, const std::string& id) {
+    Test test;
+    test.id = test.file = id;
+    test.tags = entry.labels;
+    test.company = Company::never;
+    if (entry.timeout)
+      test.settings.emplace_back(
+          "timeout", *entry.timeout > 0 ? std::to_string(*entry.timeout) : std::string(no_timeout));
+    if (entry.gpus > 0) test.settings.emplace_back("gpus", std::to_string(entry.gpus));
+    if (entry.wants_whole_gpu) test.settings.emplace_back("exclusive", "true");
+    if (entry.disabled) {
+      test.outcome = Outcome::skipped;
+      test.message = "disabled";
+    } else if (entry.invocation.argv.empty()) {
+      test.outcome = Outcome::error;
+      test.message =
+          "never started: CTest cannot find its program; build it, or name a configuration with -- -C NAME";
+    }
+    return test;
+  }
+
+  void keep(CtestEntry entry, Test& test) {
+    if (test.outcome) return;
+    auto name = gtest_name_of(entry);
+    const auto& program = entry.invocation.argv[0];
+    if (!name.empty() && !is_gtest_.contains(program)) is_gtest_[program] = is_gtest_binary(program);
+    if (!name.empty() && is_gtest_[program]) {
+      entry.invocation.argv[1] = filter_flag;
+      const Invocation& shared = *invocations_.insert(entry.invocation).first;
+      entry.invocation.argv[1] += name;
+      // A second entry for one test needs a process of its own to run in.
+      if (batched_.emplace(&shared, name).second) {
+        test.file = cut(name, ".").first;
+        test.name = std::move(name);
+        test.company = Company::may_share;
+        ways_[test.id].shared = &shared;
+        return;
+      }
+    }
+    ways_[test.id].own = std::make_unique<CtestEntry>(std::move(entry));
+  }
+
+  Suite suite_;
+  fs::path folder_;
+  fs::path ctest_;
+  std::map<std::string, bool> is_gtest_;
+  std::set<Invocation> invocations_;
+  std::set<std::pair<const Invocation*, std::string>> batched_;
+  std::unordered_map<std::string, Way> ways_;
+};
+
+}  // namespace
+
+bool is_ctest_folder(const fs::path& path) {
+  std::error_code ignored;
+  return fs::exists(path / "CTestTestfile.cmake", ignored);
+}
+
+std::unique_ptr<BatchFramework> make_ctest(const Suite& suite, const fs::path& base,
+                                           const Environment& environment) {
+  return std::make_unique<Ctest>(suite, base, environment);
+}
+
+}  // namespace testbay

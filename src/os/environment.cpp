@@ -1,0 +1,40 @@
+#include "os/environment.hpp"
+
+#include <unistd.h>
+
+#include "text/strings.hpp"
+
+namespace testbay {
+
+Environment inherited_environment() {
+  Environment environment;
+  for (char** entry = environ; *entry != nullptr; ++entry) environment.emplace(cut(*entry, "="));
+  return environment;
+}
+
+std::optional<std::string> lookup(const Environment& environment, std::string_view name) {
+  const auto found = environment.find(name);
+  return found == environment.end() ? std::nullopt : std::optional(found->second);
+}
+
+Environment changed(Environment environment, const std::vector<EnvChange>& changes) {
+  using Action = EnvChange::Action;
+  for (const auto& [name, action, value, separator] : changes) {
+    if (action == Action::unset) {
+      environment.erase(name);
+      continue;
+    }
+    std::string& present = environment[name];
+    // An empty entry in a search path would be the current folder.
+    if (action == Action::set || present.empty()) {
+      present = value;
+    } else if (action == Action::prepend) {
+      present.insert(0, value + separator);
+    } else if (action == Action::append) {
+      present += separator + value;
+    }
+  }
+  return environment;
+}
+
+}  // namespace testbay

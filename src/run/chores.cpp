@@ -1,0 +1,109 @@
+#include "run/chores.hpp"
+
+#include <csignal>
+
+#include "devices/masks.hpp"
+#include "plan/lanes.hpp"
+#include "text/printable.hpp"
+#include "text/strings.hpp"
+#include "text/units.hpp"
+
+namespace testbay {
+namespace {
+
+constexpr std::size_t longest_output = 30'000;
+
+std::vector<Command> commands_of(const Plan& plan, const Scope& scope, const std::vector<Names>& all) {
+  Environment environment = changed(plan.environment, scope.env);
+  const auto is_like_first = [&](const Device& device) { return device.vendor == plan.devices()[0].vendor; };
+  // Of two vendors, only the inherited masks can say which devices are ours.
+  if (!plan.devices().empty() && std::ranges::all_of(plan.devices(), is_like_first))
+    show_only(plan.devices(), plan.machine, environment);
+  std::vector<Command> commands;
+  for (Names argv : all) {
+    argv[0] = locate_program(argv[0], plan.base(), environment);
+    commands.push_back(
+        {std::move(argv), environment, scope.folder.empty() ? plan.base().string() : scope.folder, "", true});
+  }
+  return commands;
+}
+
+}  // namespace
+
+ChoreRunner::ChoreRunner(EventLoop& loop, const Plan& plan, std::size_t stage,
+                         const std::filesystem::path& folder)
+    : keeper_(loop, [this] { pump(); }),
+      limits_(limits_for(plan.options, plan.stages[stage].config.scope.settings)),
+      watchdog_(limits_.grace),
+      log_(folder, "workers/stage-" + std::to_string(stage) + ".log") {
+  const SuiteConfig& config = plan.stages[stage].config;
+  setup_ = commands_of(plan, config.scope, config.chores.setup);
+  cleanup_ = commands_of(plan, config.scope, config.chores.cleanup);
+}
+
+void ChoreRunner::set_up() {
+  keeper_.bequeath(cleanup_);
+  queue_.assign(setup_.begin(), setup_.end());
+  start_next();
+}
+
+void ChoreRunner::clean_up(std::vector<Command> first) {
+  cleaning_ = true;
+  queue_.assign(first.begin(), first.end());
+  queue_.insert(queue_.end(), cleanup_.begin(), cleanup_.end());
+  start_next();
+}
+
+void ChoreRunner::interrupt(bool everything) {
+  if (everything) {
+    cleanup_.clear();
+    keeper_.bequeath({});
+  }
+  if (!running_ || (cleaning_ && !everything)) return;
+  queue_.clear();
+  watchdog_.stop(Watchdog::Cause::interrupt, everything ? Watchdog::Step::kill : Watchdog::Step::terminate,
+                 now());
+}
+
+void ChoreRunner::start_next() {
+  running_.reset();
+  watchdog_.reset();
+  if (queue_.empty()) return;
+  running_ = std::move(queue_.front());
+  queue_.pop_front();
+  keeper_.run(*running_);
+  if (cleaning_) keeper_.bequeath({queue_.begin(), queue_.end()});
+  watchdog_.arm(now() + limits_.startup);
+}
+
+void ChoreRunner::tick(double now) {
+  while (const auto step = watchdog_.poll(now)) {
+    if (step == Watchdog::Step::terminate) keeper_.signal_tree(SIGTERM);
+    if (step == Watchdog::Step::kill) keeper_.signal_tree(SIGKILL);
+    if (step != Watchdog::Step::give_up) continue;
+    keeper_.abandon();
+    pump();
+  }
+}
+
+void ChoreRunner::pump() {
+  for (auto end = keeper_.poll();; end = keeper_.poll()) {
+    keeper_.read_output([&](std::string_view bytes) {
+      log_.write(bytes);
+      output_ = abridge(output_ + std::string(bytes), 4 * longest_output);
+    });
+    if (!end || !running_) return;
+    const auto cause = watchdog_.cause();
+    const bool failed = cause ? cause == Watchdog::Cause::timeout : !end->exited_with(0);
+    const auto how = cause ? "timed out after " + format_duration(limits_.startup) : end->describe();
+    const auto what = (cleaning_ ? "clean-up failed: " : "set-up failed: ") +
+                      fit(printable_name(join(running_->argv, " ")), 200);
+    ended_.push_back({failed ? what + " " + how : "",
+                      abridge(trim(std::exchange(output_, {})), longest_output), log_.finish(),
+                      !running_->leaves_daemons});
+    if (failed && !cleaning_) queue_.clear();
+    start_next();
+  }
+}
+
+}  // namespace testbay

@@ -1,0 +1,224 @@
+// What the slots report.
+#include <algorithm>
+
+#include "model/error.hpp"
+#include "plan/lanes.hpp"
+#include "run/dispatcher_parts.hpp"
+#include "run/out_of_memory.hpp"
+#include "text/strings.hpp"
+
+namespace testbay {
+namespace {
+
+constexpr unsigned most_failed_starts = 3;
+// Each time that suppressed findings use a tool's print limit up, it grows by this factor, up to the highest.
+constexpr std::uint64_t print_limit_growth = 100;
+constexpr std::uint64_t highest_print_limit = 1'000'000;
+
+// The same for the same ids in any order.
+std::size_t fingerprint(const std::vector<Test>& tests) {
+  std::size_t sum = 0;
+  for (const auto& test : tests) sum += std::hash<std::string>()(test.id);
+  return sum;
+}
+
+}  // namespace
+
+// For the tests whose mark or override names a tool that their suite does not.
+void Dispatcher::add_lanes(LaneId like, const std::set<std::string>& tools) {
+  const bool is_stopped = !end_.reason.empty() || !stages_[plan_.lanes[like].stage].stopped.empty();
+  for (const auto& tool : is_stopped ? std::set<std::string>{} : tools) {
+    const Lane& model = plan_.lanes[like];
+    const auto exists = [&](const Lane& lane) {
+      return lane.key == LaneKey{model.key.suite, model.key.target, tool} &&
+             lane.suite.paths == model.suite.paths;
+    };
+    if (std::ranges::any_of(plan_.lanes, exists)) continue;
+    try {
+      add_lane_under(plan_, model, tool);
+    } catch (const Error& error) {
+      tally_.fail_setup(like, error.status(), error.what(), "");
+      continue;
+    }
+    open_new_lanes();
+  }
+}
+
+bool Dispatcher::has_other_slot(const SlotEntry& entry) const {
+  return std::ranges::any_of(slots_, [&](const auto& other) {
+    return other.first != entry.id && other.second.lane == entry.lane && !other.second.slot->closing();
+  });
+}
+
+void Dispatcher::note(LaneId lane, const std::string& text) {
+  if (notes_.insert(plan_.lanes[lane].key.suite + text).second) {
+    observer_.observe(event::Note{plan_.lanes[lane].key.suite + ": " + text});
+  }
+}
+
+void Dispatcher::handle(SlotEntry& entry, report::Listed& listed) {
+  LaneState& lane = lanes_[entry.lane];
+  if (!std::exchange(lane.known.listed, true)) {
+    lane.fingerprint = fingerprint(listed.tests);
+    Lane& planned = plan_.lanes[entry.lane];
+    StageState& stage = stages_[planned.stage];
+    stage.max_fail = std::max<std::size_t>(stage.max_fail, listed.max_fail);
+    if (planned.suite.junit.empty()) planned.suite.junit = listed.junit;
+    if (listed.epilogue && !plan_.list_only) stage.epilogue = {std::move(*listed.epilogue)};
+    scheduler_.listed(entry.lane);
+    const auto added = tally_.add_tests(entry.lane, std::move(listed.tests));
+    if (end_.reason.empty() && stage.stopped.empty())
+      precedence_.add(planned.stage, added.to_run, added.decided);
+    add_lanes(entry.lane, added.tools);
+  } else if (fingerprint(listed.tests) != lane.fingerprint) {
+    note(entry.lane,
+         "the ids of its tests differ between processes, so it keeps to the worker that listed them");
+    scheduler_.keep_to_present_slots(entry.lane);
+    if (has_other_slot(entry)) close(entry, false);
+  }
+}
+
+void Dispatcher::handle(const SlotEntry& entry, const report::StartFailed& failure) {
+  LaneState& lane = lanes_[entry.lane];
+  if (!memory_.check(entry.id, now())) return;
+  if (!lane.known.listed && !has_other_slot(entry)) {
+    abandon(entry.lane, failure.status, "cannot list the tests: " + failure.message, failure.log);
+  } else if (!has_other_slot(entry) && ++lane.failed_starts >= most_failed_starts) {
+    abandon(entry.lane, exit_status::setup, "cannot start a worker: " + failure.message, failure.log);
+  } else {
+    if (lane.known.listed)
+      note(entry.lane, "a further worker could not start, so fewer are used: " +
+                           std::string(cut(failure.message, "\n").first));
+    scheduler_.keep_to_present_slots(entry.lane);
+  }
+}
+
+void Dispatcher::handle(const SlotEntry& entry, const report::ForkFailed& /*failure*/) {
+  stop_forking(entry.lane);
+}
+
+void Dispatcher::handle(const SlotEntry& entry, const report::Allocated& bytes) {
+  memory_.told(entry.id, bytes.held, bytes.peak);
+}
+
+void Dispatcher::handle(const SlotEntry& entry, const report::Stuck& /*stuck*/) {
+  memory_.give_up_on(entry.id);
+}
+
+void Dispatcher::handle(const SlotEntry& entry, const report::Began& began) {
+  scheduler_.job_began(entry.id, now());
+  if (judge_.awaits(began.job, entry.order))
+    observer_.observe(event::Started{began.job, entry.id, now() - started_});
+}
+
+void Dispatcher::handle(const SlotEntry& entry, const report::Provisional& passed) {
+  if (judge_.awaits(passed.job, entry.order)) observer_.observe(event::Provisional{passed.job});
+}
+
+// An expected failure needs no trial, and is no culprit for others.
+bool Dispatcher::meets_expectation(report::Tried& tried) {
+  const Expectation* expected = jobs_[tried.job].expectation;
+  Attempt& attempt = tried.attempt;
+  if (expected == nullptr || attempt.crowded_out ||
+      std::ranges::count(expected->outcomes, attempt.outcome) == 0)
+    return false;
+  attempt.outcome = Outcome::xfailed;
+  attempt.message = "expected " + expected->describe() + ": " + attempt.message;
+  return true;
+}
+
+void Dispatcher::handle(SlotEntry& entry, report::Tried& tried) {
+  Attempt& attempt = tried.attempt;
+  // A failure on a device that has since stopped answering says nothing of the test. But if it is the test
+  // that will not die, it stands.
+  const bool was_cut_short = attempt.outcome == Outcome::not_run && entry.device_lost;
+  if (was_cut_short || (fails_run(attempt.outcome) && attempt.outcome != Outcome::timeout &&
+                        !memory_.check(entry.id, now()))) {
+    if (entry.order.trial == 0) requeue(entry.lane, {tried.job}, false);
+    return;
+  }
+  attempt.gpu_memory = memory_.take_peak(entry.id);
+  attempt.crowded_out = ran_out_of_memory(attempt, workshop_.folder) && scheduler_.was_crowded(entry.id);
+  judge_.ran(tried.job, attempt);
+  const bool under_tool = plan_.lanes[entry.lane].tool != nullptr;
+  if (!judge_.awaits(tried.job, entry.order) || tally_.is_finished(tried.job)) {
+    tally_.keep_unclaimed(entry.lane, std::move(attempt.findings), attempt.log);
+  } else if (attempt.outcome == Outcome::not_run) {
+    if (!judge_.has_case(tried.job)) tally_.finish(tried.job, attempt.outcome, attempt.message, attempt.log);
+  } else if (meets_expectation(tried)) {
+    judge_.attempted(tried.job, std::move(attempt));
+  } else if (under_tool && !fails_run(attempt.outcome) && !judge_.has_case(tried.job)) {
+    entry.provisional.push_back(std::move(tried));
+  } else {
+    entry.trial_passed = entry.trial_passed || !fails_run(attempt.outcome);
+    const bool is_first_failure = fails_run(attempt.outcome) && !judge_.has_case(tried.job);
+    const Attempt copy = is_first_failure ? attempt : Attempt{};
+    judge_.attempted(tried.job, std::move(attempt));
+    if (is_first_failure && judge_.has_case(tried.job)) observer_.observe(event::Suspected{tried.job, copy});
+  }
+}
+
+void Dispatcher::handle(const SlotEntry& entry, report::Returned& returned) {
+  if (entry.order.trial == 0) requeue(entry.lane, std::move(returned.jobs), returned.together);
+}
+
+void Dispatcher::handle(const SlotEntry& entry, const report::OrderDone& /*done*/) {
+  scheduler_.order_done(entry.id, now());
+  if (entry.order.trial != 0) judge_.trial_ended(entry.order, now() - entry.ordered_at);
+}
+
+void Dispatcher::handle(const SlotEntry& entry, report::Problem& problem) {
+  if (problem.findings.empty() && !memory_.check(entry.id, now())) return;
+  for (const auto& finding : problem.findings)
+    lanes_[entry.lane].known.outside_findings.insert(finding.key());
+  tally_.blame_suite(entry.lane, problem.message, std::move(problem.findings), problem.log);
+}
+
+void Dispatcher::handle(const SlotEntry& entry, report::Unclaimed& found) {
+  tally_.keep_unclaimed(entry.lane, std::move(found.findings), found.log);
+}
+
+void Dispatcher::handle(SlotEntry& entry, const report::ToolClosed& closed) {
+  using State = Closing::State;
+  const Closing& closing = closed.closing;
+  auto provisional = std::exchange(entry.provisional, {});
+  const bool trial_passed = std::exchange(entry.trial_passed, false);
+  std::uint64_t& print_limit = lanes_[entry.lane].known.print_limit;
+  const bool can_print_more = closing.state == State::drowned && closed.print_limit < highest_print_limit;
+  if (can_print_more) print_limit = std::max(print_limit, closed.print_limit * print_limit_growth);
+  for (const auto& [rule, count] : can_print_more ? SuppressedCounts{} : closed.suppressed)
+    observer_.observe(event::Suppressed{rule->describe(), rule->reason, count});
+  if (closing.proves()) {
+    const auto ran = [](const report::Tried& tried) { return tried.attempt.outcome != Outcome::skipped; };
+    if (trial_passed || std::ranges::any_of(provisional, ran)) {
+      tally_.count_tool_instance(entry.lane, closing.state == State::checked, closed.log);
+    }
+    for (auto& [job, attempt] : provisional) judge_.attempted(job, std::move(attempt));
+    return;
+  }
+  if (closing.state == State::unusable) abandon(entry.lane, exit_status::setup, closing.reason, closed.log);
+  if (closing.state == State::disagrees) lanes_[entry.lane].known.tool_hides_repeats = true;
+  // Errors that were counted and never shown, or a verdict that has already relied on this instance.
+  if (!closed.explained && (closing.state == State::disagrees || trial_passed)) {
+    tally_.blame_suite(entry.lane, closing.reason, {}, closed.log);
+  }
+  std::vector<JobId> again;
+  for (const auto& [job, attempt] : provisional) {
+    if (closed.explained || can_print_more || unproven_once_.insert(job).second) {
+      again.push_back(job);
+    } else {
+      tally_.finish(job, Outcome::error, "not proven clean in two attempts: " + closing.reason, closed.log);
+    }
+  }
+  if (!closed.explained && !again.empty()) note(entry.lane, closing.reason + ", so its tests run again");
+  requeue(entry.lane, std::move(again), false);
+}
+
+void Dispatcher::stop_forking(LaneId lane) {
+  lanes_[lane].known.templates = false;
+  note(lane,
+       "its tests do not work in a forked worker, so workers are started afresh; --no-fork skips finding "
+       "that out");
+}
+
+}  // namespace testbay

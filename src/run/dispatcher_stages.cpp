@@ -1,0 +1,171 @@
+// When each suite begins and ends: after those that it waits for, and between its set-up and its clean-up.
+#include <algorithm>
+
+#include "model/error.hpp"
+#include "plan/lanes.hpp"
+#include "run/dispatcher_parts.hpp"
+#include "text/strings.hpp"
+
+namespace testbay {
+namespace {
+
+// A set-up command's output is shown if it is no more than a remark. It is in the log either way.
+constexpr std::size_t most_lines_shown = 4;
+
+}  // namespace
+
+// Returns whether anything came of it.
+bool Dispatcher::advance_stage(std::size_t index) {
+  using Phase = StageState::Phase;
+  StageState& stage = stages_[index];
+  const auto is_done = [&](std::size_t other) { return stages_[other].phase == Phase::done; };
+  if (stage.chores) take_chores(index);
+  if (stage.chores && stage.chores->is_busy()) return false;
+  switch (stage.phase) {
+    case Phase::waiting:
+      if (index != whole_run && stages_[whole_run].phase != Phase::running) return false;
+      if (!plan_.list_only && !std::ranges::all_of(plan_.stages[index].after, is_done)) return false;
+      begin_stage(index);
+      return true;
+    case Phase::setting_up: open_stage(index); return true;
+    case Phase::running:
+      if (is_over(index)) {
+        end_stage(index);
+        return true;
+      }
+      return judge_.has_rulings();
+    case Phase::cleaning_up:
+      stage.chores.reset();
+      if (tally_.failures_in(index) > 0 && !plan_.stages[index].advisory)
+        stage.obstacle = plan_.stages[index].name() + " failed";
+      stage.phase = Phase::done;
+      return true;
+    case Phase::done: break;
+  }
+  return false;
+}
+
+void Dispatcher::begin_stage(std::size_t index) {
+  StageState& state = stages_[index];
+  Stage& stage = plan_.stages[index];
+  state.phase = StageState::Phase::done;
+  state.obstacle = stages_[whole_run].obstacle;
+  for (const auto need : plan_.list_only ? std::vector<std::size_t>{} : stage.needs) {
+    if (state.obstacle.empty()) state.obstacle = stages_[need].obstacle;
+  }
+  apply_condition(plan_, stage);
+  if (!stage.left_out.empty()) {
+    if (plan_.list_only || stage.left_out != not_asked_for)
+      observer_.observe(event::LeftOut{stage.name(), stage.left_out});
+    return;
+  }
+  if (!stage.has_lanes && !end_.reason.empty()) return;
+  if (!state.obstacle.empty()) {
+    tally_.block(own_lane(index), "not run, since " + state.obstacle);
+    return;
+  }
+  state.phase = StageState::Phase::setting_up;
+  if (plan_.list_only) return;
+  for (const auto need : stage.needs) {
+    if (plan_.stages[need].left_out == not_asked_for)
+      plan_.notes.push_back(stage.name() + " runs without " + plan_.stages[need].name() +
+                            ", which it needs, but which was not asked for");
+  }
+  if (!stage.config.description.empty())
+    plan_.notes.push_back(stage.name() + ": " + stage.config.description);
+  pass_on_notes();
+  if (stage.config.chores.setup.empty() && stage.config.chores.cleanup.empty()) return;
+  state.chores = std::make_unique<ChoreRunner>(loop_, plan_, index, workshop_.folder);
+  state.chores->set_up();
+}
+
+void Dispatcher::open_stage(std::size_t index) {
+  Stage& stage = plan_.stages[index];
+  stages_[index].phase = StageState::Phase::running;
+  if (index == whole_run && tally_.failures_in(index) > 0) stages_[index].obstacle = "the set-up failed";
+  if (stage.has_lanes || tally_.failures_in(index) > 0 || !end_.reason.empty()) return;
+  try {
+    stage.advisory = holds_for_any(stage.config.advisory, subjects_of(plan_, stage));
+    find_parts(stage, plan_.base());
+    add_lanes_of(plan_, index);
+  } catch (const Error& error) {
+    const bool may_be_made =
+        !stage.after.empty() || !stage.config.chores.setup.empty() || !plan_.config.chores.setup.empty();
+    if (plan_.list_only && may_be_made && error.status() == exit_status::setup) {
+      observer_.observe(event::LeftOut{
+          stage.name(), std::string("cannot be listed before what it waits for has run: ") + error.what()});
+    } else {
+      tally_.fail_setup(own_lane(index), error.status(), error.what(), "");
+    }
+  }
+  pass_on_notes();
+  open_new_lanes();
+}
+
+bool Dispatcher::is_over(std::size_t index) {
+  if (index == whole_run) {
+    return std::all_of(stages_.begin() + 1, stages_.end(),
+                       [](const StageState& stage) { return stage.phase == StageState::Phase::done; });
+  }
+  const auto& lanes = stages_[index].lanes;
+  const auto is_its = [&](const auto& slot) { return plan_.lanes[slot.second.lane].stage == index; };
+  if (std::ranges::any_of(slots_, is_its) ||
+      std::ranges::any_of(lanes, [&](LaneId lane) { return scheduler_.has_work(lane); }))
+    return false;
+  judge_.conclude(lanes);
+  return !judge_.has_rulings() &&
+         std::ranges::none_of(lanes, [&](LaneId lane) { return precedence_.holds(lane); });
+}
+
+void Dispatcher::end_stage(std::size_t index) {
+  StageState& state = stages_[index];
+  state.phase = StageState::Phase::cleaning_up;
+  if (plan_.list_only) return;
+  for (const LaneId lane : state.lanes) tally_.end_lane(lane);
+  const auto shortfall =
+      plan_.stages[index].config.required && end_.reason.empty() ? tally_.shortfall_of(index) : "";
+  if (!shortfall.empty())
+    tally_.blame_suite(own_lane(index), "the suite is required, and " + shortfall, {}, "");
+  if (end_.status != 0) state.epilogue.clear();
+  if (!state.chores && !state.epilogue.empty())
+    state.chores = std::make_unique<ChoreRunner>(loop_, plan_, index, workshop_.folder);
+  if (state.chores) state.chores->clean_up(std::move(state.epilogue));
+}
+
+void Dispatcher::take_chores(std::size_t index) {
+  for (const auto& [failure, output, log, is_report] : stages_[index].chores->take_ended()) {
+    const auto message = output.empty() ? failure : failure + '\n' + output;
+    if (!failure.empty() && stages_[index].phase == StageState::Phase::setting_up) {
+      tally_.fail_setup(own_lane(index), exit_status::setup, message, log);
+    } else if (!failure.empty()) {
+      tally_.blame_suite(own_lane(index),
+                         is_report ? "its plugins have failed the session\n" + output : message, {}, log);
+    } else if (!output.empty() && (is_report || split(output, '\n').size() <= most_lines_shown)) {
+      observer_.observe(
+          event::Note{plan_.stages[index].name() + (contains(output, "\n") ? ":\n" : ": ") + output});
+    }
+  }
+}
+
+// For what concerns the suite whatever the target and the tool.
+LaneId Dispatcher::own_lane(std::size_t index) {
+  for (const LaneId lane : stages_[index].lanes) {
+    if (plan_.lanes[lane].key == LaneKey{plan_.stages[index].name(), "", ""}) return lane;
+  }
+  add_idle_lane(plan_, index);
+  open_new_lanes();
+  return stages_[index].lanes.back();
+}
+
+void Dispatcher::open_new_lanes() {
+  while (lanes_.size() < plan_.lanes.size()) {
+    observer_.observe(event::LaneAdded{plan_.lanes[lanes_.size()].key});
+    open_lane();
+  }
+}
+
+void Dispatcher::pass_on_notes() {
+  for (auto& note : std::exchange(plan_.notes, {})) observer_.observe(event::Note{std::move(note)});
+}
+
+}  // namespace testbay

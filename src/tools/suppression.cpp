@@ -1,0 +1,73 @@
+#include "tools/suppression.hpp"
+
+#include <algorithm>
+
+#include "model/error.hpp"
+#include "text/strings.hpp"
+#include "tools/frames.hpp"
+
+namespace testbay {
+namespace {
+
+bool has_part(std::string_view text, const std::string& pattern) {
+  return glob_match("*" + pattern + "*", text);
+}
+
+// The frame that made the call or the launch. Further out, a framework's libraries are in every stack, and
+// would match the faults of any kernel that runs through them.
+const Frame* caller_of(const Finding& finding) {
+  const auto is_plumbing = [](const Frame& frame) {
+    const auto name = base_name(frame.library.empty() ? frame.file : frame.library);
+    return std::ranges::any_of(split_list("libcuda.so,libcudart,libsanitizer,vgpreload_,vg_replace_,libc.so"),
+                               [&](const std::string& prefix) { return name.starts_with(prefix); });
+  };
+  const auto found = std::ranges::find_if_not(finding.host_stack, is_plumbing);
+  return found == finding.host_stack.end() ? nullptr : &*found;
+}
+
+}  // namespace
+
+bool Suppression::matches(const Finding& finding) const {
+  const auto is_from_library = [&] {
+    const Frame* caller = caller_of(finding);
+    // A race has no host stack, so the source of a kernel counts too.
+    const auto is_in_its_folder = [&](const std::string& path) {
+      return has_part(path, "/" + library + "/");
+    };
+    return is_in_its_folder(finding.file) ||
+           (caller != nullptr &&
+            (has_part(base_name(caller->library), library) || is_in_its_folder(caller->library)));
+  };
+  const auto is_kernel = [&] {
+    return glob_match(kernel, finding.kernel) || glob_match(kernel, cut(finding.kernel, "<").first) ||
+           glob_match("*::" + kernel, cut(finding.kernel, "<").first);
+  };
+  return finding.kind != finding_kind::tool_error && (kind.empty() || glob_match(kind, finding.kind)) &&
+         (kernel.empty() || (!finding.kernel.empty() && is_kernel())) &&
+         (library.empty() || is_from_library()) && has_part(finding.file, file) &&
+         has_part(finding.message, message);
+}
+
+std::string Suppression::describe() const {
+  std::vector<std::string> parts;
+  for (const auto& [name, value] : {std::pair("kind", &kind),
+                                    {"kernel", &kernel},
+                                    {"library", &library},
+                                    {"file", &file},
+                                    {"message", &message}}) {
+    if (!value->empty()) parts.push_back(name + (" " + *value));
+  }
+  return join(parts, ", ");
+}
+
+void check_suppressed_kind(const std::string& pattern) {
+  const auto kinds = split_list(
+      "invalid-read,invalid-write,invalid-atomic,invalid-copy,invalid-free,misaligned-read,misaligned-write,"
+      "misaligned-atomic,uninitialized-read,race,barrier,api-error,device-assert,device-fault,device-heap,"
+      "stream-order,leak,host-fault");
+  if (std::ranges::any_of(kinds, [&](const std::string& kind) { return glob_match(pattern, kind); })) return;
+  throw UsageError("no finding that can be suppressed has the kind '" + pattern + "'" +
+                   suggest(pattern, kinds));
+}
+
+}  // namespace testbay
