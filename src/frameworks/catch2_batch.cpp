@@ -113,8 +113,13 @@ class Catch2Batch : public Batch {
     passed_ = skipped_ = fatal_ = false;
     message_.clear();
     started_ = now();
-    if (!in_stranger_) begun_[running_.emplace(found->second)] = true;
-    progress_.push_back(running_ ? Progress(progress::Began{*running_}) : progress::Between{});
+    if (in_stranger_) {
+      progress_.emplace_back(progress::Between{});
+      return;
+    }
+    running_ = found->second;
+    begun_[*running_] = true;
+    progress_.emplace_back(progress::Began{*running_});
   }
 
   void end_element() {
