@@ -84,14 +84,18 @@ int run() {
       for (unsigned seed = 1; seed <= 3; ++seed) {
         worst = std::max(worst, simulate(long_tailed(gpus, jobs, median_gib, seed)).ratio);
       }
-      missed += at_most(std::to_string(gpus) + " GPUs, " + std::to_string(jobs) + " jobs, median " + std::to_string(median_gib) +
-                            " GiB: end over lower bound",
+      missed += at_most(std::to_string(gpus) + " GPUs, " + std::to_string(jobs) + " jobs, median " +
+                            std::to_string(median_gib) + " GiB: end over lower bound",
                         worst, 1.1);
     }
   }
   const auto time_for = [](std::size_t jobs) {
     const Scenario scenario = long_tailed(8, jobs, 5, 1);
-    return std::min({simulate(scenario).seconds, simulate(scenario).seconds, simulate(scenario).seconds});
+    // The small run ten times over, so that the machine's noise weighs on both alike.
+    const std::size_t runs = 600'000 / jobs;
+    double seconds = 0;
+    for (std::size_t run = 0; run < runs; ++run) seconds += simulate(scenario).seconds;
+    return seconds / static_cast<double>(runs);
   };
   const double few = time_for(20'000);
   const double many = time_for(200'000);

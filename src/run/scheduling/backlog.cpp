@@ -53,17 +53,25 @@ void Backlog::add(std::vector<Piece> pieces) {
   const double mean = all.seconds / static_cast<double>(std::max<std::size_t>(all.jobs, 1));
   lowest_ -= std::ssize(pieces);
   Id id = lowest_;
+  std::vector<std::pair<Urgency, Entry*>> urgencies;
+  std::vector<std::pair<Size, Entry*>> sizes;
   for (Piece& piece : pieces) {
     // Exclusive work is cheapest at the start, when no device has to be emptied for it.
     const int rank = (piece.failed_before ? 0 : 2) + (piece.demand.alone ? 0 : 1);
     // In whole tenths, so that noise does not shuffle quick files from run to run.
     const double seconds = std::floor(piece.load.estimate(mean) * 10) / 10;
     const auto bytes = piece.demand.alone ? std::numeric_limits<std::uint64_t>::max() : piece.demand.bytes;
-    Entry entry{std::move(piece), {rank, -seconds, id}, {bytes, seconds, id}};
-    by_urgency_.insert(entry.urgency);
-    by_size_.insert(entry.size);
-    pieces_.emplace(id++, std::move(entry));
+    Entry& entry = pieces_.emplace(id, Entry{std::move(piece), {}, {}}).first->second;
+    urgencies.emplace_back(Urgency{rank, -seconds, id}, &entry);
+    sizes.emplace_back(Size{bytes, seconds, id++}, &entry);
   }
+  // In order, so that neighbours in an index are neighbours in memory. A large run is bound by the cache.
+  std::ranges::sort(urgencies);
+  std::ranges::sort(sizes);
+  for (const auto& [key, entry] : urgencies)
+    entry->urgency = by_urgency_.emplace_hint(by_urgency_.end(), key, &entry->piece);
+  for (const auto& [key, entry] : sizes)
+    entry->size = by_size_.emplace_hint(by_size_.end(), key, &entry->piece);
 }
 
 bool Backlog::is_urgent(const Piece& piece, double critical) {
@@ -74,8 +82,7 @@ bool Backlog::is_urgent(const Piece& piece, double critical) {
 std::optional<Backlog::Id> Backlog::largest_within(std::uint64_t bytes, const Appetite& appetite) const {
   auto next = by_size_.upper_bound({bytes, std::numeric_limits<double>::infinity(), 0});
   for (int looked = 0; looked < look_ahead && next != by_size_.begin(); ++looked) {
-    const Id id = std::get<2>(*--next);
-    if (appetite.fits(pieces_.at(id).piece.demand)) return id;
+    if (appetite.fits((--next)->second->demand)) return std::get<2>(next->first);
   }
   return std::nullopt;
 }
@@ -85,10 +92,11 @@ std::optional<Backlog::Id> Backlog::choose(const Appetite& appetite) const {
   std::optional<Id> longest;
   auto next = by_urgency_.begin();
   for (int looked = 0; looked < look_ahead && next != by_urgency_.end() && !longest; ++looked, ++next) {
-    const Piece& piece = pieces_.at(std::get<2>(*next)).piece;
+    const Piece& piece = *next->second;
     if (!appetite.fits(piece.demand)) continue;
-    if (is_urgent(piece, appetite.critical)) return std::get<2>(*next);
-    if (piece.demand.bytes <= std::max(appetite.preferred, appetite.large)) longest = std::get<2>(*next);
+    if (is_urgent(piece, appetite.critical)) return std::get<2>(next->first);
+    if (piece.demand.bytes <= std::max(appetite.preferred, appetite.large))
+      longest = std::get<2>(next->first);
   }
   // Large pieces go first, while there are small ones to fill the gaps beside them.
   const auto large = largest_within(appetite.preferred, appetite);
@@ -96,7 +104,7 @@ std::optional<Backlog::Id> Backlog::choose(const Appetite& appetite) const {
   if (longest) return longest;
   if (large) return large;
   if (const auto any = largest_within(appetite.room, appetite)) return any;
-  for (const Id id : {std::get<2>(*by_urgency_.begin()), std::get<2>(*by_size_.begin())}) {
+  for (const Id id : {std::get<2>(by_urgency_.begin()->first), std::get<2>(by_size_.begin()->first)}) {
     if (appetite.fits(pieces_.at(id).piece.demand)) return id;
   }
   return std::nullopt;
@@ -111,7 +119,7 @@ Piece Backlog::take(Id id) {
 
 std::vector<Piece> Backlog::take_all() {
   std::vector<Piece> pieces;
-  while (!empty()) pieces.push_back(take(pieces_.begin()->first));
+  while (!empty()) pieces.push_back(take(std::get<2>(by_urgency_.begin()->first)));
   return pieces;
 }
 

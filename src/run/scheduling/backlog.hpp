@@ -2,11 +2,10 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
 #include <functional>
 #include <map>
-#include <set>
 #include <tuple>
+#include <unordered_map>
 #include <vector>
 
 #include "model/job.hpp"
@@ -34,9 +33,25 @@ struct Load {
   }
 };
 
+// A std::deque would take half a kilobyte for each of a run's many short pieces.
+class JobQueue {
+ public:
+  auto begin() const { return ids_.begin() + taken_; }
+  auto end() const { return ids_.end(); }
+  bool empty() const { return begin() == end(); }
+  JobId front() const { return *begin(); }
+  void push_back(JobId job) { ids_.push_back(job); }
+  void pop_front() { ++taken_; }
+  void erase_from(std::vector<JobId>::const_iterator first) { ids_.erase(first, ids_.end()); }
+
+ private:
+  std::vector<JobId> ids_;
+  std::ptrdiff_t taken_ = 0;
+};
+
 // Jobs of one file that run one after another.
 struct Piece {
-  std::deque<JobId> jobs;
+  JobQueue jobs;
   Load load;
   Demand demand;  // the most that any of them has
   bool failed_before = false;
@@ -83,9 +98,9 @@ class Backlog {
   std::size_t size() const { return pieces_.size(); }
 
   // These three need a backlog that is not empty.
-  const Piece& first() const { return pieces_.at(std::get<2>(*by_urgency_.begin())).piece; }
-  const Piece& smallest() const { return pieces_.at(std::get<2>(*by_size_.begin())).piece; }
-  const Piece& largest() const { return pieces_.at(std::get<2>(*by_size_.rbegin())).piece; }
+  const Piece& first() const { return *by_urgency_.begin()->second; }
+  const Piece& smallest() const { return *by_size_.begin()->second; }
+  const Piece& largest() const { return *by_size_.rbegin()->second; }
   static bool is_urgent(const Piece& piece, double critical);
 
   // Finds a piece whenever `first` or `smallest` fits.
@@ -99,15 +114,15 @@ class Backlog {
 
   struct Entry {
     Piece piece;
-    Urgency urgency;
-    Size size;
+    std::map<Urgency, const Piece*>::iterator urgency;
+    std::map<Size, const Piece*>::iterator size;
   };
 
   std::optional<Id> largest_within(std::uint64_t bytes, const Appetite& appetite) const;
 
-  std::map<Id, Entry> pieces_;
-  std::set<Urgency> by_urgency_;
-  std::set<Size> by_size_;
+  std::unordered_map<Id, Entry> pieces_;
+  std::map<Urgency, const Piece*> by_urgency_;
+  std::map<Size, const Piece*> by_size_;
   Id lowest_ = 0;
 };
 

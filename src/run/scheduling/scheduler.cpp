@@ -275,7 +275,7 @@ bool Scheduler::steal(Slot& slot, double now) {
     slot.own.push(jobs_[*job]);
     victim.own.load.remove(jobs_[*job]);
   }
-  victim.own.jobs.erase(tail, victim.own.jobs.end());
+  victim.own.jobs.erase_from(tail);
   return true;
 }
 
