@@ -6,6 +6,7 @@ file(GLOB_RECURSE unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${unit_sources})
 target_compile_definitions(unit_tests PRIVATE RECORDINGS="${CMAKE_CURRENT_SOURCE_DIR}/fixtures/recordings")
 target_compile_options(unit_tests PRIVATE -O0)
+set_target_properties(unit_tests PROPERTIES UNITY_BUILD ${TESTBAY_UNITY} UNITY_BUILD_BATCH_SIZE 0)
 target_include_directories(unit_tests SYSTEM PRIVATE ${RAPIDCHECK_INCLUDE_DIR})
 target_link_libraries(unit_tests PRIVATE testbay_core GTest::gtest_main GTest::gmock ${RAPIDCHECK_LIBRARY})
 

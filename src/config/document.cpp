@@ -17,7 +17,7 @@ namespace testbay {
 namespace {
 
 constexpr std::size_t largest_config = 1U << 20U;
-constexpr int deepest = 16;
+constexpr int deepest_nesting = 16;
 
 void skip_string(std::string_view& text) {
   const auto quotes = text.substr(0, text.starts_with("'''") || text.starts_with(R"(""")") ? 3 : 1);
@@ -44,10 +44,10 @@ void check_nesting(std::string_view whole, const std::string& name) {
     if (next == ']' || next == '}') --brackets;
     if (next == '.') ++dots;
     if (next == '=' || next == ',' || next == '\n') dots = 0;
-    if (brackets + dots <= deepest) continue;
+    if (brackets + dots <= deepest_nesting) continue;
     const auto line = 1 + std::ranges::count(whole.substr(0, whole.size() - text.size()), '\n');
     throw UsageError(
-        fmt::format("{}:{}: a config can be nested at most {} levels deep", name, line, deepest));
+        fmt::format("{}:{}: a config can be nested at most {} levels deep", name, line, deepest_nesting));
   }
 }
 

@@ -12,13 +12,10 @@
 #include "text/strings.hpp"
 
 namespace testbay {
-namespace {
-
-enum class Kind { id, suite, tag, tool, arch, vendor, exists, option, word, all, any, negation };
-
-}  // namespace
 
 struct Filter::Node {
+  enum class Kind { id, suite, tag, tool, arch, vendor, exists, option, word, all, any, negation };
+
   Kind kind;
   std::string argument;
   std::vector<Node> operands;
@@ -27,6 +24,7 @@ struct Filter::Node {
 namespace {
 
 using Node = Filter::Node;
+using Kind = Node::Kind;
 
 constexpr int deepest = 64;
 

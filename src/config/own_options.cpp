@@ -48,7 +48,7 @@ std::string normalise(const OwnOption& option, const std::string& text, const st
     if (option.choices.empty() || std::ranges::count(option.choices, entry) > 0) continue;
     throw UsageError("'" + entry + "' is not allowed" + suggest(entry, option.choices));
   }
-  const auto word = lower(trim(text));
+  auto word = lower(trim(text));
   switch (option.type) {
     case OptionType::path: return (folder / text).lexically_normal();
     case OptionType::integer: expect(to_number<long>(word).has_value(), "a whole number"); return word;

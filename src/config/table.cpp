@@ -9,11 +9,9 @@
 namespace testbay {
 namespace {
 
-using Kind = Value::Kind;
-
 std::span<const Value> entries_of(const Value* value) {
   if (value == nullptr) return {};
-  return value->kind == Kind::list ? std::span(value->items) : std::span(value, 1);
+  return value->kind == Value::Kind::list ? std::span(value->items) : std::span(value, 1);
 }
 
 }  // namespace
@@ -42,7 +40,7 @@ Table Table::holding(Value value, const std::string& key) const {
   Table copy = *this;
   const unsigned line = value.line;
   value.key = key;
-  copy.owned_ = std::make_shared<const Value>(Value{Kind::table, "", "", {std::move(value)}, line});
+  copy.owned_ = std::make_shared<const Value>(Value{Value::Kind::table, "", "", {std::move(value)}, line});
   copy.table_ = copy.owned_.get();
   return copy;
 }
@@ -71,7 +69,7 @@ void Table::blame(std::string_view key, const std::function<void()>& work) const
 }
 
 std::string Table::scalar(std::string_view key, const Value& value) const {
-  if (value.kind == Kind::list || value.kind == Kind::table || value.kind == Kind::date)
+  if (value.kind == Value::Kind::list || value.kind == Value::Kind::table || value.kind == Value::Kind::date)
     fail(key, "expected a string, a number, true or false");
   if (value.text.find('\0') != std::string::npos) fail(key, "it has a NUL character");
   return value.text;
@@ -126,7 +124,7 @@ std::vector<Conditional> Table::conditional_list(std::string_view key, Filter::A
                                                  const Expand& expand) const {
   std::vector<Conditional> parts;
   for (const Value& entry : entries_of(table_->find(key))) {
-    if (entry.kind != Kind::table) {
+    if (entry.kind != Value::Kind::table) {
       blame(key, [&] { parts.push_back({{}, expand(scalar(key, entry))}); });
       continue;
     }
@@ -158,7 +156,7 @@ Names Table::patterns(std::string_view key) const {
 
 Names Table::command(std::string_view key, const Expand& expand) const {
   auto argv = list(key, expand);
-  if (has(key) && (argv.empty() || (has(key, Kind::string) && contains(literal(key), " ")))) {
+  if (has(key) && (argv.empty() || (has(key, Value::Kind::string) && contains(literal(key), " ")))) {
     fail(
         key,
         R"(it must be a list of a program and its arguments, as in ["./run", "--fast"]; no shell is involved)");
@@ -173,7 +171,7 @@ Names Table::command(std::string_view key) const {
 std::vector<Names> Table::commands(std::string_view key) const {
   const auto entries = entries_of(table_->find(key));
   if (entries.empty()) return {};
-  if (entries[0].kind != Kind::list) return {command(key)};
+  if (entries[0].kind != Value::Kind::list) return {command(key)};
   std::vector<Names> all;
   for (const Value& entry : entries) all.push_back(holding(entry, std::string(key)).command(key));
   return all;
@@ -181,7 +179,7 @@ std::vector<Names> Table::commands(std::string_view key) const {
 
 Table Table::table(std::string_view key, const std::string& place, const Names& keys) const {
   static const Value empty;
-  if (has(key) && !has(key, Kind::table)) fail(key, "it must be a table, as in { name = \"value\" }");
+  if (has(key) && !has(key, Value::Kind::table)) fail(key, "it must be a table, as in { name = \"value\" }");
   Table inner(has(key) ? *table_->find(key) : empty, file_,
               place + (place_.starts_with("in ") ? " " + place_ : ""), keys, variables_);
   inner.owned_ = owned_;
@@ -190,14 +188,15 @@ Table Table::table(std::string_view key, const std::string& place, const Names& 
 
 std::vector<Table> Table::tables(const std::string& key, const std::string& named_by, const Names& keys,
                                  const std::string& shorthand) const {
-  if (has(key) && !has(key, Kind::list) && shorthand.empty()) fail(key, "write each as [[" + key + "]]");
+  if (has(key) && !has(key, Value::Kind::list) && shorthand.empty())
+    fail(key, "write each as [[" + key + "]]");
   std::vector<Table> found;
   for (const Value& entry : entries_of(table_->find(key))) {
-    if (entry.kind == Kind::string && !shorthand.empty()) {
+    if (entry.kind == Value::Kind::string && !shorthand.empty()) {
       found.push_back(holding(entry, shorthand));
       continue;
     }
-    if (entry.kind != Kind::table) fail(key, "write each as [[" + key + "]]");
+    if (entry.kind != Value::Kind::table) fail(key, "write each as [[" + key + "]]");
     const Value* name = entry.find(named_by);
     found.emplace_back(entry, file_,
                        name == nullptr ? "in [[" + key + "]]" : "in " + key + " '" + name->text + "'", keys,

@@ -11,7 +11,7 @@
 namespace testbay {
 namespace {
 
-constexpr std::size_t longest_message = 32'000;
+constexpr std::size_t longest_failure = 32'000;
 constexpr std::size_t longest_element = 64'000;
 
 // Text in the report is escaped, so a line that starts with a tag is one. Each element that says something
@@ -137,7 +137,7 @@ class Catch2Batch : public Batch {
     }
     const auto context = std::exchange(context_, {});
     if (name == "Skip") reason_ = text;
-    if (name == "Skip" || node.attribute("success").as_bool() || message_.size() > longest_message) return;
+    if (name == "Skip" || node.attribute("success").as_bool() || message_.size() > longest_failure) return;
     fatal_ = fatal_ || name == "FatalErrorCondition" || node.child("FatalErrorCondition");
     if (name == "Exception") text = "unexpected exception: " + text;
     if (name == "Expression") {

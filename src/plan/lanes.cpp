@@ -33,6 +33,7 @@ Subject subject_on(const Plan& plan, const Stage& stage, std::string_view tool, 
 std::vector<Subject> subjects_of(const Plan& plan, const Lane& lane) {
   const Stage& stage = plan.stages[lane.stage];
   std::vector<Subject> subjects;
+  subjects.reserve(lane.devices.size());
   for (const auto device : lane.devices) subjects.push_back(subject_on(plan, stage, lane.key.tool, device));
   if (subjects.empty()) subjects.push_back({"", stage.name(), lane.key.tool, "", "", {}});
   return subjects;

@@ -50,7 +50,8 @@ void Precedence::refuse_cycles(const std::vector<JobId>& jobs) {
   std::map<JobId, std::size_t> awaited;
   std::vector<JobId> free;
   for (const JobId job : jobs) {
-    if ((awaited[job] = held_.at(job).awaited) == 0) free.push_back(job);
+    awaited[job] = held_.at(job).awaited;
+    if (awaited[job] == 0) free.push_back(job);
   }
   for (std::size_t i = 0; i < free.size(); ++i) {
     for (const auto& follower : followers_[free[i]]) {

@@ -36,7 +36,7 @@ Json encode(const std::string& key, const Past& past) {
   return json;
 }
 
-Past decode(const Json& json) {
+Past decode_past(const Json& json) {
   Past past;
   if (json.contains("seconds")) past.seconds = std::max(0.0, json["seconds"].get<double>());
   past.gpu_memory = json.value("gpu_memory", past.gpu_memory);
@@ -67,7 +67,7 @@ bool History::load(Entries& entries) {
         return json.at(name).get_ref<const std::string&>();
       };
       if (!json.contains("format")) {
-        entries[key(text("arch"), text("tool"), text("suite"), text("id"))] = decode(json);
+        entries[key(text("arch"), text("tool"), text("suite"), text("id"))] = decode_past(json);
       } else if (json["format"] != history_format) {
         warning_ = path_.string() + " is from a later testbay, so it is neither used nor changed";
         return false;

@@ -10,7 +10,7 @@ namespace testbay {
 namespace {
 
 // Lines about the run as a whole, which say nothing that the worker's own end does not.
-constexpr auto remarks = std::to_array<std::string_view>({
+constexpr auto run_remarks = std::to_array<std::string_view>({
     "COMPUTE-SANITIZER",
     "LEAK SUMMARY",
     "Target application returned an error",
@@ -90,7 +90,7 @@ class SanitizerParser : public LogParser {
       return true;
     }
     if (std::ranges::any_of(refusals, [&](auto refusal) { return contains(line, refusal); })) refusal_ = line;
-    return std::ranges::any_of(remarks, [&](auto remark) { return line.starts_with(remark); });
+    return std::ranges::any_of(run_remarks, [&](auto remark) { return line.starts_with(remark); });
   }
 
   bool is_follow_on(const SanitizerReport& report) const {

@@ -181,11 +181,14 @@ class Scheduler {
     Devices devices;
   };
 
-  // scheduler.cpp: the work, and what a slot does next.
+  // queues.cpp: the work that waits.
   QueueId queue_for(LaneId lane, const Shape& shape);
   bool has_work(const Queue& queue) const;
   void count(Queue& queue, const Job& job, bool added);
   std::vector<JobId> take_back(Queue& queue);
+  double mean_seconds(const Queue& queue, double now) const;
+
+  // scheduler.cpp: what a slot does next.
   std::deque<WaitingOrder>::iterator order_for(const Slot& slot, const Readiness& readiness);
   const Demand& next_demand(const Slot& slot) const;
   bool find_work(Slot& slot, double now);
@@ -197,7 +200,6 @@ class Scheduler {
   std::uint64_t version_for(const Slot& slot) const;
   void give_back_own(Slot& slot);
   void sample(Slot& slot, double now);
-  double mean_seconds(const Queue& queue, double now) const;
 
   // starts.cpp: when a slot starts.
   bool has_ordinary_work(QueueId id) const;
