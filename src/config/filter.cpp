@@ -10,6 +10,7 @@
 #include "model/error.hpp"
 #include "os/glob.hpp"
 #include "text/strings.hpp"
+#include "tools/tool.hpp"
 
 namespace testbay {
 
@@ -119,6 +120,8 @@ class Parser {
     if (kind == Kind::exists && variables_.lacks_value(argument)) return constant_node(false);
     argument = kind == Kind::exists ? variables_.expand_pattern(argument) : expand(argument);
     if (kind == Kind::tool || kind == Kind::vendor) argument = lower(argument);
+    if (kind == Kind::tool && argument != "none" && argument.find_first_of("*?") == std::string::npos)
+      tool_needs_gpu(argument);  // which knows the names
     return {kind, argument, {}};
   }
 

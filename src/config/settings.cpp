@@ -38,7 +38,7 @@ void parse_setting(Settings& settings, std::string_view name, std::string_view v
   };
   const auto word = lower(trim(value));
   if (name == "timeout") {
-    settings.timeout = parse_duration(word);
+    settings.timeout = parse_duration(word == "none" ? no_timeout : word);
     expect(settings.timeout > 0.0, "a duration above zero, such as 90, 90s or 5m");
   } else if (name == "isolation") {
     settings.isolation = from_name<Isolation>(word);

@@ -32,8 +32,8 @@ bool is_version_2(const fs::path& binary) {
 // it, so a spec can select more than its test. The batch ignores the others.
 std::string spec_for(std::string_view name) {
   // An escape at the very start would leave the parser outside a name, where it drops spaces.
-  const bool starts_plainly =
-      std::isalnum(static_cast<unsigned char>(name[0])) != 0 && !name.starts_with("exclude:");
+  const bool starts_plainly = !name.empty() && std::isalnum(static_cast<unsigned char>(name[0])) != 0 &&
+                              !name.starts_with("exclude:");
   std::string spec = starts_plainly ? "" : "*";
   for (const char c : name.substr(name.starts_with('*') ? 1 : 0)) {
     if (contains("\\,[]", {&c, 1})) spec += '\\';
@@ -45,7 +45,7 @@ std::string spec_for(std::string_view name) {
 // Specs select from the listing. In a batch they would be combined with the batch's own.
 Names without_specs(const Names& args) {
   const auto switches = split_list(
-      "-s,--success,-b,--break,-e,--nothrow,-i,--invisibles,-#,--filenames-as-tags,--skip-benchmarks,--"
+      "-s,--success,-b,--break,-i,--invisibles,-#,--filenames-as-tags,--skip-benchmarks,--"
       "benchmark-no-analysis,--allow-running-no-tests");
   const auto selectors = split_list("-f,--input-file,--shard-count,--shard-index");
   Names kept;
@@ -111,6 +111,8 @@ class Catch2 : public BatchFramework {
                               {"--abort", stop},
                               {"-x", stop},
                               {"--abortx", stop},
+                              {"-e", "it drops tests that it has listed"},
+                              {"--nothrow", "it drops tests that it has listed"},
                               {"-l", "use `testbay list`"},
                               {"--list-tests", "use `testbay list`"},
                               {"-v", "it changes the listing"},
@@ -121,6 +123,12 @@ class Catch2 : public BatchFramework {
 
   std::optional<Command> list_command(Environment environment, const fs::path& scratch) override {
     Names argv = argv_with(suite_.args);
+    // A hidden test is listed only if it is named.
+    if (!suite_.only.empty() && without_specs(suite_.args) == suite_.args) {
+      Names specs = {"~[.]"};
+      for (const auto& name : suite_.only) specs.push_back(spec_for(name));
+      argv.insert(argv.begin() + 1, join(specs, ","));
+    }
     argv.emplace_back("--list-tests");
     if (is_old_) argv.insert(argv.end(), {join({"--list-test", "names-only"}, "-"), "--use-colour", "no"});
     if (!is_old_) argv.insert(argv.end(), {"--reporter", "xml", "--out", scratch / "list"});

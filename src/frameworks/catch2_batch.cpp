@@ -107,6 +107,8 @@ class Catch2Batch : public Batch {
     }
     if (name != "TestCase") return;
     name_ = node.attribute("name").value();
+    const std::string_view tags = node.attribute("tags").value();
+    may_fail_ = contains(tags, "[!mayfail]") || contains(tags, "[!shouldfail]");
     const auto found = by_name_.find(name_);
     in_stranger_ = found == by_name_.end() || begun_[found->second];
     any_begun_ = true;
@@ -160,10 +162,11 @@ class Catch2Batch : public Batch {
       progress::Verdict verdict{*running_, Outcome::passed, now() - started_, ""};
       if (!passed_) {
         verdict.outcome = Outcome::failed;
-        verdict.message = message_.empty()
-                              ? "failed with no failed assertion, as [!shouldfail] does when all pass"
-                              : message_;
-      } else if (skipped_ || !message_.empty()) {  // under [!mayfail] or [!shouldfail], or with CHECK_NOFAIL
+        verdict.message =
+            message_.empty()
+                ? "no assertion failed: see its tags and Catch2's arguments, such as [!shouldfail] or -w"
+                : message_;
+      } else if (skipped_ || (may_fail_ && !message_.empty())) {
         verdict.outcome = skipped_ ? Outcome::skipped : Outcome::xfailed;
         verdict.message = skipped_ ? reason_ : message_;
       }
@@ -200,6 +203,7 @@ class Catch2Batch : public Batch {
   std::string context_;
   std::string message_;
   std::string reason_;
+  bool may_fail_ = false;
   bool passed_ = false;
   bool skipped_ = false;
   bool fatal_ = false;

@@ -27,8 +27,11 @@ class CommandRun : public Batch {
   }
 
   Command command(Environment environment) const override {
-    return missing_.empty() ? invocation_.in(std::move(environment))
-                            : Command{{missing_}, {}, invocation_.folder};
+    if (!missing_.empty()) return {{missing_}, {}, invocation_.folder};
+    Command command = invocation_.in(std::move(environment));
+    if (rules_.may_leave_server) command.strays = Strays::spared;
+    if (!rules_.may_leave_server && !found_.empty()) command.strays = Strays::heard_out;
+    return command;
   }
   void receive() override {}
   std::vector<Progress> take_progress() override { return std::exchange(progress_, {}); }
@@ -45,6 +48,7 @@ class CommandRun : public Batch {
 
   void finish(std::optional<ProcessEnd> end, const OutputSink& /*sink*/) override {
     if (!end || (end->how != ProcessEnd::How::exited && end->how != ProcessEnd::How::not_started)) return;
+    if (!window_.empty() && !window_.ends_with('\n')) window_ += '\n';  // as CTest does
     search();
     auto [outcome, message] = judge(*end);
     progress_.emplace_back(progress::Verdict{0, outcome, now() - started_, std::move(message)});
@@ -74,6 +78,9 @@ class CommandRun : public Batch {
   std::pair<Outcome, std::string> judge(const ProcessEnd& end) const {
     if (!missing_.empty())
       return {Outcome::error, "never started: the required file " + missing_ + " is missing"};
+    if (std::error_code ignored; end.how == ProcessEnd::How::not_started && !invocation_.folder.empty() &&
+                                 !fs::is_directory(invocation_.folder, ignored))
+      return {Outcome::error, "never started: its working folder " + invocation_.folder + " is missing"};
     if (end.how == ProcessEnd::How::not_started)
       return {Outcome::error, invocation_.argv[0] + " " + end.describe()};
     if (end.value == rules_.skip_status) return {Outcome::skipped, "the command " + end.describe()};

@@ -18,6 +18,7 @@ struct PassRules {
   std::vector<std::string> fail_patterns;
   std::vector<std::string> skip_patterns;
   std::vector<std::string> required_files;
+  bool may_leave_server = false;
 };
 
 std::unique_ptr<Batch> new_command_run(Invocation invocation, const PassRules& rules);

@@ -36,7 +36,7 @@ std::string gtest_name_of(const CtestEntry& entry) {
   const PassRules& rules = entry.rules;
   const bool is_plain =
       !rules.will_fail && !rules.skip_status && rules.pass_patterns.empty() && rules.fail_patterns.empty() &&
-      rules.required_files.empty() &&
+      rules.required_files.empty() && !rules.may_leave_server &&
       std::ranges::all_of(rules.skip_patterns, [](const auto& p) { return contains(p, "  SKIPPED "); });
   if (!is_plain || argv.size() < 3 || !argv[1].starts_with(filter_flag) ||
       argv[2] != "--gtest_also_run_disabled_tests")
@@ -104,6 +104,7 @@ class Ctest : public BatchFramework {
                               {"--stop-on-failure", "use --max-fail 1"},
                               {"--timeout", "give it before the --"},
                               {"--repeat", "each test is run and reported once"},
+                              {"--repeat-until-fail", "each test is run and reported once"},
                               {"-T", "use --tools"},
                               {"-S", "that would run a script"},
                               {"-D", "that would run a dashboard"}});
@@ -127,7 +128,8 @@ class Ctest : public BatchFramework {
     for (const auto& entry : entries) {
       const unsigned copy = ++copies[entry.name];
       names.push_back(entry.name + (copy > 1 ? "#" + std::to_string(copy) : ""));
-      ids.push_back(suite_.name + "::" + printable_name(names.back()));
+      ids.push_back(
+          printable_name((suite_.has_other_parts ? suite_.paths[0] : suite_.name) + "::" + names.back()));
     }
     check_names(suite_.only, names);
     const std::set<std::string> only(suite_.only.begin(), suite_.only.end());

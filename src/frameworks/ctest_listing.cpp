@@ -36,6 +36,10 @@ void modify(std::vector<EnvChange>& changes, std::size_t kept, std::string_view 
                   changes.end());
     return;
   }
+  if (operation != "set" && operation != "unset" && !operation.ends_with("_append") &&
+      !operation.ends_with("_prepend"))
+    throw SetupError("ENVIRONMENT_MODIFICATION has no operation '" + std::string(operation) + "', as in " +
+                     std::string(text));
   EnvChange change{name, Action::set, std::string(value), ""};
   if (operation == "unset") change.action = Action::unset;
   if (operation.ends_with("_append")) change.action = Action::append;
@@ -81,6 +85,7 @@ CtestEntry parse_entry(const json& test) {
   entry.name = test.at("name");
   entry.invocation = {test.value("command", Names{}), properties.value("WORKING_DIRECTORY", ""), {}};
   auto& changes = entry.invocation.env;
+  changes.push_back({"CTEST_INTERACTIVE_DEBUG_MODE", Action::set, "1"});
   for (const auto& text : names("ENVIRONMENT")) {
     const auto [name, value] = cut(text, "=");
     if (!name.empty())
@@ -105,6 +110,7 @@ CtestEntry parse_entry(const json& test) {
   entry.depends = names("DEPENDS");
   entry.locks = names("RESOURCE_LOCK");
   entry.sets_up = names("FIXTURES_SETUP");
+  entry.rules.may_leave_server = !entry.sets_up.empty();
   entry.cleans_up = names("FIXTURES_CLEANUP");
   entry.fixtures = names("FIXTURES_REQUIRED");
   if (properties.contains("RESOURCE_GROUPS")) read_resource_groups(properties["RESOURCE_GROUPS"], entry);

@@ -34,7 +34,8 @@ struct Suite {
   std::vector<std::string> list;  // a command that prints them instead
   std::string list_after;
   std::string junit;
-  std::string folder;  // in which its tests run; empty for the current one
+  bool has_other_parts = false;  // so that its name alone would not make its ids unique
+  std::string folder;            // in which its tests run; empty for the current one
 };
 
 // How a test stands to the others of its suite, which it names by id.

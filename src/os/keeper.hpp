@@ -33,7 +33,7 @@ class Keeper {
   // What the keeper runs before it ends, should the runner be killed. Replaces any earlier will.
   void bequeath(const std::vector<Command>& will);
   void read_output(const ByteSink& sink) { output_->read(sink); }
-  // How the command ended, once it and its descendants are gone, unless it leaves daemons.
+  // How the command ended, once it and its descendants are gone, unless those are spared.
   std::optional<ProcessEnd> poll();
 
   // Each of these reaches only processes that are in the keeper's tree.

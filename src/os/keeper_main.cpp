@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <csignal>
@@ -47,11 +48,26 @@ pid_t start(const Command& command) {
   return child;
 }
 
-void reap(pid_t child, bool leaves_daemons) {
+bool has_our_output(pid_t process) {
+  std::error_code ignored;
+  const auto ours = fs::read_symlink("/proc/self/fd/1", ignored);
+  const auto theirs = "/proc/" + std::to_string(process) + "/fd/";
+  return fs::read_symlink(theirs + "1", ignored) == ours || fs::read_symlink(theirs + "2", ignored) == ours;
+}
+
+// The runner keeps the time, and says nothing meanwhile unless it has gone.
+void hear_out() {
+  pollfd control{control_fd, POLLIN, 0};
+  while (std::ranges::any_of(descendants(::getpid()), has_our_output) && ::poll(&control, 1, 20) <= 0) {
+  }
+}
+
+void reap(pid_t child, Strays strays) {
   int status = 0;
   for (pid_t ended = 0; (ended = ::waitpid(-1, &status, WNOHANG)) > 0;) {
     if (ended != child) continue;
-    if (!leaves_daemons) kill_own_tree();
+    if (strays == Strays::heard_out) hear_out();
+    if (strays != Strays::spared) kill_own_tree();
     report(ProcessEnd::from_wait_status(status));
   }
 }
@@ -71,11 +87,11 @@ void serve(std::vector<Command>& will) {
   const Fd signals = catch_signals({SIGCHLD, SIGTERM, SIGINT, SIGHUP});
   std::array<pollfd, 2> sources = {{{control_fd, POLLIN, 0}, {signals.get(), POLLIN, 0}}};
   pid_t child = -1;
-  bool leaves_daemons = false;
+  Strays strays = Strays::killed;
   while (::poll(sources.data(), sources.size(), -1) >= 0 || errno == EINTR) {
     while (const auto signal = next_signal(signals.get())) {
       if (*signal != SIGCHLD) return;
-      reap(child, leaves_daemons);
+      reap(child, strays);
     }
     if (sources[0].revents == 0) continue;
     auto received = receive_request();
@@ -85,7 +101,7 @@ void serve(std::vector<Command>& will) {
     if (request == Request::bequeath) will.push_back(command);
     if (request != Request::run) continue;
     child = start(command);
-    leaves_daemons = command.leaves_daemons;
+    strays = command.strays;
   }
 }
 

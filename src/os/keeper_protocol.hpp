@@ -18,7 +18,7 @@ enum class Request : char { run = 'r', bequeath = 'b', revoke = 'v' };
 // Fields end in NUL, and their first letter says what they are.
 inline std::string encode(const Command& command) {
   std::string bytes = "f" + command.folder + '\0' + "o" + command.output_file + '\0';
-  if (command.leaves_daemons) bytes.append("d") += '\0';
+  bytes += {'s', static_cast<char>(command.strays), '\0'};
   for (const auto& argument : command.argv) bytes.append("a").append(argument) += '\0';
   for (const auto& [name, value] : command.environment) {
     bytes.append("e").append(name).append("=").append(value) += '\0';
@@ -33,8 +33,8 @@ inline Command decode(std::string_view bytes) {
       command.folder = field;
     } else if (consume(field, "o")) {
       command.output_file = field;
-    } else if (field == "d") {
-      command.leaves_daemons = true;
+    } else if (consume(field, "s")) {
+      command.strays = static_cast<Strays>(field.at(0));
     } else if (consume(field, "a")) {
       command.argv.emplace_back(field);
     } else if (consume(field, "e")) {

@@ -14,12 +14,19 @@
 
 namespace testbay {
 
+// What becomes of the processes that a command leaves running.
+enum class Strays : char {
+  killed = 'k',
+  heard_out = 'h',  // killed once none of them has its output open
+  spared = 's',     // they last as long as its keeper
+};
+
 struct Command {
   std::vector<std::string> argv;  // argv[0] is a path: PATH is not searched
   Environment environment;
   std::string folder;            // empty for the current one
   std::string output_file = {};  // for its standard output, if that is not to go with its standard error
-  bool leaves_daemons = false;   // what it leaves running lasts as long as its keeper
+  Strays strays = Strays::killed;
 };
 
 // A name with a slash is taken as a path; any other is searched for on PATH. The result is absolute.

@@ -47,6 +47,11 @@ bool Discovery::is_excluded(const fs::path& path) const {
   });
 }
 
+bool Discovery::is_within_excluded(fs::path path) const {
+  while (path != base_ && path.has_filename() && !is_excluded(path)) path = path.parent_path();
+  return path != base_ && path.has_filename();
+}
+
 void Discovery::add(const std::string& argument, bool implied) {
   const auto [given, name] = cut(argument, "::");
   const fs::path path = (fs::absolute(given) / "").lexically_normal().parent_path();

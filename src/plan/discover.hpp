@@ -20,6 +20,7 @@ class Discovery {
   // `implied` is for the current folder when no path was given: pytest then follows its own testpaths.
   void add(const std::string& argument, bool implied = false);
   bool is_excluded(const std::filesystem::path& path) const;
+  bool is_within_excluded(std::filesystem::path path) const;
   std::vector<Suite> finish();
 
  private:

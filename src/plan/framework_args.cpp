@@ -22,7 +22,12 @@ std::string receiver_of(const Plan& plan, const std::string& argument) {
   for (const char* framework : {"pytest", "functions", "ctest", "catch2", "gtest"}) {
     if (is_used(framework)) return framework;
   }
-  return "command";
+  // A suite that has yet to be built is likelier to be meant than the command that builds it.
+  const auto is_unknown = [](const Stage& stage) {
+    return stage.left_out.empty() && !stage.has_lanes && stage.parts.empty() &&
+           stage.config.suite.framework.empty();
+  };
+  return std::ranges::any_of(plan.stages, is_unknown) ? "" : "command";
 }
 
 // The last value of an option, in any of argparse's forms.
@@ -52,8 +57,10 @@ Names arguments_of(const Plan& plan, const Stage& stage, const Suite& part,
   for (const Conditional& some : stage.config.args) {
     if (holds_for_any(some.when, subjects)) args = args + some.entries;
   }
-  if (part.framework == "pytest" && !plan.options.marks.empty())
-    args = args + Names{"-m", plan.options.marks};
+  if (part.framework == "pytest" && !plan.options.marks.empty()) {
+    const auto own = take_option(args, {"-m"});  // pytest would heed only the last
+    args = args + Names{"-m", own ? "(" + *own + ") and (" + plan.options.marks + ")" : plan.options.marks};
+  }
   std::ranges::copy_if(plan.options.framework_args, std::back_inserter(args),
                        [&](const std::string& arg) { return receiver_of(plan, arg) == part.framework; });
   return args;

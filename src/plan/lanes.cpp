@@ -69,6 +69,13 @@ void look_past_scripts(Lane& lane) {
 
 void set_arguments(const Plan& plan, Lane& lane) {
   const Stage& stage = plan.stages[lane.stage];
+  for (const Conditional& some : stage.config.args) {
+    if (holds_for_any(some.when, subjects_of(plan, lane)) ==
+        holds_for_all(some.when, subjects_of(plan, lane)))
+      continue;
+    throw UsageError("suite " + stage.name() + ": the condition '" + some.when.text() +
+                     "' in its args holds for only some of its GPUs; set each = \"arch\"");
+  }
   lane.suite.args = arguments_of(plan, stage, lane.suite, subjects_of(plan, lane));
   const auto taken = lane.suite.framework == "pytest" ? take_suite_wide(lane.suite.args) : SuiteWideArgs{};
   lane.settings = overlay(stage.config.scope.settings, taken.settings);
@@ -93,12 +100,13 @@ void set_tool(const Plan& plan, Lane& lane) {
   lane.limits.factor = plan.options.timeout_factor.value_or(
       options.timeout_factor.value_or(lane.tool->traits().timeout_factor));
   for (const SuppressionRule& rule : plan.config.suppressions) {
-    if (holds_for_any(rule.when, subjects_of(plan, lane))) lane.suppressions.push_back(&rule.suppression);
+    if (holds_for_all(rule.when, subjects_of(plan, lane))) lane.suppressions.push_back(&rule.suppression);
   }
 }
 
 Lane under(const Plan& plan, Lane lane, const std::string& tool) {
   lane.key.tool = tool;
+  lane.advisory = holds_for_all(plan.stages[lane.stage].config.advisory, subjects_of(plan, lane));
   set_arguments(plan, lane);
   set_tool(plan, lane);
   lane.framework = make_batch_framework(lane.suite, plan.base(), lane.environment);
@@ -166,12 +174,16 @@ void add_lanes_of(Plan& plan, std::size_t index) {
 }
 
 void add_lane_under(Plan& plan, const Lane& like, const std::string& tool) {
-  plan.lanes.push_back(under(plan, like, tool));
+  Lane lane = like;
+  lane.key.tool = tool;
+  if (holds_for_any(plan.stages[like.stage].config.when, subjects_of(plan, lane)))
+    plan.lanes.push_back(under(plan, lane, tool));
 }
 
 void add_idle_lane(Plan& plan, std::size_t stage) {
   Lane& lane = plan.lanes.emplace_back(begin_lane(plan, stage));
   lane.suite = plan.stages[stage].config.suite;
+  lane.advisory = plan.stages[stage].advisory;
   lane.is_idle = true;
 }
 

@@ -13,7 +13,8 @@ Limits limits_for(const Options& options, const Settings& settings);
 // All of them or, with an Error, none.
 void add_lanes_of(Plan& plan, std::size_t stage);
 
-// Adds a lane that is like another but for its tool, which is "" for none.
+// Adds a lane that is like another but for its tool, which is "" for none, unless the suite's `when` is
+// against it.
 void add_lane_under(Plan& plan, const Lane& like, const std::string& tool);
 
 // Adds a lane in which nothing runs, for the results of a stage that has no other.

@@ -14,17 +14,6 @@
 namespace testbay {
 namespace {
 
-void check_paths(Plan& plan, const Stage& stage) {
-  for (const PathCheck& check : stage.config.chores.checks) {
-    if (!find_paths(check.pattern).empty()) continue;
-    const auto text = check.position + ": " +
-                      (has_wildcard(check.pattern) ? "nothing matches " : "cannot find ") +
-                      without_escapes(check.pattern) + (check.hint.empty() ? "" : "\n  " + check.hint);
-    if (check.must) throw SetupError(text);
-    plan.notes.push_back(text);
-  }
-}
-
 // Its files may not be there until then.
 bool has_to_wait(const Plan& plan, const Stage& stage) {
   return !stage.after.empty() || !stage.config.chores.setup.empty() || !plan.config.chores.setup.empty();
@@ -34,7 +23,7 @@ bool has_to_wait(const Plan& plan, const Stage& stage) {
 void look_ahead(Plan& plan, Stage& stage) {
   const auto subjects = subjects_of(plan, stage);
   if (!stage.left_out.empty() || !holds_for_any(stage.config.when, subjects)) return;
-  stage.advisory = holds_for_any(stage.config.advisory, subjects);
+  stage.advisory = holds_for_all(stage.config.advisory, subjects);
   try {
     check_paths(plan, stage);
   } catch (const SetupError& error) {
@@ -85,6 +74,21 @@ void check_flags(Plan& plan) {
 
 bool holds_for_any(const Filter& condition, const std::vector<Subject>& subjects) {
   return std::ranges::any_of(subjects, [&](const Subject& subject) { return condition.matches(subject); });
+}
+
+bool holds_for_all(const Filter& condition, const std::vector<Subject>& subjects) {
+  return std::ranges::all_of(subjects, [&](const Subject& subject) { return condition.matches(subject); });
+}
+
+void check_paths(Plan& plan, Stage& stage) {
+  for (const PathCheck& check : std::exchange(stage.config.chores.checks, {})) {
+    if (!find_paths(check.pattern).empty()) continue;
+    const auto text = check.position + ": " +
+                      (has_wildcard(check.pattern) ? "nothing matches " : "cannot find ") +
+                      without_escapes(check.pattern) + (check.hint.empty() ? "" : "\n  " + check.hint);
+    if (check.must) throw SetupError(text);
+    plan.notes.push_back(text);
+  }
 }
 
 void apply_condition(const Plan& plan, Stage& stage) {

@@ -27,6 +27,7 @@ struct Limits {
 struct Lane {
   LaneKey key;
   std::size_t stage = 0;
+  bool advisory = false;
   bool is_idle = false;  // it is there only to have results
   Suite suite;
   Settings settings;                // the suite's over the top level's
@@ -63,6 +64,11 @@ struct Plan {
 Plan make_plan(const Options& options, const Environment& environment);
 
 bool holds_for_any(const Filter& condition, const std::vector<Subject>& subjects);
+
+bool holds_for_all(const Filter& condition, const std::vector<Subject>& subjects);
+
+// Throws a SetupError for a path that must exist, and notes one that should. Once for each stage.
+void check_paths(Plan& plan, Stage& stage);
 
 // Leaves the stage out if its `when` does not hold now.
 void apply_condition(const Plan& plan, Stage& stage);

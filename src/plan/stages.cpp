@@ -29,7 +29,10 @@ struct Request {
   Names tests;
 
   // Returns whether the argument is about the suite.
-  bool add(const Suite& suite, const std::string& argument, const fs::path& base) {
+  bool add(const SuiteConfig& config, const std::string& argument, const fs::path& base) {
+    Suite suite = config.suite;
+    suite.exclude = config.scope.exclude;
+    const Discovery exclusions(suite, base);
     const auto [first, name] = cut(argument, "::");
     const auto before = paths.size() + tests.size();
     if (argument == suite.name) return whole = true;
@@ -46,6 +49,7 @@ struct Request {
       }
       for (const auto& match :
            has_wildcard(pattern) ? find_paths(pattern) : std::vector<fs::path>{without_escapes(pattern)}) {
+        if (has_wildcard(pattern) && exclusions.is_within_excluded(match)) continue;
         if (is_covered_by(match, as_pattern(path.native())))
           paths.push_back(as_pattern(match.native()) + own.substr(pattern.size()));
       }
@@ -67,7 +71,7 @@ Names add_configured(const Options& options, const Config& config, std::vector<S
 
     Request request{options.paths.empty(), {}, {}};
     for (const auto& argument : options.paths) {
-      if (request.add(configured.suite, argument, config.base)) claimed.insert(argument);
+      if (request.add(configured, argument, config.base)) claimed.insert(argument);
     }
     if (request.whole) continue;
     stage.config.suite.only = request.tests;
@@ -135,14 +139,13 @@ void find_parts(Stage& stage, const fs::path& base) {
       throw SetupError("suite " + like.name + ": cannot find " +
                        display_path(without_escapes(pattern), base));
     for (const auto& path : matches) {
-      bool is_excluded = false;
-      for (auto part = path; has_wildcard(pattern) && part != base && part.has_filename();
-           part = part.parent_path())
-        is_excluded = is_excluded || discovery.is_excluded(part);
-      if (!is_excluded) discovery.add(path.string() + entry.substr(pattern.size()));
+      if (!has_wildcard(pattern) || !discovery.is_within_excluded(path))
+        discovery.add(path.string() + entry.substr(pattern.size()));
     }
   }
   stage.parts = discovery.finish();
+  for (Suite& part : stage.parts)
+    part.has_other_parts = std::ranges::count(stage.parts, part.framework, &Suite::framework) > 1;
   if (stage.parts.empty())
     throw SetupError("suite " + like.name +
                      " has no path: each is excluded, or uses an option that has no value");

@@ -16,7 +16,7 @@ struct Stage {
   bool is_configured = true;
   std::vector<Suite> parts;  // one for each binary or framework; empty until they have been looked for
   bool has_lanes = false;
-  bool advisory = false;
+  bool advisory = false;  // on every device and under every tool
 
   const std::string& name() const { return config.suite.name; }
 };

@@ -123,6 +123,9 @@ void Terminal::show_result(JobId job) {
 
 std::string Terminal::title(const Result& result) const {
   std::string text = result.id;
+  // Two suites can run one file.
+  if (record_.start().suites.size() > 1 && !text.starts_with(result.lane.suite))
+    text += "  in " + result.lane.suite;
   if (const auto lane = describe_lane(result.lane); !lane.empty()) text += "  " + lane;
   for (const auto& device : record_.start().devices) {
     if (std::ranges::count(result.devices, device.id) > 0) text += "  GPU " + device.label();

@@ -53,6 +53,8 @@ class BatchSlot : public Slot {
     run_.has_verdict.resize(tests.size());
     run_.failures_allowed = failures_allowed;
     Command command = batch_->command(environment_);
+    if (has_shim()) command.strays = Strays::killed;  // the tool would wait for them
+    hosts_strays_ = command.strays == Strays::spared;
     if (has_shim()) command = with_shim(std::move(command), shim_status());
     keeper_.run(under_tool(std::move(command), tests.size() == 1, false));
     arm_for_startup();
@@ -69,6 +71,7 @@ class BatchSlot : public Slot {
   }
 
   bool closing() const override { return closing_; }
+  bool hosts_strays() const override { return hosts_strays_; }
   bool closed() const override { return state_ == State::closed; }
 
  private:
@@ -258,7 +261,7 @@ class BatchSlot : public Slot {
     worker_log_.finish();
     batch_.reset();
     watchdog_.reset();
-    closing_ = closing_ || outermost.how == ProcessEnd::How::lost;
+    closing_ = closing_ || hosts_strays_ || outermost.how == ProcessEnd::How::lost;
     state_ = closing_ ? State::closed : State::idle;
   }
 
@@ -332,6 +335,7 @@ class BatchSlot : public Slot {
 
   State state_ = State::idle;
   bool closing_ = false;
+  bool hosts_strays_ = false;
   std::unique_ptr<Batch> batch_;
   BatchRun run_;
 };

@@ -1,5 +1,6 @@
 #include "run/chores.hpp"
 
+#include <algorithm>
 #include <csignal>
 
 #include "devices/masks.hpp"
@@ -21,9 +22,8 @@ std::vector<Command> commands_of(const Plan& plan, const Scope& scope, const std
     show_only(plan.devices(), plan.machine, environment);
   std::vector<Command> commands;
   for (Names argv : all) {
-    argv[0] = locate_program(argv[0], plan.base(), environment);
-    commands.push_back(
-        {std::move(argv), environment, scope.folder.empty() ? plan.base().string() : scope.folder, "", true});
+    commands.push_back({std::move(argv), environment,
+                        scope.folder.empty() ? plan.base().string() : scope.folder, "", Strays::spared});
   }
   return commands;
 }
@@ -33,6 +33,7 @@ std::vector<Command> commands_of(const Plan& plan, const Scope& scope, const std
 ChoreRunner::ChoreRunner(EventLoop& loop, const Plan& plan, std::size_t stage,
                          const std::filesystem::path& folder)
     : keeper_(loop, [this] { pump(); }),
+      base_(plan.base()),
       limits_(limits_for(plan.options, plan.stages[stage].config.scope.settings)),
       watchdog_(limits_.grace),
       log_(folder, "workers/stage-" + std::to_string(stage) + ".log") {
@@ -42,7 +43,6 @@ ChoreRunner::ChoreRunner(EventLoop& loop, const Plan& plan, std::size_t stage,
 }
 
 void ChoreRunner::set_up() {
-  keeper_.bequeath(cleanup_);
   queue_.assign(setup_.begin(), setup_.end());
   start_next();
 }
@@ -68,12 +68,20 @@ void ChoreRunner::interrupt(bool everything) {
 void ChoreRunner::start_next() {
   running_.reset();
   watchdog_.reset();
-  if (queue_.empty()) return;
-  running_ = std::move(queue_.front());
-  queue_.pop_front();
-  keeper_.run(*running_);
-  if (cleaning_) keeper_.bequeath({queue_.begin(), queue_.end()});
-  watchdog_.arm(now() + limits_.startup);
+  // As late as can be, since an earlier command may have made the program.
+  const auto located = [&](Command command) {
+    command.argv[0] = locate_program(command.argv[0], base_, command.environment);
+    return command;
+  };
+  if (!queue_.empty()) {
+    running_ = located(std::move(queue_.front()));
+    queue_.pop_front();
+    keeper_.run(*running_);
+    watchdog_.arm(now() + limits_.startup);
+  }
+  std::vector<Command> will = cleaning_ ? std::vector(queue_.begin(), queue_.end()) : cleanup_;
+  std::ranges::transform(will, will.begin(), located);
+  keeper_.bequeath(will);
 }
 
 void ChoreRunner::tick(double now) {
@@ -100,7 +108,7 @@ void ChoreRunner::pump() {
                       fit(printable_name(join(running_->argv, " ")), 200);
     ended_.push_back({failed ? what + " " + how : "",
                       abridge(trim(std::exchange(output_, {})), longest_output), log_.finish(),
-                      !running_->leaves_daemons});
+                      running_->strays != Strays::spared});
     if (failed && !cleaning_) queue_.clear();
     start_next();
   }

@@ -40,6 +40,7 @@ class ChoreRunner {
   void pump();
 
   Keeper keeper_;
+  std::filesystem::path base_;
   Limits limits_;
   Watchdog watchdog_;
   Capture log_;

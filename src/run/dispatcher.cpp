@@ -64,14 +64,7 @@ void Dispatcher::advance() {
   memory_.tick(now());
   for (bool moved = true; moved;) {
     for (auto& [id, entry] : slots_) take_reports(entry);
-    std::erase_if(slots_, [&](const auto& pair) {
-      const bool done = pair.second.slot->closed() && !pair.second.slot->has_reports();
-      if (done) {
-        scheduler_.closed(pair.first);
-        memory_.remove(pair.first);
-      }
-      return done;
-    });
+    remove_closed_slots();
     for (const auto device : memory_.take_lost()) retire_device(device);
     refuse(scheduler_.take_stranded(now()));
     apply(judge_.take_rulings());
@@ -81,6 +74,18 @@ void Dispatcher::advance() {
     for (std::size_t stage = 0; stage < stages_.size(); ++stage) moved = advance_stage(stage) || moved;
     for (auto& [id, entry] : slots_) moved = direct(entry) || moved;
     moved = start_slot() || moved;
+  }
+}
+
+void Dispatcher::remove_closed_slots() {
+  for (auto next = slots_.begin(); next != slots_.end();) {
+    auto& [id, entry] = *next++;
+    if (!entry.slot->closed() || entry.slot->has_reports()) continue;
+    scheduler_.closed(id);
+    memory_.remove(id);
+    if (entry.slot->hosts_strays())
+      stages_[plan_.lanes[entry.lane].stage].hosts.push_back(std::move(entry.slot));
+    slots_.erase(SlotId{id});
   }
 }
 

@@ -49,6 +49,7 @@ class Dispatcher {
     Phase phase = Phase::waiting;
     std::vector<LaneId> lanes;
     std::unique_ptr<ChoreRunner> chores;
+    std::vector<std::unique_ptr<Slot>> hosts;  // closed, but with servers that its fixtures have started
     std::vector<Command> epilogue;
     std::string obstacle;      // why the suites that need it cannot run; empty if they can
     std::size_t max_fail = 0;  // from its framework's arguments
@@ -58,6 +59,7 @@ class Dispatcher {
   // dispatcher.cpp: the loop, and what is done about each decision.
   void open_lane();
   void advance();
+  void remove_closed_slots();
   void take_reports(SlotEntry& entry);
   bool direct(SlotEntry& entry);
   bool start_slot();

@@ -2,6 +2,8 @@
 #include <algorithm>
 
 #include "model/error.hpp"
+#include "os/files.hpp"
+#include "os/glob.hpp"
 #include "plan/lanes.hpp"
 #include "run/dispatcher_parts.hpp"
 #include "text/strings.hpp"
@@ -36,8 +38,8 @@ bool Dispatcher::advance_stage(std::size_t index) {
       return judge_.has_rulings();
     case Phase::cleaning_up:
       stage.chores.reset();
-      if (tally_.failures_in(index) > 0 && !plan_.stages[index].advisory)
-        stage.obstacle = plan_.stages[index].name() + " failed";
+      stage.hosts.clear();
+      if (tally_.blocks(index)) stage.obstacle = plan_.stages[index].name() + " failed";
       stage.phase = Phase::done;
       return true;
     case Phase::done: break;
@@ -65,7 +67,12 @@ void Dispatcher::begin_stage(std::size_t index) {
     return;
   }
   state.phase = StageState::Phase::setting_up;
-  if (plan_.list_only) return;
+  if (plan_.list_only) {
+    for (const auto& pattern : index == whole_run ? Names{} : stage.config.scope.exclude)
+      observer_.observe(event::LeftOut{
+          stage.name(), "it excludes " + display_path(without_escapes(pattern), plan_.base())});
+    return;
+  }
   for (const auto need : stage.needs) {
     if (plan_.stages[need].left_out == not_asked_for)
       plan_.notes.push_back(stage.name() + " runs without " + plan_.stages[need].name() +
@@ -85,7 +92,8 @@ void Dispatcher::open_stage(std::size_t index) {
   if (index == whole_run && tally_.failures_in(index) > 0) stages_[index].obstacle = "the set-up failed";
   if (stage.has_lanes || tally_.failures_in(index) > 0 || !end_.reason.empty()) return;
   try {
-    stage.advisory = holds_for_any(stage.config.advisory, subjects_of(plan_, stage));
+    stage.advisory = holds_for_all(stage.config.advisory, subjects_of(plan_, stage));
+    check_paths(plan_, stage);
     find_parts(stage, plan_.base());
     add_lanes_of(plan_, index);
   } catch (const Error& error) {

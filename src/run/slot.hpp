@@ -126,6 +126,8 @@ class Slot {
 
   virtual bool closing() const = 0;
   virtual bool closed() const = 0;
+  // Whether a test has left processes, such as a fixture's server, that last as long as this object.
+  virtual bool hosts_strays() const { return false; }
   pid_t keeper() const { return keeper_.pid(); }
   WorkerId worker() const { return worker_; }
   bool has_reports() const { return !reports_.empty(); }

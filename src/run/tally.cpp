@@ -121,7 +121,9 @@ void Tally::block(LaneId lane, const std::string& reason) {
 
 void Tally::count_failure(LaneId lane) {
   ++stage_of(lane).failures;
-  if (!is_advisory(lane)) ++failures_;
+  if (is_advisory(lane)) return;
+  stage_of(lane).blocks = true;
+  ++failures_;
 }
 
 void Tally::finish(JobId job, Outcome outcome, const std::string& message, const std::string& log) {

@@ -50,6 +50,8 @@ class Tally {
   // Those that fail the run.
   std::size_t failures() const { return failures_; }
   std::size_t failures_in(std::size_t stage) const { return stages_[stage].failures; }
+  // Whether any of those is not advisory.
+  bool blocks(std::size_t stage) const { return stages_[stage].blocks; }
   // Publishes what could be known only once the lane's tests have ended.
   void end_lane(LaneId lane);
   // What a required suite has fallen short of; empty if nothing.
@@ -69,6 +71,7 @@ class Tally {
 
   struct StageTally {
     std::size_t failures = 0;
+    bool blocks = false;
     std::size_t ran = 0;
     std::size_t selected = 0;
     std::size_t left_out_by_request = 0;
@@ -77,7 +80,7 @@ class Tally {
 
   LaneTally& tally_of(LaneId lane);
   StageTally& stage_of(LaneId lane) { return stages_[plan_.lanes[lane].stage]; }
-  bool is_advisory(LaneId lane) const { return plan_.stages[plan_.lanes[lane].stage].advisory; }
+  bool is_advisory(LaneId lane) const { return plan_.lanes[lane].advisory; }
   void count_failure(LaneId lane);
   std::shared_ptr<const Shape> share(Shape shape);
   JobId add_job(LaneId lane, Test test);

@@ -41,6 +41,7 @@ def test_a_crash_an_exit_and_a_hang_cost_one_test_each(cases):
 
 def test_tests_are_chosen_by_id_by_tag_and_by_catch2s_own_specs(cases):
     assert cases.run("cases::passes").outcomes == {"passes": "passed"}
+    assert cases.run("cases::hidden").outcomes == {"hidden": "passed"}
     assert set(cases.run("-k", "tag(fast)").outcomes) == {"passes", LONG}
     assert set(cases.run("-k", "tag(a tag)").outcomes) == {"passes"}
     assert cases.run("--", "[slow]", "--rng-seed", "5").outcomes == {"hidden": "passed"}

@@ -220,3 +220,38 @@ def test_a_folder_that_cmake_has_not_made_is_status_3(project):
     os.mkdir(project.folder / "empty")
     run = project.run("empty", "--framework", "ctest")
     assert (run.status, "CTestTestfile.cmake" in run.stderr) == (3, True)
+
+
+def test_patterns_see_the_output_that_ctest_sees(project):
+    configure(
+        project,
+        """
+        shell(no-newline "printf ERROR" FAIL_REGULAR_EXPRESSION "ERROR[^_]")
+        shell(at-the-end "printf ok" PASS_REGULAR_EXPRESSION "^ok$")
+        shell(late "(sleep 0.3 && echo ERROR) &" FAIL_REGULAR_EXPRESSION ERROR)
+        shell(quiet-daemon "sleep 2 >/dev/null 2>&1 &" FAIL_REGULAR_EXPRESSION ERROR TIMEOUT 1.5)
+        """,
+    )
+    assert verdicts_of(project.run("build")) == verdicts_of_ctest(project)
+
+
+def test_a_fixtures_server_outlives_its_set_up(project):
+    configure(
+        project,
+        """
+        shell(start "sleep 600 >/dev/null 2>&1 & echo $! > pid" FIXTURES_SETUP server)
+        shell(other "true" DEPENDS start)
+        shell(use "kill -0 `cat pid`" FIXTURES_REQUIRED server DEPENDS other)
+        """,
+    )
+    assert project.run("build", "-j1").status == 0
+
+
+def test_two_folders_in_one_suite_have_their_own_ids(project):
+    configure(project, "shell(t true)")
+    subprocess.run(["cmake", "-S", ".", "-B", "other"], cwd=project.folder, check=True, capture_output=True)
+    project.write("testbay.toml", '[[suite]]\nname = "c"\npaths = ["build", "other"]')
+    assert [result["id"] for result in project.run().results] in (
+        ["build::t", "other::t"],
+        ["other::t", "build::t"],
+    )

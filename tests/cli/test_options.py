@@ -136,6 +136,7 @@ def test_an_excluded_file_is_never_imported(project, framework, paths):
         "testbay.toml", f'[[suite]]\nname = "s"\nframework = "{framework}"\npaths = "{paths}"\n{keys}'
     )
     assert (project.run().outcomes, project.notes()) == ({"kept": "passed"}, [])
+    assert project.run(".").outcomes == {"kept": "passed"}
     assert "test_unwanted  select = not unwanted does not hold" in project.testbay("list").stderr
     assert project.run("t/test_bad.py").outcomes == {"x": "passed"}
 

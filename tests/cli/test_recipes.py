@@ -18,7 +18,7 @@ def deepgemm(project):
     project.write("deep_gemm/test_inner.py", "def test_inner(): assert False")
     project.write("test_sanitizer.py", "raise SystemExit('imported')")
     project.write("generators.py", "def test_imported(): assert False")
-    project.write("test_mega_moe.py", "from fake_gpu import launch\ndef test_moe(): launch()")
+    project.write("test_mega_moe.py", "from fake_gpu import launch\ndef moe(): launch()")
     project.write(
         "test_fp8.py",
         """
@@ -55,7 +55,7 @@ def test_deepgemm_fails_on_a_race_and_goes_on(deepgemm):
 
 
 def test_deepgemm_runs_any_function_that_is_named(deepgemm):
-    funcs = "test_fp8.test_filter_shapes, test_mega_moe.test_moe"
+    funcs = "test_fp8.test_filter_shapes, test_mega_moe.moe"
     run = run_recipe(deepgemm, "deepgemm", "--tools", "memcheck", "--funcs", funcs)
     assert run.outcomes == {"filter_shapes": "passed", "moe": "passed"}
 
@@ -189,7 +189,7 @@ def test_tensilelite_on_a_gpu_family(rock):
     ("env", "status", "ran"),
     [
         ({"FAILS": "rocisa"}, 1, ["rocisa"]),
-        ({"FAILS": "unit"}, 1, ["rocisa", "unit"]),
+        ({"FAILS": "unit", "FFM_PER_TEST_TIMEOUT": "0"}, 1, ["rocisa", "unit"]),
         ({"HANGS": "unit", "FFM_PER_TEST_TIMEOUT": "1"}, 1, ["rocisa", "unit"]),
         ({"AMDGPU_FAMILIES": "gfx1250", "FAILS": "rocisa"}, 0, ["rocisa", "common"]),
         ({"AMDGPU_FAMILIES": "gfx1250", "FAILS": "common"}, 1, ["rocisa", "common"]),

@@ -71,10 +71,11 @@ def test_when_is_asked_of_each_device_and_list_says_why(project):
 
 
 def test_a_later_suite_can_run_what_an_earlier_one_makes(project):
-    make = """[[suite]]\nname = "make"\ncommand = ["sh", "-c", "echo 'def test_a(): pass' > test_new.py"]\n"""
+    project.write("source", "def test_a(): pass")
+    make = '[[suite]]\nname = "make"\ncommand = ["cp", "source", "test_new.py"]\n'
     project.write("testbay.toml", make + '[[suite]]\nname = "use"\nneeds = "make"\npaths = "test_n*.py"')
     assert "use  cannot be listed before" in project.testbay("list").stderr
-    assert by_suite(project.run()) == {"make": "passed", "use": "passed"}
+    assert by_suite(project.run("--", "-k", "test_a")) == {"make": "passed", "use": "passed"}
 
 
 def test_a_required_suite_must_run_a_test(project):
@@ -153,3 +154,23 @@ def test_workers_limits_a_suite_under_all_its_targets(project):
     )
     run = project.run("-j4", "--each", "device")
     assert [result["outcome"] for result in run.results] == ["passed"] * 6
+
+
+def test_conditions_on_one_architecture_do_not_reach_another(project):
+    project.add_gpu("8 0"), project.add_gpu("9 0")
+    project.write("testbay.toml", suite("a", 1, advisory='"arch(sm_90)"'))
+    run = project.run("--each", "arch")
+    assert (run.status, {r["target"]: "advisory" in r for r in run.results}) == (
+        1,
+        {"sm_80": False, "sm_90": True},
+    )
+    project.write("testbay.toml", suite("a", args='[{ when = "arch(sm_90)", then = "x" }]'))
+    assert (project.run().status, project.run("--each", "arch").status) == (2, 0)
+
+
+def test_what_an_earlier_command_makes_is_found_and_checked(project):
+    project.write("make", "#!/bin/sh\ntest $# = 0 && mkdir -p bin && cp /bin/true bin/made").chmod(0o755)
+    top = 'env.PATH.prepend = "bin"\nsetup = [["./make"], ["made"]]\ncleanup = "made"\n'
+    project.write("testbay.toml", top + suite("a", when='"exists(bin)"', must_exist='"never"'))
+    run = project.run()
+    assert (run.status, by_suite(run), "never" in run["a"]["message"]) == (3, {"a": "error"}, True)

@@ -114,7 +114,9 @@ def _collect(path: str, wanted: set[str] | None, listing: Listing) -> dict[str, 
     try:
         defined, assigned = _names_bound(path)
         # A script with no test is not imported, since that would run it.
-        members = vars(_import(path)) if defined or assigned or "test" in os.path.basename(path) else {}
+        members = (
+            vars(_import(path)) if wanted or defined or assigned or "test" in os.path.basename(path) else {}
+        )
     except KeyboardInterrupt:
         raise
     except BaseException as error:
@@ -130,8 +132,11 @@ def _collect(path: str, wanted: set[str] | None, listing: Listing) -> dict[str, 
         and not inspect.isclass(value)
         and (name in defined | assigned or getattr(value, "__module__", None) == members["__name__"])
     }
+    found.update(
+        {name: members[name] for name in sorted(wanted or ()) if inspect.isfunction(members.get(name))}
+    )
     for name in sorted((wanted or set()) - set(found)):
-        raise NoSuchTestError(f"{path} defines no test function named {name!r}")
+        raise NoSuchTestError(f"{path} has no function named {name!r}")
     return {listing.add(path, name): value for name, value in found.items() if not wanted or name in wanted}
 
 

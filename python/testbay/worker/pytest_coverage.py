@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fcntl
 import glob
 import os
 import shutil
@@ -9,7 +10,7 @@ from typing import Any
 
 import pytest
 
-from .pytest_habits import turn_off_xdist
+from .pytest_habits import stand_in_for_xdist, turn_off_xdist
 from .worker import Settings
 
 
@@ -36,8 +37,14 @@ class Epilogue:
             glob.glob(os.path.join(glob.escape(self._shared), "coverage-*", "data"))
         ):
             shutil.copyfile(part, f"{data_file}.testbay.{os.getpid()}.{number}")
+        plugin.cov_controller.cov.set_option(
+            "run:disable_warnings", ["no-data-collected", "module-not-imported"]
+        )
         session.items = []
         return True
+
+    def pytest_addoption(self, parser: pytest.Parser) -> None:
+        stand_in_for_xdist(parser)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> None:
@@ -47,6 +54,8 @@ class Epilogue:
 
 
 def run_epilogue(settings: Settings) -> int:
-    quiet = ["-W", "ignore"]  # coverage warns that this process has measured nothing
-    status = pytest.main([*settings.paths, *settings.args, *quiet], plugins=[Epilogue(settings.shared)])
+    # One suite at a time, since each joins whatever data lies beside the one data file.
+    with open(os.path.join(os.path.dirname(settings.shared), "coverage.lock"), "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        status = pytest.main([*settings.paths, *settings.args], plugins=[Epilogue(settings.shared)])
     return 0 if status == pytest.ExitCode.NO_TESTS_COLLECTED else int(status)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.util
 import os
 from collections.abc import Generator
 from pathlib import Path
@@ -38,6 +39,9 @@ class Habits:
         above = option.basetemp or self._worker.settings.shared
         os.makedirs(above, exist_ok=True)
         option.basetemp = os.path.join(above, f"worker-{os.getpid()}")
+
+    def pytest_addoption(self, parser: pytest.Parser) -> None:
+        stand_in_for_xdist(parser)
 
     def pytest_configure(self, config: pytest.Config) -> None:
         names = {"worker_id": self._worker_id, "testrun_uid": self._run_id}
@@ -78,9 +82,15 @@ class Habits:
         return f"@{mark.args[0] if mark.args else mark.kwargs.get('name', 'default')}" if mark else None
 
 
+def stand_in_for_xdist(parser: pytest.Parser) -> None:
+    if importlib.util.find_spec("xdist") is None:
+        parser.addoption("--dist", default="no", help="loadfile, loadscope or loadgroup, as in xdist")
+
+
 def turn_off_xdist(option: Any) -> None:
     if hasattr(option, "numprocesses"):
         option.numprocesses, option.dist, option.tx, option.distload = 0, "no", [], False
+        option.looponfail = False
 
 
 def _seconds(value: Any) -> float | None:
