@@ -29,6 +29,8 @@ if(RE2_STATIC_LIBRARY AND NOT RE2_STATIC_LIBRARIES MATCHES "absl|icu")
   set(re2 ${RE2_STATIC_LIBRARY})
 endif()
 
+add_subdirectory(compare)
+
 file(GLOB worker_files CONFIGURE_DEPENDS python/testbay/worker/*.py)
 add_custom_command(
   OUTPUT generated/python_worker_files.cpp
@@ -42,14 +44,14 @@ file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
 list(REMOVE_ITEM core_sources ${cli_sources})
 
 add_library(testbay_core STATIC ${core_sources} generated/python_worker_files.cpp)
-target_include_directories(testbay_core PUBLIC src)
+target_include_directories(testbay_core PUBLIC src compare/include)
 target_include_directories(testbay_core SYSTEM PRIVATE ${PUGIXML_INCLUDE_DIR} ${RE2_INCLUDE_DIRS})
 target_link_libraries(testbay_core PRIVATE fmt::fmt-header-only nlohmann_json::nlohmann_json ${PUGIXML_LIBRARY}
                                            ${re2} ${CMAKE_DL_LIBS})
 
 add_executable(testbay ${cli_sources})
 target_compile_definitions(testbay PRIVATE TESTBAY_VERSION="${PROJECT_VERSION}")
-target_link_libraries(testbay PRIVATE testbay_core CLI11::CLI11)
+target_link_libraries(testbay PRIVATE testbay_core testbay::compare CLI11::CLI11)
 target_link_options(testbay PRIVATE -static-libstdc++ -static-libgcc)
 
 foreach(target testbay_core testbay)
@@ -67,7 +69,11 @@ foreach(source ${core_sources} ${cli_sources})
 endforeach()
 set_target_properties(testbay_core testbay PROPERTIES UNITY_BUILD ${TESTBAY_UNITY} UNITY_BUILD_MODE GROUP)
 
-install(TARGETS testbay)
+if(SKBUILD)
+  install(TARGETS testbay DESTINATION ${SKBUILD_SCRIPTS_DIR})
+else()
+  install(TARGETS testbay)
+endif()
 
 if(TESTBAY_BUILD_TESTS)
   add_subdirectory(tests)

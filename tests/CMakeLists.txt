@@ -46,3 +46,12 @@ if(CATCH2_V3_INCLUDE_DIR)
   get_filename_component(beside ${CATCH2_V3_LIBRARY} DIRECTORY)
   target_link_directories(catch2_v3 PRIVATE ${beside}) # it may bring a later libstdc++
 endif()
+
+add_library(fake_kernels SHARED fixtures/fake_kernels.cpp)
+target_include_directories(fake_kernels PRIVATE ../compare/include ../compare/src)
+target_compile_options(fake_kernels PRIVATE -O1)
+set_target_properties(fake_kernels PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY fake_kernels)
+add_library(fake_hip SHARED fixtures/fake_kernels.cpp)
+target_include_directories(fake_hip PRIVATE ../compare/include ../compare/src)
+target_compile_options(fake_hip PRIVATE -O0)
+set_target_properties(fake_hip PROPERTIES OUTPUT_NAME amdhip64 LIBRARY_OUTPUT_DIRECTORY fake_kernels)

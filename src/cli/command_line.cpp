@@ -160,6 +160,40 @@ void add_selection_flags(CLI::App& app, Options& options) {
   app.footer("Arguments after -- go to the framework.");
 }
 
+// Each tolerance belongs to one rule, and so chooses it.
+void add_rule_flags(CLI::App& app, compare::Rule& rule) {
+  using Kind = compare::Rule::Kind;
+  const auto chooser = std::make_shared<std::string>();
+  const auto choose = [&rule, chooser](const std::string& flag, Kind kind) {
+    if (!chooser->empty() && rule.kind != kind)
+      throw UsageError(*chooser + " and " + flag + " belong to different rules");
+    *chooser = flag;
+    rule.kind = kind;
+  };
+  const auto add_tolerance = [&](const std::string& flag, Kind kind, std::optional<double>& target,
+                                 const std::string& help) {
+    const auto store = [&target, choose, flag, kind](const std::string& text) {
+      target = to_number<double>(text);
+      if (!(target >= 0.0)) throw UsageError(flag + ": '" + text + "' is not a number from 0");
+      choose(flag, kind);
+    };
+    app.add_option_function<std::string>(flag, store, help)->type_name("X");
+  };
+  add_tolerance("--atol", Kind::close, rule.first,
+                "|actual - reference| <= atol + rtol * |reference|, the default rule");
+  add_tolerance("--rtol", Kind::close, rule.second, "By default both are torch's for the types");
+  add_tolerance("--ulps", Kind::ulps, rule.first, "At most X steps apart, in the coarser type");
+  add_tolerance("--maxtol", Kind::relative, rule.first,
+                "Triton's rule: the largest relative error; by default 0.02");
+  add_tolerance("--rmstol", Kind::relative, rule.second,
+                "Triton's rule: the RMS of the relative errors; by default 0.004");
+  add_tolerance("--similar", Kind::similar, rule.first, "DeepGEMM's rule: sum((x-y)^2) / sum(x^2+y^2) <= X");
+  app.add_flag_callback("--exact", [choose] { choose("--exact", Kind::exact); }, "Every element is equal");
+  app.add_flag("--equal-nan", rule.equal_nan, "A NaN matches a NaN");
+  add_parsed(app, "--allow", "N", rule.allowed_mismatches, to_number<std::uint64_t>, "a whole number",
+             "Pass with up to N mismatches");
+}
+
 // CLI11 says only that an argument was not expected.
 [[noreturn]] void refuse(const CLI::App& app, const std::string& argument, std::vector<std::string> choices) {
   if (!argument.starts_with('-') && app.get_parent() == nullptr) {
@@ -221,13 +255,23 @@ int run_command_line(const std::vector<std::string>& arguments) {
   add_report_flags(report, options.reports);
   report.add_flag("-q,--quiet", options.reports.quiet, "Show the failures in short");
 
+  CLI::App& compare =
+      add_verb("compare", "Compare the tensors of two .npy or .safetensors files", compare_verb);
+  compare.add_option("files", options.paths, "The reference, and then the actual")
+      ->type_name("FILE")
+      ->take_all()
+      ->expected(2)
+      ->required();
+  add_rule_flags(compare, options.rule);
+  compare.add_flag("-q,--quiet", options.reports.quiet, "Show no passes");
+
   OwnFlags own;
   std::vector<std::string> ours(arguments.begin(), dashes);
   if (const auto verb = ours.empty()
                             ? verbs.end()
                             : std::ranges::find_if(
                                   verbs, [&](const auto& entry) { return entry.first->check_name(ours[0]); });
-      verb != verbs.end()) {
+      verb != verbs.end() && verb->first != &compare) {
     const auto takes_value = [&](const std::string& flag) {
       const CLI::Option* option = verb->first->get_option_no_throw(flag);
       return option != nullptr && option->get_items_expected_max() > 0;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "config/settings.hpp"
+#include "testbay/compare.hpp"
 
 namespace testbay {
 
@@ -46,6 +47,7 @@ struct Options {
   std::optional<double> startup_timeout;
   std::optional<double> grace;
   unsigned max_fail = 0;
+  compare::Rule rule;
   ReportOptions reports;
 };
 

@@ -32,6 +32,7 @@ Test parse_test(const json& entry) {
   test.settings = entry.value("settings", test.settings);
   if (entry.contains("outcome")) test.outcome = outcome_in(entry);
   test.keeps_file_whole = entry.value("whole", false);
+  test.usual_tools = entry.value("usual_tools", test.usual_tools);
   test.usual_timeout = entry.value("usual_timeout", 0.0);
   test.message = entry.value("message", "");
   return test;

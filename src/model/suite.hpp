@@ -64,7 +64,8 @@ struct Test {
   Company company = Company::shares;
   bool is_asked_for = true;  // otherwise it runs only if another brings it
   bool keeps_file_whole = false;
-  double usual_timeout = 0;  // its framework's own default, which any setting beats; 0 for none
+  double usual_timeout = 0;              // its framework's own default, which any setting beats; 0 for none
+  std::vector<std::string> usual_tools;  // from its decorator: they replace the suite's, and nothing else
   std::shared_ptr<const Ordering> ordering;
   // Known without running it: a disabled test, or a module that cannot be imported.
   std::optional<Outcome> outcome;

@@ -120,6 +120,7 @@ Selection Selector::select_on(const Group& group, const Test& test, const Settin
   }
   Runs runs;
   Settings settings = lane_.settings;
+  if (!test.usual_tools.empty()) settings.tools = test.usual_tools;
   std::optional<std::string> skip;
   for (const Override& rule : plan_.config.overrides) {
     if (!rule.where.matches(subject)) continue;

@@ -137,7 +137,14 @@ def _collect(path: str, wanted: set[str] | None, listing: Listing) -> dict[str, 
     )
     for name in sorted((wanted or set()) - set(found)):
         raise NoSuchTestError(f"{path} has no function named {name!r}")
-    return {listing.add(path, name): value for name, value in found.items() if not wanted or name in wanted}
+    chosen = {name: value for name, value in found.items() if not wanted or name in wanted}
+    return {listing.add(path, name, usual_tools=_tools_of(value)): value for name, value in chosen.items()}
+
+
+def _tools_of(function: Function) -> list[str]:
+    """As testbay.testing's decorator has them."""
+    tools: list[str] = getattr(function, "testbay_tools", lambda _: [])({})
+    return tools
 
 
 def _seed_library(module: ModuleType) -> None:

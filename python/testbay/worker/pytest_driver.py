@@ -11,6 +11,7 @@ from typing import Any
 import pytest
 
 from .channel import clean
+from .decorated import tools_of
 from .pytest_coverage import measure_only
 from .pytest_habits import Habits, marked_timeout, usual_timeout
 from .pytest_teardown import Teardown
@@ -117,6 +118,8 @@ class Driver:
         details: dict[str, object] = {"tags": sorted({mark.name for mark in marks}), "settings": settings}
         if marks and (seconds := marked_timeout(item)):
             settings.insert(0, ("timeout", f"{seconds:f}"))
+        if tools := tools_of(item):
+            details["usual_tools"] = tools
         if usual:
             details["usual_timeout"] = usual
         if group := self._habits.group_of(item):
