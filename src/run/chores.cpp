@@ -21,6 +21,7 @@ std::vector<Command> commands_of(const Plan& plan, const Scope& scope, const std
   if (!plan.devices().empty() && std::ranges::all_of(plan.devices(), is_like_first))
     show_only(plan.devices(), plan.machine, environment);
   std::vector<Command> commands;
+  commands.reserve(all.size());
   for (Names argv : all) {
     commands.push_back({std::move(argv), environment,
                         scope.folder.empty() ? plan.base().string() : scope.folder, "", Strays::spared});
