@@ -156,7 +156,7 @@ std::optional<Sums> scan_on_cuda(const Pair& pair, const Terms& terms) {
   if (reference.stream != actual.stream) call("cuStreamSynchronize", reference.stream);
   const std::lock_guard lock(station->in_use);
   call("cuLaunchKernel", kernel, blocks, 1U, 1U, unsigned{threads_per_block}, 1U, 1U, 0U, actual.stream,
-       arguments.data(), nullptr);
+       arguments.data(), static_cast<void**>(nullptr));
   call("cuStreamSynchronize", actual.stream);
   Sums sums;
   for (unsigned block = 0; block < blocks; ++block) sums.add(station->results[block]);

@@ -3,6 +3,13 @@
 
 #include "rules.hpp"
 
+// Not inlined, so that its registers are not taken from the loops that seldom call it.
+#ifdef __CUDACC__
+#define TESTBAY_APART __host__ __device__ __noinline__ inline
+#else
+#define TESTBAY_APART inline
+#endif
+
 namespace testbay::compare {
 
 constexpr int threads_per_block = 256;
@@ -70,18 +77,23 @@ constexpr bool can_group(Type type) {
          type == Type::float8_e4m3fn || type == Type::float8_e5m2;
 }
 
-// Not inlined, so that its registers are not taken from the loops that seldom call it.
-#ifdef __CUDACC__
-__host__ __device__ __noinline__
-#endif
-    inline Sums
-    sums_of_one(const DeviceJob& job, std::int64_t in_reference, std::int64_t in_actual) {
+TESTBAY_APART Sums sums_of_one(const DeviceJob& job, std::int64_t in_reference, std::int64_t in_actual) {
   const Number reference = after_cast(number_at(job.types[0], job.data[0], in_reference), job.terms);
   Sums sums;
   add_exactly(reference,
               job.terms.pass == Pass::size ? Number{} : number_at(job.types[1], job.data[1], in_actual),
               job.terms, sums);
   return sums;
+}
+
+template <Pass pass, int count>
+TESTBAY_SHARED void add_all(const QuickRule<pass, float>& rule, const Terms& terms, float (&reference)[count],
+                            const float (&actual)[count], QuickSums<float>& sums) {
+  const bool may_cast = pass == Pass::size || pass == Pass::relative;
+  if (may_cast && terms.cast == Cast::to_grid) {
+    for (float& value : reference) value = round_to(value, terms.grid);
+  }
+  for (int i = 0; i < count; ++i) rule.add(reference[i], actual[i], sums);
 }
 
 // Keeps a thread's sums: those of the quick form as floats, and the rest exactly.
@@ -93,11 +105,8 @@ class ThreadSums {
   // Returns false, and adds nothing, unless it is sure that they all match.
   template <int count>
   TESTBAY_SHARED bool add_quickly(float (&reference)[count], const float (&actual)[count]) {
-    if (terms_.cast == Cast::to_grid) {
-      for (float& value : reference) value = round_to(value, terms_.grid);
-    }
     QuickSums<float> next = quick_;
-    for (int i = 0; i < count; ++i) rule_.add(reference[i], actual[i], next);
+    add_all(rule_, terms_, reference, actual, next);
     if (next.doubt == 0) quick_ = next;
     return next.doubt == 0;
   }
@@ -117,25 +126,49 @@ class ThreadSums {
   Sums exact_;
 };
 
-// For tensors that are contiguous, aligned to 16 bytes, and of types that `can_group` accepts.
+struct Values {
+  float reference[group_length];
+  float actual[group_length];
+};
+
 template <Pass pass>
-TESTBAY_SHARED Sums scan_in_groups(const DeviceJob& job, std::int64_t thread, std::int64_t threads) {
+TESTBAY_SHARED Values values_of(const DeviceJob& job, std::int64_t group) {
+  // Both are asked for before either is used, so that the two reads overlap.
+  const Group of_reference = read_group(job.data[0], job.bits[0], group);
+  const Group of_actual = pass == Pass::size ? Group{} : read_group(job.data[1], job.bits[1], group);
+  Values values{};
+  decode_group(of_reference, job.types[0], values.reference);
+  if (pass != Pass::size) decode_group(of_actual, job.types[1], values.actual);
+  return values;
+}
+
+template <Pass pass>
+TESTBAY_APART Sums scan_groups_with_care(const DeviceJob& job, std::int64_t thread, std::int64_t threads) {
   ThreadSums<pass> sums(job.terms);
-  const std::int64_t groups = job.count / group_length;
-  for (std::int64_t group = thread; group < groups; group += threads) {
-    // Both are asked for before either is used, so that the two reads overlap.
-    const Group of_reference = read_group(job.data[0], job.bits[0], group);
-    const Group of_actual = pass == Pass::size ? Group{} : read_group(job.data[1], job.bits[1], group);
-    float reference[group_length];
-    float actual[group_length] = {};
-    decode_group(of_reference, job.types[0], reference);
-    if (pass != Pass::size) decode_group(of_actual, job.types[1], actual);
-    if (sums.add_quickly(reference, actual)) continue;
+  for (std::int64_t group = thread; group < job.count / group_length; group += threads) {
+    Values values = values_of<pass>(job, group);
+    if (sums.add_quickly(values.reference, values.actual)) continue;
     for (std::int64_t i = group * group_length; i < (group + 1) * group_length; ++i)
       sums.add(sums_of_one(job, i, i));
   }
-  if (const std::int64_t i = groups * group_length + thread; i < job.count) sums.add(sums_of_one(job, i, i));
   return sums.total();
+}
+
+// For tensors that are contiguous, aligned to 16 bytes, and of types that `can_group` accepts. The loop has
+// no call in it, which would cost it registers. A thread that ends in doubt reads its groups again.
+template <Pass pass>
+TESTBAY_SHARED Sums scan_in_groups(const DeviceJob& job, std::int64_t thread, std::int64_t threads) {
+  const QuickRule<pass, float> rule(job.terms);
+  const std::int64_t groups = job.count / group_length;
+  QuickSums<float> quick;
+  for (std::int64_t group = thread; group < groups; group += threads) {
+    Values values = values_of<pass>(job, group);
+    add_all(rule, job.terms, values.reference, values.actual, quick);
+  }
+  Sums sums = quick.doubt == 0 ? Sums{quick.squares, quick.other, quick.largest, 0}
+                               : scan_groups_with_care<pass>(job, thread, threads);
+  if (const std::int64_t i = groups * group_length + thread; i < job.count) sums.add(sums_of_one(job, i, i));
+  return sums;
 }
 
 template <Pass pass>
