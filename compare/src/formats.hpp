@@ -26,6 +26,7 @@ constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 template <class To, class From>
 TESTBAY_SHARED To bits_as(From from) {
   To to;
+  // NOLINTNEXTLINE(bugprone-sizeof-expression): `To` can be a pointer
   memcpy(static_cast<void*>(&to), static_cast<const void*>(&from), sizeof(To));
   return to;
 }
