@@ -1,11 +1,16 @@
 """A project on a machine whose GPUs are fake, and suites that misbehave alike in each framework."""
 
 import os
+import signal
 
 import pytest
 from support import BUILD, FIXTURES, Project
 
 MASKS = ("CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL")
+
+# Under nohup, testbay would inherit an ignored SIGHUP and rightly keep to that. A handler is not inherited.
+if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+    signal.signal(signal.SIGHUP, lambda *_: None)
 
 
 class FakeMachine(Project):
