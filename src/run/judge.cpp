@@ -65,6 +65,8 @@ void Judge::trial_ended(const Order& trial, double seconds) {
   Docket& docket = dockets_[last.lane];
   --docket.trials_running;
   if (trial.purpose == Purpose::in_order) docket.files_in_trial.erase(last.first_of_file);
+  if (trial.purpose == Purpose::in_order && !ended.any_pass)
+    docket.files_tried_in_vain.insert(last.first_of_file);
   if (!ended.any_pass && trial.purpose != Purpose::traced && trial.purpose != Purpose::replay) {
     ++docket.fruitless_trials;
     docket.fruitless_seconds += seconds;
@@ -199,14 +201,23 @@ bool Judge::within_budget(const Docket& docket) {
           docket.fruitless_seconds < fruitless_seconds + fruitless_share_of_test_time * docket.test_seconds);
 }
 
+// Other tests' fruitless trials must not let a failure stand that the runner itself may have caused.
+bool Judge::is_exempt(JobId job, const Docket& docket) const {
+  const Case& open = cases_.at(job);
+  const JobId file = jobs_[job].first_of_file;
+  const auto passed = [](const Attempt& attempt) { return attempt.outcome == Outcome::passed; };
+  if (open.wanted == Purpose::traced || std::ranges::any_of(open.attempts, passed)) return true;
+  if (open.wanted == Purpose::in_order)
+    return files_needing_order_.contains(file) || !docket.files_tried_in_vain.contains(file);
+  return open.wanted == Purpose::exclusive && docket.fruitless_trials < fruitless_trials_at_most;
+}
+
 void Judge::order_trials(Docket& docket) {
   for (auto next = docket.waiting.begin();
        next != docket.waiting.end() && docket.trials_running < trials_at_once_;) {
     const JobId job = *next;
     Case& open = cases_.at(job);
-    if (open.wanted == Purpose::traced || open.wanted == Purpose::replay ||
-        (open.wanted == Purpose::exclusive && docket.fruitless_trials < fruitless_trials_at_most) ||
-        within_budget(docket)) {
+    if (is_exempt(job, docket) || within_budget(docket)) {
       const bool file_is_busy =
           open.wanted == Purpose::in_order && docket.files_in_trial.contains(jobs_[job].first_of_file);
       if (!file_is_busy && !awaits_first_follower(job)) order_trial(job, docket);

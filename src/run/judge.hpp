@@ -60,6 +60,7 @@ class Judge {
   struct Docket {
     std::set<JobId> waiting;
     std::set<JobId> files_in_trial;
+    std::set<JobId> files_tried_in_vain;
     std::set<std::string> traced;
     unsigned trials_running = 0;
     unsigned fruitless_trials = 0;
@@ -85,6 +86,7 @@ class Judge {
   bool awaits_first_follower(JobId job) const;
   void order_trial(JobId job, Docket& docket);
   static bool within_budget(const Docket& docket);
+  bool is_exempt(JobId job, const Docket& docket) const;
   bool is_parted(JobId job, WorkerId worker) const;
   static bool claim_trace(const Attempt& attempt, Docket& docket);
   std::string find_culprit(const Case& open) const;

@@ -105,7 +105,9 @@ class Rules {
   Step after_failures() const {
     const bool timed_out = attempts_.front().outcome == Outcome::timeout;  // too dear to repeat without cause
     // After a failure, a spoiled worker is likelier than anything else, and quicker to show.
-    const bool suspects_worker = known_.follows_failure && !timed_out && attempts_.size() == 1;
+    const bool misses_order = known_.parted && known_.file_needs_order;
+    const bool suspects_worker =
+        known_.follows_failure && !misses_order && !timed_out && attempts_.size() == 1;
     if (suspects_worker && !attempts_[0].forked && can_try(Purpose::alone)) return step::Try{Purpose::alone};
     if (!timed_out && known_.parted && can_try(Purpose::in_order)) return step::Try{Purpose::in_order};
     if (all_failures_forked(attempts_) && can_try(Purpose::fresh)) return step::Try{Purpose::fresh};

@@ -91,9 +91,9 @@ def test_n6_every_code_decodes_as_ml_dtypes_says_and_is_one_step_from_the_next(n
     size = np.dtype(name).itemsize
     codes = np.arange(16 if "float4" in name else 256**size).astype(f"u{size}").view(name)
     with np.errstate(invalid="ignore"):
-        values = codes.astype(np.float64)
+        values, singles = codes.astype(np.float64), codes.astype(np.float32)
     testing.assert_equal(values, codes, equal_nan=True)
-    testing.assert_equal(values.astype(np.float32), codes, equal_nan=True)
+    testing.assert_equal(singles, codes, equal_nan=True)
     ladder = np.unique(values[np.isfinite(values)]).astype(name)
     testing.assert_ulps(ladder[1:], ladder[:-1], 1)
     with pytest.raises(AssertionError, match=f"^{len(ladder) - 2} of {len(ladder) - 2} "):
