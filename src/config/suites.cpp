@@ -36,7 +36,7 @@ void read_commands(const Table& table, Suite& suite) {
   suite.command = table.command("command", [&](const std::string& word) {
     if (contains(word, "{test}")) return Names{table.variables().expand_all_but_test(word)};
     Names words = table.variables().spread(word);
-    for (auto& one : words) one = replace_all(replace_all(one, "{", "{{"), "}", "}}");
+    for (auto& one : words) one = with_braces_doubled(one);
     return words;
   });
   if (suite.command.empty()) table.fail("command", "it is missing");

@@ -9,10 +9,6 @@ namespace {
 
 constexpr std::size_t longest_value = 1U << 17U;  // Linux allows no more in one argument
 
-std::string with_braces_doubled(std::string_view text) {
-  return replace_all(replace_all(text, "{", "{{"), "}", "}}");
-}
-
 std::string replace(std::string_view text, const Replacer& value_of, std::size_t width_of_brace) {
   std::string result;
   while (!text.empty()) {
@@ -33,6 +29,10 @@ std::string replace(std::string_view text, const Replacer& value_of, std::size_t
 }
 
 }  // namespace
+
+std::string with_braces_doubled(std::string_view text) {
+  return replace_all(replace_all(text, "{", "{{"), "}", "}}");
+}
 
 std::string replace_placeholders(std::string_view text, const Replacer& value_of) {
   return replace(text, value_of, 1);

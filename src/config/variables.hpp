@@ -29,6 +29,9 @@ struct Variable {
 using Replacer = std::function<std::string(std::string_view)>;
 std::string replace_placeholders(std::string_view text, const Replacer& value_of);
 
+// So that `replace_placeholders` gives the text back as it is.
+std::string with_braces_doubled(std::string_view text);
+
 // Copies share all but {python}, which can differ from suite to suite.
 class Variables {
  public:

@@ -14,11 +14,6 @@
 namespace testbay {
 namespace {
 
-// Its files may not be there until then.
-bool has_to_wait(const Plan& plan, const Stage& stage) {
-  return !stage.after.empty() || !stage.config.chores.setup.empty() || !plan.config.chores.setup.empty();
-}
-
 // Before any lane is made, since the frameworks of all the suites decide who gets which argument.
 void look_ahead(Plan& plan, Stage& stage) {
   const auto subjects = subjects_of(plan, stage);
@@ -89,6 +84,10 @@ void check_paths(Plan& plan, Stage& stage) {
     if (check.must) throw SetupError(text);
     plan.notes.push_back(text);
   }
+}
+
+bool has_to_wait(const Plan& plan, const Stage& stage) {
+  return !stage.after.empty() || !stage.config.chores.setup.empty() || !plan.config.chores.setup.empty();
 }
 
 void apply_condition(const Plan& plan, Stage& stage) {

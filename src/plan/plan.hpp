@@ -70,6 +70,9 @@ bool holds_for_all(const Filter& condition, const std::vector<Subject>& subjects
 // Throws a SetupError for a path that must exist, and notes one that should. Once for each stage.
 void check_paths(Plan& plan, Stage& stage);
 
+// For another stage or a set-up command, before which its files may not be there.
+bool has_to_wait(const Plan& plan, const Stage& stage);
+
 // Leaves the stage out if its `when` does not hold now.
 void apply_condition(const Plan& plan, Stage& stage);
 

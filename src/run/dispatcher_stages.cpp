@@ -97,9 +97,7 @@ void Dispatcher::open_stage(std::size_t index) {
     find_parts(stage, plan_.base());
     add_lanes_of(plan_, index);
   } catch (const Error& error) {
-    const bool may_be_made =
-        !stage.after.empty() || !stage.config.chores.setup.empty() || !plan_.config.chores.setup.empty();
-    if (plan_.list_only && may_be_made && error.status() == exit_status::setup) {
+    if (plan_.list_only && has_to_wait(plan_, stage) && error.status() == exit_status::setup) {
       observer_.observe(event::LeftOut{
           stage.name(), std::string("cannot be listed before what it waits for has run: ") + error.what()});
     } else {
