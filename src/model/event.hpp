@@ -11,6 +11,13 @@
 
 namespace testbay {
 
+// What a slot spends time on. Work is in tests, and idle is waiting for some or for room on a device.
+enum class Activity { starting, working, idle, ending };
+
+template <>
+inline constexpr auto names_of<Activity> =
+    std::to_array<std::string_view>({"starting", "working", "idle", "ending"});
+
 namespace event {
 
 struct RunStarted {
@@ -77,6 +84,16 @@ struct Finished {
   Result result;
 };
 
+// A stretch of a slot's life, in seconds since the run started.
+struct Span {
+  SlotId slot = 0;
+  LaneKey lane;
+  std::vector<std::string> devices;
+  Activity activity = Activity::starting;
+  double from = 0;
+  double to = 0;
+};
+
 struct Note {
   std::string text;
 };
@@ -91,7 +108,7 @@ struct RunEnded {
 
 using Event = std::variant<event::RunStarted, event::LaneAdded, event::LeftOut, event::Suppressed,
                            event::Listed, event::Started, event::Provisional, event::Suspected,
-                           event::Withdrawn, event::Finished, event::Note, event::RunEnded>;
+                           event::Withdrawn, event::Finished, event::Span, event::Note, event::RunEnded>;
 
 // Builds a visitor for std::visit out of lambdas.
 template <class... Lambdas>

@@ -16,6 +16,10 @@ void add_finding(std::vector<Finding>& findings, Finding finding) {
     findings.push_back(std::move(finding));
   } else {
     same->count += finding.count;
+    for (const unsigned rank : finding.ranks) {
+      const auto place = std::ranges::lower_bound(same->ranks, rank);
+      if (place == same->ranks.end() || *place != rank) same->ranks.insert(place, rank);
+    }
   }
 }
 

@@ -35,6 +35,7 @@ struct Finding {
   std::string hint;
   std::vector<Frame> device_stack;  // innermost first
   std::vector<Frame> host_stack;
+  std::vector<unsigned> ranks;  // that reported it, in order; empty for a test without ranks
 
   // Equal for reports of one fault by different threads, launches and processes.
   std::string key() const;

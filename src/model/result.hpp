@@ -45,6 +45,8 @@ inline constexpr auto names_of<Purpose> = std::to_array<std::string_view>(
 struct Attempt {
   Outcome outcome = Outcome::not_run;
   Purpose purpose = Purpose::ordinary;
+  SlotId slot = 0;
+  double at = 0;  // when it began, in seconds since the run started
   WorkerId worker = 0;
   std::uint32_t position = 0;  // how many tests its worker had run before
   bool forked = false;
@@ -65,8 +67,9 @@ struct Result {
   LaneKey lane;
   std::string id;
   Outcome outcome = Outcome::not_run;
-  bool confirmed = true;  // false for a failure that was never seen with the test alone in its worker
-  bool advisory = false;  // a failure of it only warns
+  bool confirmed = true;   // false for a failure that was never seen with the test alone in its worker
+  bool advisory = false;   // a failure of it only warns
+  bool tolerated = false;  // it is flaky, and --retries was given
   double seconds = 0;
   std::string message;
   std::string log;
@@ -74,7 +77,7 @@ struct Result {
   std::vector<Finding> findings;
   std::vector<Attempt> attempts;
 
-  bool blocks() const { return fails_run(outcome) && !advisory; }
+  bool blocks() const { return fails_run(outcome) && !advisory && !tolerated; }
 };
 
 }  // namespace testbay

@@ -81,6 +81,7 @@ void Dispatcher::remove_closed_slots() {
   for (auto next = slots_.begin(); next != slots_.end();) {
     auto& [id, entry] = *next++;
     if (!entry.slot->closed() || entry.slot->has_reports()) continue;
+    for (auto& span : entry.timeline.finish(now() - started_)) observer_.observe(std::move(span));
     scheduler_.closed(id);
     memory_.remove(id);
     if (entry.slot->hosts_strays())
@@ -110,7 +111,9 @@ std::size_t Dispatcher::failures_allowed(const SlotEntry& entry) const {
 void Dispatcher::take_reports(SlotEntry& entry) {
   for (auto& report : entry.slot->take_reports())
     std::visit([&](auto& what) { handle(entry, what); }, report);
-  if (entry.slot->closing()) scheduler_.closing(entry.id);
+  if (!entry.slot->closing()) return;
+  scheduler_.closing(entry.id);
+  mark(entry, Activity::ending);
 }
 
 // Returns whether anything came of it.
@@ -132,9 +135,12 @@ bool Dispatcher::direct(SlotEntry& entry) {
     entry.order = std::move(*order);
     entry.ordered_at = now();
     entry.has_worked = true;
+    entry.began_at.clear();
+    mark(entry, Activity::starting);
     slot.run(entry.order, failures_allowed(entry));
     return true;
   }
+  mark(entry, std::get<Move>(decision) == Move::wait ? Activity::idle : Activity::starting);
   switch (std::get<Move>(decision)) {
     case Move::wait: return false;
     case Move::end_worker: slot.end_worker(); break;
@@ -154,8 +160,14 @@ bool Dispatcher::start_slot() {
   entry.lane = start->lane;
   entry.devices = start->devices;
   entry.slot = std::move(slot);
+  entry.timeline = SlotTimeline(
+      {entry.id, plan_.lanes[entry.lane].key, entry.slot->devices(), Activity::starting, now() - started_});
   memory_.add(entry.id, entry.slot->keeper(), entry.devices);
   return true;
+}
+
+void Dispatcher::mark(SlotEntry& entry, Activity activity) {
+  if (auto span = entry.timeline.change(activity, now() - started_)) observer_.observe(std::move(*span));
 }
 
 void Dispatcher::close(SlotEntry& entry, bool interrupt) {

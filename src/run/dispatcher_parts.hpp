@@ -13,6 +13,7 @@
 #include "run/precedence.hpp"
 #include "run/slot.hpp"
 #include "run/tally.hpp"
+#include "run/timeline.hpp"
 
 namespace testbay {
 
@@ -32,6 +33,8 @@ class Dispatcher {
     bool has_worked = false;  // since its devices were last looked at
     Order order;
     double ordered_at = 0;
+    SlotTimeline timeline;
+    std::map<JobId, double> began_at;  // of the present order's jobs that have no attempt yet
     // Attempts without a failure, which count only once the tool has closed in good order.
     std::vector<report::Tried> provisional;
     bool trial_passed = false;
@@ -63,6 +66,7 @@ class Dispatcher {
   void take_reports(SlotEntry& entry);
   bool direct(SlotEntry& entry);
   bool start_slot();
+  void mark(SlotEntry& entry, Activity activity);
   void close(SlotEntry& entry, bool interrupt);
   void requeue(LaneId lane, std::vector<JobId> jobs, bool together);
   void apply(Rulings rulings);
@@ -86,7 +90,7 @@ class Dispatcher {
   void handle(const SlotEntry& entry, const report::ForkFailed& failure);
   void handle(const SlotEntry& entry, const report::Allocated& bytes);
   void handle(const SlotEntry& entry, const report::Stuck& stuck);
-  void handle(const SlotEntry& entry, const report::Began& began);
+  void handle(SlotEntry& entry, const report::Began& began);
   void handle(const SlotEntry& entry, const report::Provisional& passed);
   void handle(SlotEntry& entry, report::Tried& tried);
   void handle(const SlotEntry& entry, report::Returned& returned);

@@ -105,10 +105,11 @@ void Dispatcher::handle(const SlotEntry& entry, const report::Stuck& /*stuck*/) 
   memory_.give_up_on(entry.id);
 }
 
-void Dispatcher::handle(const SlotEntry& entry, const report::Began& began) {
+void Dispatcher::handle(SlotEntry& entry, const report::Began& began) {
   scheduler_.job_began(entry.id, now());
-  if (judge_.awaits(began.job, entry.order))
-    observer_.observe(event::Started{began.job, entry.id, now() - started_});
+  mark(entry, Activity::working);
+  const double at = entry.began_at[began.job] = now() - started_;
+  if (judge_.awaits(began.job, entry.order)) observer_.observe(event::Started{began.job, entry.id, at});
 }
 
 void Dispatcher::handle(const SlotEntry& entry, const report::Provisional& passed) {
@@ -129,6 +130,9 @@ bool Dispatcher::meets_expectation(report::Tried& tried) {
 
 void Dispatcher::handle(SlotEntry& entry, report::Tried& tried) {
   Attempt& attempt = tried.attempt;
+  const auto began = entry.began_at.extract(tried.job);
+  attempt.slot = entry.id;
+  attempt.at = began ? began.mapped() : now() - started_;
   // A failure on a device that has since stopped answering says nothing of the test. But if it is the test
   // that will not die, it stands.
   const bool was_cut_short = attempt.outcome == Outcome::not_run && entry.device_lost;

@@ -130,6 +130,7 @@ class Slot {
   virtual bool hosts_strays() const { return false; }
   pid_t keeper() const { return keeper_.pid(); }
   WorkerId worker() const { return worker_; }
+  const std::vector<std::string>& devices() const { return devices_; }
   bool has_reports() const { return !reports_.empty(); }
   std::vector<Report> take_reports() { return std::exchange(reports_, {}); }
 

@@ -56,6 +56,10 @@ Json encode(const Event& event) {
             about("finished", finished.job);
             json["result"] = finished.result;
           },
+          [&](const event::Span& span) {
+            json["event"] = "span";
+            to_json(json, span);
+          },
           [&](const event::Note& note) { json = {{"event", "note"}, {"text", note.text}}; },
           [&](const event::RunEnded& end) {
             json = {
@@ -91,6 +95,7 @@ std::optional<Event> decode(const Json& json) {
   if (name == "suspected") return event::Suspected{json.at("job"), json.at("attempt")};
   if (name == "withdrawn") return event::Withdrawn{json.at("job")};
   if (name == "finished") return event::Finished{json.at("job"), json.at("result")};
+  if (name == "span") return span_from(json);
   if (name == "note") return event::Note{json.at("text")};
   if (name == "ended") return event::RunEnded{json.at("status"), json.at("seconds"), json.at("reason")};
   return std::nullopt;

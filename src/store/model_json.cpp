@@ -49,7 +49,7 @@ void to_json(Json& json, const Finding& finding) {
   json["file"] = text_or_null(finding.file);
   json["line"] = line_or_null(finding.line);
   json["count"] = finding.count;
-  json["ranks"] = Json::array();
+  json["ranks"] = finding.ranks;
   json["message"] = finding.message;
   json["source"] = text_or_null(finding.source);
   json["hint"] = text_or_null(finding.hint);
@@ -63,6 +63,7 @@ void from_json(const Json& json, Finding& finding) {
   read(json, "file", finding.file);
   read(json, "line", finding.line);
   read(json, "count", finding.count);
+  read(json, "ranks", finding.ranks);
   read(json, "message", finding.message);
   read(json, "source", finding.source);
   read(json, "hint", finding.hint);
@@ -73,6 +74,8 @@ void from_json(const Json& json, Finding& finding) {
 void to_json(Json& json, const Attempt& attempt) {
   json["outcome"] = name_of(attempt.outcome);
   json["purpose"] = name_of(attempt.purpose);
+  json["slot"] = attempt.slot;
+  json["at"] = rounded(attempt.at);
   json["worker"] = attempt.worker;
   json["position"] = attempt.position;
   json["forked"] = attempt.forked;
@@ -87,6 +90,8 @@ void to_json(Json& json, const Attempt& attempt) {
 void from_json(const Json& json, Attempt& attempt) {
   attempt.outcome = read_name<Outcome>(json, "outcome");
   attempt.purpose = read_name<Purpose>(json, "purpose");
+  read(json, "slot", attempt.slot);
+  read(json, "at", attempt.at);
   read(json, "worker", attempt.worker);
   read(json, "position", attempt.position);
   read(json, "forked", attempt.forked);
@@ -117,6 +122,7 @@ void to_json(Json& json, const Result& result) {
   json["outcome"] = name_of(result.outcome);
   json["confirmed"] = result.confirmed;
   if (result.advisory) json["advisory"] = true;
+  if (result.tolerated) json["tolerated"] = true;
   json["seconds"] = rounded(result.seconds);
   json["message"] = printable(result.message);
   json["log"] = text_or_null(result.log);
@@ -131,11 +137,32 @@ void from_json(const Json& json, Result& result) {
   result.outcome = read_name<Outcome>(json, "outcome");
   read(json, "confirmed", result.confirmed);
   read(json, "advisory", result.advisory);
+  read(json, "tolerated", result.tolerated);
   read(json, "seconds", result.seconds);
   read(json, "message", result.message);
   read(json, "log", result.log);
   read(json, "findings", result.findings);
   read(json, "attempts", result.attempts);
+}
+
+void to_json(Json& json, const event::Span& span) {
+  json["slot"] = span.slot;
+  to_json(json, span.lane);
+  json["devices"] = span.devices;
+  json["activity"] = name_of(span.activity);
+  json["from"] = rounded(span.from);
+  json["to"] = rounded(span.to);
+}
+
+event::Span span_from(const Json& json) {
+  event::Span span;
+  read(json, "slot", span.slot);
+  from_json(json, span.lane);
+  read(json, "devices", span.devices);
+  span.activity = read_name<Activity>(json, "activity");
+  read(json, "from", span.from);
+  read(json, "to", span.to);
+  return span;
 }
 
 void to_json(Json& json, const Device& device) {

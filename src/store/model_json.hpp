@@ -4,8 +4,7 @@
 #include <nlohmann/json_fwd.hpp>
 #include <string>
 
-#include "model/device.hpp"
-#include "model/result.hpp"
+#include "model/event.hpp"
 
 namespace testbay {
 
@@ -21,6 +20,8 @@ void to_json(Json& json, const LaneKey& lane);
 void from_json(const Json& json, LaneKey& lane);
 void to_json(Json& json, const Result& result);
 void from_json(const Json& json, Result& result);
+void to_json(Json& json, const event::Span& span);
+event::Span span_from(const Json& json);
 void to_json(Json& json, const Device& device);
 void from_json(const Json& json, Device& device);
 

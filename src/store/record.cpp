@@ -50,6 +50,7 @@ void Record::apply(Event event) {
                    for (auto& attempt : finished.result.attempts) resolve(attempt.log);
                    results_[finished.job] = std::move(finished.result);
                  },
+                 [&](event::Span& span) { spans_.push_back(std::move(span)); },
                  [&](event::Note& note) { notes_.push_back(std::move(note.text)); },
                  [&](event::RunEnded& end) {
                    end_ = std::move(end);

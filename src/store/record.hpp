@@ -28,6 +28,8 @@ class Record {
   const event::RunEnded& end() const { return end_; }
   // By job.
   const std::deque<Result>& results() const { return results_; }
+  // Those of one slot are in order. A run that was killed lacks the last of each.
+  const std::vector<event::Span>& spans() const { return spans_; }
   const std::vector<std::string>& notes() const { return notes_; }
   const std::vector<event::LeftOut>& left_out() const { return left_out_; }
   // Added up by rule.
@@ -51,6 +53,7 @@ class Record {
   std::deque<Result> results_;
   std::vector<Stage> stages_;
   std::vector<bool> lanes_listed_;
+  std::vector<event::Span> spans_;
   std::vector<std::string> notes_;
   std::vector<event::LeftOut> left_out_;
   std::vector<event::Suppressed> suppressed_;
