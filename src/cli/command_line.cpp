@@ -247,6 +247,13 @@ int run_command_line(const std::vector<std::string>& arguments) {
   add_device_flags(devices, options);
   add_output_flags(devices, options.reports);
 
+  CLI::App& doctor = add_verb("doctor", "Check this machine, and say how to fix what is wrong", doctor_verb);
+  add_config_flag(doctor, options);
+  add_device_flags(doctor, options);
+  doctor.add_option("--python", options.python, "The tests' interpreter; by default python3 on PATH")
+      ->type_name("EXE");
+  add_output_flags(doctor, options.reports);
+
   CLI::App& report = add_verb("report", "Make reports from the journals of earlier runs", report_verb);
   report.add_option("runs", options.paths, "Ids or folders of runs; by default the last")
       ->type_name("RUN")

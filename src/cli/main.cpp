@@ -3,6 +3,7 @@
 
 #include "cli/command_line.hpp"
 #include "devices/nvidia.hpp"
+#include "doctor/probe.hpp"
 #include "model/error.hpp"
 #include "os/keeper.hpp"
 #include "os/machine.hpp"
@@ -18,6 +19,7 @@ int start(const std::vector<std::string>& arguments) {
     return shim_main(arguments[1], {arguments.begin() + 2, arguments.end()});
   }
   if (arguments.size() == 1 && arguments[0] == cuda_probe_argument) return cuda_probe_main();
+  if (arguments.size() == 2 && arguments[0] == doctor_probe_argument) return doctor_probe_main(arguments[1]);
   prepare_process();
   return run_command_line(arguments);
 }

@@ -8,6 +8,7 @@ namespace testbay {
 int run_verb(const Options& options);
 int list_verb(const Options& options);
 int devices_verb(const Options& options);
+int doctor_verb(const Options& options);
 // `options.paths` names the reference and the actual.
 int compare_verb(const Options& options);
 // `options.paths` names the runs.

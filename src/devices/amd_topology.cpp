@@ -1,4 +1,6 @@
 // Reads /sys/class/kfd.
+#include "devices/amd_topology.hpp"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -12,6 +14,8 @@ namespace testbay {
 namespace {
 
 using Properties = std::map<std::string, std::uint64_t>;
+
+constexpr std::string_view topology_nodes = "sys/class/kfd/kfd/topology/nodes";
 
 // The topology does not mark the graphics of a recent APU, so they are known by their architecture.
 constexpr auto integrated_architectures = std::to_array<std::string_view>(
@@ -36,6 +40,10 @@ std::map<unsigned, fs::path> numbered_folders(const fs::path& parent) {
       folders[*number] = entry->path();
   }
   return folders;
+}
+
+std::string render_node_of(Properties& properties) {
+  return fmt::format("renderD{}", properties["drm_render_minor"]);
 }
 
 std::uint64_t device_memory(const fs::path& node) {
@@ -74,9 +82,9 @@ std::vector<AmdCard> find_amd_cards(const Environment& environment) {
   std::error_code ignored;
   const bool has_dev = fs::exists(root / "dev", ignored);  // a copied topology has none
   std::vector<AmdCard> cards;
-  for (const auto& [number, node] : numbered_folders(root / "sys/class/kfd/kfd/topology/nodes")) {
+  for (const auto& [number, node] : numbered_folders(root / topology_nodes)) {
     auto properties = read_properties(node);
-    const auto render_node = fmt::format("renderD{}", properties["drm_render_minor"]);
+    const auto render_node = render_node_of(properties);
     if (properties["simd_count"] == 0 || (has_dev && !fs::exists(root / "dev/dri" / render_node, ignored)))
       continue;
     const auto version = properties["gfx_target_version"];
@@ -98,6 +106,25 @@ std::vector<AmdCard> find_amd_cards(const Environment& environment) {
     card.device.id = unique ? card.uuid : fmt::format("amd-{}", card.device.index);
   }
   return cards;
+}
+
+AmdFiles find_amd_files(const Environment& environment) {
+  const auto root = system_root(environment);
+  std::error_code ignored;
+  AmdFiles files;
+  if (!fs::exists(root / "dev", ignored)) return files;
+  for (const auto& [number, node] : numbered_folders(root / topology_nodes)) {
+    auto properties = read_properties(node);
+    const bool is_readable = !properties.empty();  // a CPU's node always is
+    if (is_readable && properties["simd_count"] == 0) continue;
+    const auto file = root / "dev/dri" / render_node_of(properties);
+    if (is_readable && fs::exists(file, ignored)) {
+      files.render_nodes.push_back(file);
+    } else {
+      ++files.denied;
+    }
+  }
+  return files;
 }
 
 }  // namespace testbay

@@ -155,4 +155,12 @@ std::vector<NvidiaUnit> list_nvidia_units() {
   return units;
 }
 
+std::string nvidia_driver_version() {
+  std::array<char, 96> text{};
+  if (call("nvmlSystemGetDriverVersion", text.data(), unsigned{text.size() - 1}) != success) return "";
+  int cuda = 0;
+  if (call("nvmlSystemGetCudaDriverVersion", &cuda) != success) return text.data();
+  return fmt::format("{}, for CUDA {}.{}", text.data(), cuda / 1000, cuda % 1000 / 10);
+}
+
 }  // namespace testbay

@@ -1,0 +1,27 @@
+// Runs a program that may fail or hang, and reads what it said.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "os/process.hpp"
+
+namespace testbay {
+
+struct ChildReply {
+  ProcessEnd end;
+  std::string output;  // standard output and error together
+  double limit = 0;
+
+  bool succeeded() const { return end.exited_with(0); }
+  // How it ended, and its last line.
+  std::string failure() const;
+};
+
+// Returns soon after the limit, even if the program cannot be killed.
+ChildReply run_child(const Command& command, double limit);
+
+// The first number with a dot in it, as "4.1.4" in "mpirun (Open MPI) 4.1.4"; empty if there is none.
+std::string version_in(std::string_view text);
+
+}  // namespace testbay

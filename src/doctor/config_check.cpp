@@ -1,0 +1,27 @@
+// Whether the config loads.
+#include "doctor/steps.hpp"
+#include "model/error.hpp"
+#include "text/strings.hpp"
+
+namespace testbay {
+
+void check_config(Examination& exam) {
+  Plan& plan = exam.plan;
+  Config& config = plan.config;
+  try {
+    config = load_config(plan.options, plan.environment, false);
+  } catch (const Error& error) {
+    exam.tell({Health::problem, "config", error.what(),
+               "correct it, or name another with --config; the checks below use the defaults"});
+    config.base = find_base(plan.options.config);
+    config.scope.python = find_python(plan.options.python, plan.environment);
+    return;
+  }
+  if (config.name.empty()) {
+    exam.tell({Health::note, "config", "no testbay.toml here or above; none is needed"});
+  } else {
+    exam.tell({Health::ok, "config", config.name + " loads, with " + plural(config.suites.size(), "suite")});
+  }
+}
+
+}  // namespace testbay

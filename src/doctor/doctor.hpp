@@ -1,0 +1,17 @@
+// Checks this machine. See docs/doctor.md.
+#pragma once
+
+#include <vector>
+
+#include "config/options.hpp"
+#include "doctor/check.hpp"
+#include "os/environment.hpp"
+
+namespace testbay {
+
+// `show` gets each check as soon as it is made, since some take seconds.
+std::vector<Check> examine(const Options& options, const Environment& environment, const CheckSink& show);
+
+int exit_status_of(const std::vector<Check>& checks);
+
+}  // namespace testbay

@@ -1,0 +1,119 @@
+#include "doctor/probe.hpp"
+
+#include <dlfcn.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <cstdlib>
+
+#include "doctor/embedded.hpp"
+#include "model/error.hpp"
+#include "os/files.hpp"
+
+namespace testbay {
+namespace {
+
+constexpr unsigned probe_words = 100;
+
+constexpr std::array probes = {
+    Probe{"", "", "", "squares", probe_words},
+    Probe{"memcheck", "invalid-write", "a write past an allocation", "write_past_end", 1},
+    Probe{"racecheck", "race", "a race in shared memory", "reverse_without_barrier", 64},
+    Probe{"synccheck", "barrier", "a barrier with a wrong mask", "wrong_warp_mask", 32},
+    Probe{"initcheck", "uninitialized-read", "a read of uninitialised memory", "read_unwritten", 1},
+    Probe{"valgrind", "invalid-write", "a write past an allocation", nullptr, 0},
+};
+
+class CudaDriver {
+ public:
+  CudaDriver() {
+    if (library_ == nullptr) throw SetupError(std::string("cannot load the driver: ") + ::dlerror());
+  }
+
+  template <class... Args>
+  int attempt(const char* function, Args... args) const {
+    auto* pointer = reinterpret_cast<int (*)(Args...)>(::dlsym(library_, function));
+    if (pointer == nullptr) throw SetupError(std::string("libcuda.so.1 has no ") + function);
+    return pointer(args...);
+  }
+
+  template <class... Args>
+  void call(const char* function, Args... args) const {
+    const int status = attempt(function, args...);
+    if (status == 0) return;
+    const char* name = nullptr;
+    attempt("cuGetErrorName", status, &name);
+    throw SetupError(fmt::format("{} gave {} (CUDA error {})", function, name ? name : "an error", status));
+  }
+
+ private:
+  void* library_ = ::dlopen("libcuda.so.1", RTLD_NOW);
+};
+
+void verify_squares(const CudaDriver& cuda, std::uint64_t buffer) {
+  std::array<std::uint32_t, probe_words> words{};
+  cuda.call("cuCtxSynchronize");
+  cuda.call("cuMemcpyDtoH_v2", words.data(), buffer, sizeof words);
+  for (std::uint32_t i = 0; i < probe_words; ++i) {
+    if (words.at(i) != i * i)
+      throw SetupError(fmt::format("the GPU says that {0} * {0} is {1}", i, words.at(i)));
+  }
+}
+
+void launch_probe(const Probe& probe) {
+  const CudaDriver cuda;
+  int device = 0;
+  void* context = nullptr;
+  void* module = nullptr;
+  void* function = nullptr;
+  std::uint64_t buffer = 0;
+  cuda.call("cuInit", 0U);
+  cuda.call("cuDeviceGet", &device, 0);
+  cuda.call("cuCtxCreate_v2", &context, 0U, device);
+  cuda.call("cuModuleLoadData", &module, testbay_doctor_kernels);
+  cuda.call("cuModuleGetFunction", &function, module, probe.kernel);
+  cuda.call("cuMemAlloc_v2", &buffer, probe_words * sizeof(std::uint32_t));
+  std::array<void*, 1> parameters = {&buffer};
+  void* const none = nullptr;
+  cuda.call("cuLaunchKernel", function, 1U, 1U, 1U, probe.threads, 1U, 1U, 0U, none, parameters.data(), none);
+  if (probe.tool.empty()) verify_squares(cuda, buffer);
+  // A tool that has seen the fault may have killed the context.
+  if (cuda.attempt("cuCtxSynchronize") == 0) cuda.call("cuMemFree_v2", buffer);
+  cuda.attempt("cuCtxDestroy_v2", context);
+}
+
+// malloc rounds an odd size up, so this harms nothing if the tool lets it pass.
+void write_past_host_block() {
+  const volatile std::size_t size = 13;
+  void* block = std::malloc(size);
+  if (block != nullptr) static_cast<volatile char*>(block)[size] = 1;
+  std::free(block);
+}
+
+}  // namespace
+
+const Probe& clean_probe() { return probes.front(); }
+
+std::span<const Probe> faulty_probes() { return std::span(probes).subspan(1); }
+
+Command probe_command(const Probe& probe, Environment environment) {
+  environment["CUDA_CACHE_DISABLE"] = "1";  // a cached kernel would hide that the driver cannot compile
+  const std::string tool(probe.tool.empty() ? "none" : probe.tool);
+  return {{own_program(), std::string(doctor_probe_argument), tool}, std::move(environment), ""};
+}
+
+int doctor_probe_main(std::string_view tool) {
+  const auto* probe = std::ranges::find(probes, tool == "none" ? "" : tool, &Probe::tool);
+  if (probe == probes.end()) throw UsageError("there is no probe for " + std::string(tool));
+  try {
+    probe->kernel == nullptr ? write_past_host_block() : launch_probe(*probe);
+  } catch (const SetupError& error) {
+    write_file("-", std::string(error.what()) + '\n');
+    return exit_status::failed;
+  }
+  return exit_status::ok;
+}
+
+}  // namespace testbay

@@ -1,0 +1,46 @@
+#include "doctor/tool_trial.hpp"
+
+#include <algorithm>
+
+#include "doctor/child.hpp"
+#include "os/files.hpp"
+#include "os/shim.hpp"
+#include "run/tool_instance.hpp"
+#include "text/strings.hpp"
+
+namespace testbay {
+
+std::optional<ToolFailure> try_tool(const Tool& tool, const Probe& probe, const Environment& environment,
+                                    double limit) {
+  using Kind = ToolFailure::Kind;
+  const TemporaryFolder folder;
+  const ToolUse use{.log = folder.path() / "log"};
+  const auto status_file = folder.path() / "status";
+  const std::vector<const Suppression*> no_suppressions;
+  ToolInstance instance(tool, use, no_suppressions);
+  Command command = probe_command(probe, environment);
+  if (tool.traits().is_parent) command = with_shim(std::move(command), status_file);
+  ChildReply reply = run_child(tool.wrap(std::move(command), use), limit);
+  if (reply.end.how == ProcessEnd::How::timed_out) return ToolFailure{Kind::slow, "it " + reply.failure()};
+
+  const auto findings = instance.read(true).findings;
+  const Closing closing = instance.closing(reply.end);
+  if (closing.state == Closing::State::unusable) return ToolFailure{Kind::broken, closing.reason};
+  const auto own_error = std::ranges::find(findings, finding_kind::tool_error, &Finding::kind);
+  if (own_error != findings.end()) return ToolFailure{Kind::broken, own_error->message};
+  if (!closing.proves()) {
+    // Of an argument that it refuses, a tool tells on its output and not in its log.
+    const std::string said(cut(trim(reply.output), "\n").first);
+    return ToolFailure{Kind::broken, closing.reason + (said.empty() ? "" : ": " + said)};
+  }
+  if (std::ranges::count(findings, probe.kind, &Finding::kind) > 0) return std::nullopt;
+
+  reply.end = take_shim_status(status_file).value_or(reply.end);
+  if (!reply.succeeded()) return ToolFailure{Kind::broken, "under it, the program " + reply.failure()};
+  if (closing.state == Closing::State::nothing_checked)
+    return ToolFailure{Kind::blind, "it saw no CUDA call"};
+  return ToolFailure{Kind::blind,
+                     findings.empty() ? "it reported nothing" : "it reported only " + findings[0].message};
+}
+
+}  // namespace testbay
