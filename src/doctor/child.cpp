@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <csignal>
 
-#include "os/keeper.hpp"
 #include "text/printable.hpp"
 #include "text/strings.hpp"
 #include "text/units.hpp"
@@ -12,7 +11,7 @@ namespace testbay {
 
 std::string ChildReply::failure() const {
   std::string how = end.describe();
-  if (end.how == ProcessEnd::How::timed_out) how += " after " + format_duration(limit);
+  if (timed_out()) how += " after " + format_duration(limit);
   if (trim(output).empty()) return how;
   return how + ": " + fit(printable(trim(split(trim(output), '\n').back())), 300);
 }

@@ -95,7 +95,7 @@ class LauncherChecker {
     const auto program = locate(name);
     if (!program) return;
     // Slurm reads its config even for --version, and without a file it asks a controller for one.
-    const TemporaryFolder folder;
+    const KeptFolder folder;
     Command command{{*program, "--version"}, environment_, ""};
     command.environment.erase("SLURM_CONF_SERVER");
     command.environment["SLURM_CONF"] = folder.path() / "slurm.conf";

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "doctor/child.hpp"
-#include "os/files.hpp"
 #include "os/shim.hpp"
 #include "run/tool_instance.hpp"
 #include "text/strings.hpp"
@@ -13,7 +12,7 @@ namespace testbay {
 std::optional<ToolFailure> try_tool(const Tool& tool, const Probe& probe, const Environment& environment,
                                     double limit) {
   using Kind = ToolFailure::Kind;
-  const TemporaryFolder folder;
+  const KeptFolder folder;
   const ToolUse use{.log = folder.path() / "log"};
   const auto status_file = folder.path() / "status";
   const std::vector<const Suppression*> no_suppressions;
@@ -21,7 +20,7 @@ std::optional<ToolFailure> try_tool(const Tool& tool, const Probe& probe, const 
   Command command = probe_command(probe, environment);
   if (tool.traits().is_parent) command = with_shim(std::move(command), status_file);
   ChildReply reply = run_child(tool.wrap(std::move(command), use), limit);
-  if (reply.end.how == ProcessEnd::How::timed_out) return ToolFailure{Kind::slow, "it " + reply.failure()};
+  if (reply.timed_out()) return ToolFailure{Kind::slow, "it " + reply.failure()};
 
   const auto findings = instance.read(true).findings;
   const Closing closing = instance.closing(reply.end);

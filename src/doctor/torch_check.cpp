@@ -55,7 +55,10 @@ void check_torch(const Examination& exam, Interpreter python) {
   // A lease has one vendor's cards, and the machine may have both.
   if (has_vendor && lease.front().vendor != build.vendor) std::tie(torch, lease) = ask_on(build.vendor);
 
-  if (!torch.reply.succeeded()) {
+  if (torch.reply.timed_out()) {
+    exam.tell({Health::problem, "torch", "importing it and starting the driver " + torch.reply.failure(),
+               "try again, since a first import from a network disk is slow; then see that the GPUs answer"});
+  } else if (!torch.reply.succeeded()) {
     exam.tell({Health::problem, "torch", "importing it " + torch.reply.failure(),
                "reinstall it; `" + python.program + " -c 'import torch'` must work"});
   } else if (torch["version"].empty()) {

@@ -7,7 +7,7 @@ import shutil
 import sys
 
 import pytest
-from support import FIXTURES
+from support import FIXTURES, wait_until
 
 GPU_TOOLS = ["memcheck", "racecheck", "synccheck", "initcheck"]
 
@@ -188,6 +188,15 @@ def test_a_tool_that_hangs(project, gpu):
     visit = Visit(project, env={"FAKE_SANITIZER": "hangs"})
     assert [check["name"] for check in visit.problems] == GPU_TOOLS
     assert all("timed out" in check["message"] for check in visit.problems)
+
+
+def test_a_killed_doctor_leaves_nothing(project, gpu):
+    doctor = project.start("doctor", env={"FAKE_SANITIZER": "hangs"})
+    wait_until(lambda: list(project.temporary.glob("*/log")))
+    doctor.kill()
+    assert "runs a clean kernel" in project.finish(doctor).stdout
+    wait_until(lambda: not project.processes())
+    assert list(project.temporary.iterdir()) == []
 
 
 def test_the_configs_tool_settings_count_but_not_its_suppressions(project, gpu):

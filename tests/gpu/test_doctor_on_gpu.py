@@ -16,9 +16,13 @@ def test_every_tool_sees_its_fault_and_torch_fits(project, gpu):
 
 
 def test_an_argument_that_blinds_a_tool(project, gpu):
-    project.write("testbay.toml", 'tool.all.args = ["--kernel-name=kns=no_such_kernel"]')
+    # Unchecked, synccheck's fault would raise an exception in the hardware.
+    blinded = ["memcheck", "racecheck", "initcheck"]
+    lines = [f'tool.{tool}.args = ["--kernel-name=kns=no_such_kernel"]' for tool in blinded]
+    project.write("testbay.toml", "\n".join(lines))
     checks = doctor(project, gpu)
-    for tool in GPU_TOOLS:
+    assert checks["synccheck"]["status"] == "ok"
+    for tool in blinded:
         assert (checks[tool]["status"], checks[tool]["message"].split()[0]) == ("problem", "misses")
         assert "no_such_kernel" in checks[tool]["fix"]
 
