@@ -115,7 +115,10 @@ class Bench:
                 PYTEST, self.folder, env={"PYTHONPATH": str(ROOT / "python"), "TESTBAY": TESTBAY}
             ).seconds
 
+        run("triton_kernels.testing", 1)  # so that neither of the next two reads its files from the disk
         one, several = (run("triton_kernels.testing", cases) for cases in (1, 1 + SAMPLED_CASES))
+        self.table.seconds("1 decorated case, Triton's", one)
+        self.table.seconds(f"{1 + SAMPLED_CASES} decorated cases, Triton's", several)
         theirs = one + (several - one) / SAMPLED_CASES * (CASES - 1)
         self.table.seconds(f"{CASES} decorated cases, Triton's (from a sample of {SAMPLED_CASES})", theirs)
         ours = self.table.seconds(f"{CASES} decorated cases, testbay's", run("testbay.testing", CASES))

@@ -161,7 +161,18 @@ TESTBAY_SHARED Sums scan_in_groups(const DeviceJob& job, std::int64_t thread, st
   const QuickRule<pass, float> rule(job.terms);
   const std::int64_t groups = job.count / group_length;
   QuickSums<float> quick;
-  for (std::int64_t group = thread; group < groups; group += threads) {
+  std::int64_t group = thread;
+  // With one tensor to read, a thread needs two groups on their way to keep the memory busy.
+  for (; pass == Pass::size && group + threads < groups; group += 2 * threads) {
+    const Group first = read_group(job.data[0], job.bits[0], group);
+    const Group second = read_group(job.data[0], job.bits[0], group + threads);
+    Values values{};
+    decode_group(first, job.types[0], values.reference);
+    add_all(rule, job.terms, values.reference, values.actual, quick);
+    decode_group(second, job.types[0], values.reference);
+    add_all(rule, job.terms, values.reference, values.actual, quick);
+  }
+  for (; group < groups; group += threads) {
     Values values = values_of<pass>(job, group);
     add_all(rule, job.terms, values.reference, values.actual, quick);
   }

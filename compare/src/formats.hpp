@@ -75,6 +75,28 @@ TESTBAY_SHARED Real smaller(Real a, Real b) {
   return a < b ? a : b;
 }
 
+// As `larger`, for a floor that is never a NaN. That is one instruction on the GPU, and not two.
+template <class Real>
+TESTBAY_SHARED Real at_least(Real x, Real floor) {
+#ifdef __CUDA_ARCH__
+  return fmaxf(x, floor);
+#else
+  return larger(x, floor);
+#endif
+}
+
+// Within 2 ULPs, for a divisor between 2^-126 and 2^126. Exact division would leave the GPU's memory waiting.
+template <class Real>
+TESTBAY_SHARED Real quotient(Real dividend, Real divisor) {
+#ifdef __CUDA_ARCH__
+  float reciprocal;
+  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(reciprocal) : "f"(divisor));
+  return dividend * reciprocal;
+#else
+  return dividend / divisor;
+#endif
+}
+
 // The numbers that a floating-point type has.
 struct Grid {
   double epsilon = 0;  // the step at 1; 0 for an integer type

@@ -60,7 +60,14 @@ class QuickRule {
         rtol_(splat<Real>(terms.rtol * margin)),
         limit_(splat<Real>(pass == Pass::ulps ? terms.limit * terms.grid.epsilon : terms.limit * margin)),
         scale_(splat<Real>(terms.scale)),
-        floor_(splat<Real>(pass == Pass::ulps ? terms.grid.least_normal : larger(terms.floor, 0x1p-100))) {}
+        floor_(splat<Real>(pass == Pass::ulps ? terms.grid.least_normal : larger(terms.floor, 0x1p-100))) {
+    if constexpr (pass == Pass::relative) {
+      // A floor, as a reference of zeros has, or a limit can be below this type's range.
+      const bool is_in_range = terms.floor > 0x1p-99 && terms.limit > 0x1p-60;
+      limit_ = splat<Real>(is_in_range ? smaller(terms.limit * margin, 0x1p60) : 0);
+      doubts_any_ = splat<Real>(is_in_range ? 0 : 1);
+    }
+  }
 
   TESTBAY_SHARED void add(Real reference, Real actual, QuickSums<Real>& sums) const {
     const Real zero{};
@@ -68,33 +75,32 @@ class QuickRule {
     const Real size = magnitude(reference) < infinity ? magnitude(reference) : zero;
     if constexpr (pass == Pass::size) {
       sums.squares += (size * scale_) * (size * scale_);
-      sums.largest = larger(size, sums.largest);
+      sums.largest = at_least(size, sums.largest);
       return;
     }
     const Real difference = reference == actual ? zero : magnitude(actual - reference);
-    Real error = difference;
+    if constexpr (pass == Pass::relative) {
+      const Real error = quotient(difference * scale_, at_least(size * scale_, floor_));
+      sums.squares += error * error;
+      sums.largest = at_least(error, sums.largest);
+      sums.doubt = error + difference * doubts_any_ <= limit_ ? sums.doubt : infinity;
+      return;
+    }
     Real bound = infinity;
     if constexpr (pass == Pass::close) {
       bound = atol_ + rtol_ * size;
-      sums.largest = larger(size, sums.largest);
+      sums.largest = at_least(size, sums.largest);
     } else if constexpr (pass == Pass::ulps) {
       const Real nearer = (reference < zero) == (actual < zero) ? smaller(size, magnitude(actual)) : zero;
-      bound = limit_ * larger(binade(nearer), floor_);
-    } else if constexpr (pass == Pass::relative) {
-      error = difference * scale_ / larger(size * scale_, floor_);
-      // The floor of a reference of zeros is below this type's range.
-      bound = floor_ > splat<Real>(0x1p-99) ? limit_ : zero;
-      bound = error == zero ? (difference == zero ? zero : -infinity) : bound;
-      sums.squares += error * error;
-      sums.largest = larger(error, sums.largest);
+      bound = limit_ * at_least(binade(nearer), floor_);
     } else if constexpr (pass == Pass::similar) {
       const Real other = magnitude(actual) < infinity ? magnitude(actual) : zero;
       sums.squares += (difference * scale_) * (difference * scale_);
       sums.other += (size * scale_) * (size * scale_) + (other * scale_) * (other * scale_);
-      sums.largest = larger(larger(size, other), sums.largest);
+      sums.largest = at_least(at_least(size, other), sums.largest);
     }
-    const Real if_within = error < infinity ? sums.doubt : infinity;
-    sums.doubt = error <= bound ? if_within : infinity;
+    const Real if_within = difference < infinity ? sums.doubt : infinity;
+    sums.doubt = difference <= bound ? if_within : infinity;
   }
 
  private:
@@ -106,6 +112,7 @@ class QuickRule {
   Real limit_;
   Real scale_;
   Real floor_;
+  Real doubts_any_{};  // 1 if only equal elements are sure to match
 };
 
 TESTBAY_SHARED bool is_nan(const Number& x) { return x.real != x.real || x.imaginary != x.imaginary; }

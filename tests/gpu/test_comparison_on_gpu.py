@@ -1,6 +1,7 @@
 """The comparison's kernels."""
 
 import importlib
+import os
 
 import pytest
 from support import ROOT
@@ -77,5 +78,9 @@ def test_the_kernels_are_clean(modules, project):
             testing.assert_similar(x, y), testing.assert_ulps(x, y, 0)
         """,
     )
-    run = project.run("--tools", "all", env={"PYTHONPATH": str(ROOT / "python")})
+    env = {
+        "PYTHONPATH": str(ROOT / "python"),
+        "TESTBAY_COMPARE_LIBRARY": os.environ["TESTBAY_COMPARE_LIBRARY"],
+    }
+    run = project.run("--tools", "all", env=env)
     assert (run.status, len(run.results)) == (0, 24)
