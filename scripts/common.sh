@@ -5,7 +5,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 build_packages=(g++ cmake ninja-build pkg-config libcli11-dev libfmt-dev libpugixml-dev libre2-dev
   nlohmann-json3-dev libtomlplusplus-dev)
 
-test_packages=(libgtest-dev libgmock-dev librapidcheck-dev catch2)
+test_packages=(libgtest-dev libgmock-dev librapidcheck-dev catch2 libopenmpi-dev libmpich-dev)
 
 # Installs those of the given Debian packages that are missing, and says so first.
 install_packages() {

@@ -25,6 +25,18 @@ void add_parsed(CLI::App& app, const std::string& flag, const std::string& type,
   app.add_option_function<std::string>(flag, store, help)->type_name(type);
 }
 
+// For `add_parsed`, from a function that throws.
+template <class Parse>
+auto or_nothing(Parse parse) {
+  return [parse](const std::string& text) -> std::optional<decltype(parse(text))> {
+    try {
+      return parse(text);
+    } catch (const UsageError&) {
+      return std::nullopt;
+    }
+  };
+}
+
 template <class Target>
 void add_count(CLI::App& app, const std::string& flag, Target& target, const std::string& help) {
   const auto parse = [](const std::string& text) {
@@ -92,6 +104,26 @@ void add_report_flags(CLI::App& app, ReportOptions& reports) {
       ->type_name("FILE");
 }
 
+void add_rank_flags(CLI::App& app, Options& options) {
+  LaunchOptions& launch = options.launch;
+  app.option_defaults()->group("Ranks");
+  add_setting(app, "ranks", "N", options.settings, "Run each test as N ranks; --gpus is then for each rank");
+  add_parsed(app, "--launcher", "NAME|COMMAND", launch.command, or_nothing(parse_launcher_line),
+             "a launcher's name or command",
+             "openmpi, mpich, srun, torchrun, or a command with {ranks} in it; by default the MPI that fits");
+  app.add_option("--local-rank-variable", launch.local_rank_variable,
+                 "Where your own launcher puts the local rank")
+      ->type_name("NAME");
+  add_parsed(app, "--visible-gpus", "own|all", launch.visible_gpus, from_name<VisibleGpus>, "own or all",
+             "What a rank sees; by default its own GPUs, and under torchrun all");
+  app.add_flag_callback(
+      "--share-gpus", [&options] { options.settings.share_gpus = true; },
+      "Let ranks share GPUs if there are too few");
+  app.add_flag_callback(
+      "--remote-ranks", [&launch] { launch.remote = true; },
+      "The launcher starts ranks on other machines, with GPUs of their own");
+}
+
 void add_selection_flags(CLI::App& app, Options& options) {
   app.add_option(
          "paths", options.paths,
@@ -140,17 +172,13 @@ void add_selection_flags(CLI::App& app, Options& options) {
               "A process for many tests (the default), for each file, or for each test");
   app.add_flag("--no-fork", options.no_fork, "Start each Python worker afresh");
 
+  add_rank_flags(app, options);
+
   app.option_defaults()->group("Limits");
   add_setting(app, "timeout", "DURATION", options.settings,
               "For each test, before the tool's factor; by default 5m");
-  const auto factor = [](const std::string& text) -> std::optional<double> {
-    try {
-      return parse_factor(text);
-    } catch (const UsageError&) {
-      return std::nullopt;
-    }
-  };
-  add_parsed(app, "--timeout-factor", "X", options.timeout_factor, factor, "a number above zero",
+  add_parsed(app, "--timeout-factor", "X", options.timeout_factor, or_nothing(parse_factor),
+             "a number above zero",
              "Under a tool, multiply the limits by X instead of the tool's own factor");
   add_duration(app, "--startup-timeout", options.startup_timeout,
                "For listing, starting and ending a worker; by default the timeout, and at least 20s");

@@ -4,6 +4,7 @@
 #include "cli/command_line.hpp"
 #include "devices/nvidia.hpp"
 #include "doctor/probe.hpp"
+#include "launchers/rank_shim.hpp"
 #include "model/error.hpp"
 #include "os/keeper.hpp"
 #include "os/machine.hpp"
@@ -15,6 +16,7 @@ namespace {
 
 int start(const std::vector<std::string>& arguments) {
   if (arguments.size() == 2 && arguments[0] == keeper_argument) return keeper_main(arguments[1]);
+  if (arguments.size() == 2 && arguments[0] == rank_shim_argument) return rank_shim_main(arguments[1]);
   if (arguments.size() > 2 && arguments[0] == shim_argument) {
     return shim_main(arguments[1], {arguments.begin() + 2, arguments.end()});
   }

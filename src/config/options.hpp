@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "config/settings.hpp"
+#include "launchers/options.hpp"
 #include "testbay/compare.hpp"
 
 namespace testbay {
@@ -42,6 +43,7 @@ struct Options {
   std::string devices;
   std::string arch;
   std::optional<Each> each;
+  LaunchOptions launch;
   bool no_fork = false;
   std::optional<double> timeout_factor;
   std::optional<double> startup_timeout;

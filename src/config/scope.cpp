@@ -55,11 +55,37 @@ void read_tools(const Table& table, std::map<std::string, ToolOptions>& tools) {
   }
 }
 
+LaunchOptions read_launch(const Table& table) {
+  const Variables& variables = table.variables();
+  const auto expand = [&](const std::string& text) {
+    return replace_placeholders(text, [&](std::string_view name) {
+      const auto placeholder = "{" + std::string(name) + "}";
+      return placeholder == ranks_placeholder ? placeholder : variables.expand(placeholder);
+    });
+  };
+  LaunchOptions launch;
+  launch.command = table.list("launcher", [&](const std::string& text) {
+    if (!table.has("launcher", Value::Kind::string))
+      return contains(text, ranks_placeholder) ? Names{expand(text)} : variables.spread(text);
+    return trim(expand(text)).empty() ? Names{} : parse_launcher_line(expand(text));
+  });
+  launch.local_rank_variable = table.text("local_rank_variable");
+  table.read("visible_gpus", [&](const auto& text) { launch.visible_gpus = parse_visible_gpus(text); });
+  if (table.has("remote_ranks")) launch.remote = table.flag("remote_ranks");
+  return launch;
+}
+
 }  // namespace
 
 Names scope_keys() {
-  return setting_names() + Names{"each",    "arch", "env",   "python",  "cwd",        "exclude",
-                                 "workers", "tool", "setup", "cleanup", "must_exist", "should_exist"};
+  return setting_names() + Names{"each",         "arch",
+                                 "env",          "python",
+                                 "cwd",          "exclude",
+                                 "workers",      "tool",
+                                 "setup",        "cleanup",
+                                 "must_exist",   "should_exist",
+                                 "launcher",     "local_rank_variable",
+                                 "visible_gpus", "remote_ranks"};
 }
 
 std::string find_python(const std::string& name, const Environment& environment) {
@@ -115,6 +141,7 @@ Scope read_scope(const Table& table, Scope outer, const std::string& python, con
     return Names{contains(expanded, "/") ? table.variables().expand_pattern(text) : expanded};
   });
   read_tools(table, scope.tools);
+  scope.launch = overlay(std::move(scope.launch), read_launch(table));
 
   table.read("python", [&](const auto& text) {
     scope.python_name = contains(text, "/") ? (root / text).string() : text;

@@ -26,6 +26,7 @@ struct Scope {
   Names exclude;                    // patterns
   std::optional<unsigned> workers;  // 0 for as many as there are cores
   std::map<std::string, ToolOptions> tools;
+  LaunchOptions launch;
 };
 
 struct PathCheck {

@@ -9,6 +9,11 @@
 #include "tools/tool.hpp"
 
 namespace testbay {
+namespace {
+
+constexpr unsigned most_ranks = 4096;
+
+}  // namespace
 
 Settings overlay(Settings lower, const Settings& upper) {
   if (upper.timeout) lower.timeout = upper.timeout;
@@ -16,13 +21,15 @@ Settings overlay(Settings lower, const Settings& upper) {
   if (upper.gpus) lower.gpus = upper.gpus;
   if (upper.gpu_memory) lower.gpu_memory = upper.gpu_memory;
   if (upper.exclusive) lower.exclusive = upper.exclusive;
+  if (upper.ranks) lower.ranks = upper.ranks;
+  if (upper.share_gpus) lower.share_gpus = upper.share_gpus;
   if (upper.tools) lower.tools = upper.tools;
   return lower;
 }
 
 const std::vector<std::string>& setting_names() {
-  static const std::vector<std::string> names = {"timeout",    "isolation", "gpus",
-                                                 "gpu_memory", "exclusive", "tools"};
+  static const std::vector<std::string> names = {"timeout",   "isolation", "gpus",  "gpu_memory",
+                                                 "exclusive", "tools",     "ranks", "share_gpus"};
   return names;
 }
 
@@ -49,8 +56,11 @@ void parse_setting(Settings& settings, std::string_view name, std::string_view v
   } else if (name == "gpu_memory") {
     settings.gpu_memory = parse_size(word);
     expect(settings.gpu_memory.has_value(), "a size, such as 512MiB or 6GB");
-  } else if (name == "exclusive") {
-    settings.exclusive = word == "true";
+  } else if (name == "ranks") {
+    settings.ranks = to_number<unsigned>(word);
+    expect(settings.ranks.value_or(most_ranks + 1) <= most_ranks, "a whole number up to 4096");
+  } else if (name == "exclusive" || name == "share_gpus") {
+    (name == "exclusive" ? settings.exclusive : settings.share_gpus) = word == "true";
     expect(word == "true" || word == "false", "true or false");
   } else if (name == "tools") {
     settings.tools = word == "none" ? std::vector<std::string>{} : resolve_tool_names(split_list(value));

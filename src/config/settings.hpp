@@ -17,6 +17,8 @@ struct Settings {
   std::optional<unsigned> gpus;
   std::optional<std::uint64_t> gpu_memory;
   std::optional<bool> exclusive;
+  std::optional<unsigned> ranks;  // 0 to run without a launcher
+  std::optional<bool> share_gpus;
   std::optional<std::vector<std::string>> tools;  // empty to run under none
 
   // Whether they state a need that only a GPU can meet.

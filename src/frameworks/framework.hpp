@@ -36,6 +36,13 @@ struct Verdict {
   double seconds = 0;
   std::string message;
 };
+// For a rank only, since its peers may wait for it for ever: the test has failed, though it may not have
+// ended.
+struct Failing {
+  std::size_t test = 0;
+  std::string message;
+  double at = 0;  // the time of day
+};
 // What a test printed, where the framework has captured it.
 struct Output {
   std::size_t test = 0;
@@ -47,18 +54,8 @@ struct Problem {
 };
 }  // namespace progress
 
-using Progress =
-    std::variant<progress::Began, progress::Between, progress::Verdict, progress::Output, progress::Problem>;
-
-// A command, less the environment that its slot will give it.
-struct Invocation {
-  std::vector<std::string> argv;
-  std::string folder;  // empty for the suite's
-  std::vector<EnvChange> env;
-  auto operator<=>(const Invocation&) const = default;
-
-  Command in(Environment environment) const { return {argv, changed(std::move(environment), env), folder}; }
-};
+using Progress = std::variant<progress::Began, progress::Between, progress::Verdict, progress::Failing,
+                              progress::Output, progress::Problem>;
 
 // Receives a piece of output, and the test that printed it if that is known.
 using OutputSink = std::function<void(std::optional<std::size_t>, std::string_view)>;
@@ -84,6 +81,8 @@ struct BatchPlace {
   EventLoop& loop;
   std::function<void()> on_activity;
   std::filesystem::path scratch;
+  // Then its progress comes through a file in `scratch`; see launchers/rank_files.hpp.
+  bool is_rank = false;
 };
 
 class BatchFramework {

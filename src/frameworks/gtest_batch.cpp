@@ -1,12 +1,16 @@
 #include "frameworks/gtest_batch.hpp"
 
+#include <algorithm>
+#include <array>
 #include <list>
 #include <pugixml.hpp>
 #include <set>
 
 #include "frameworks/gtest_output.hpp"
+#include "launchers/rank_files.hpp"
 #include "os/files.hpp"
 #include "os/sockets.hpp"
+#include "os/tail.hpp"
 #include "text/lines.hpp"
 #include "text/printable.hpp"
 #include "text/strings.hpp"
@@ -26,6 +30,15 @@ std::string url_decode(std::string_view text) {
     text.remove_prefix(escaped ? 3 : 1);
   }
   return result;
+}
+
+// The stream does not tell a failure from a skip, but GoogleTest's own assertions start with set words.
+bool is_surely_failure(std::string_view message) {
+  constexpr auto starts = std::to_array<std::string_view>(
+      {"Expected equality of", "Expected: ", "Value of: ", "Failed\n", "The difference between ",
+       "C++ exception with", "Unknown C++ exception", "Death test: "});
+  return message == "Failed" ||
+         std::ranges::any_of(starts, [&](auto start) { return message.starts_with(start); });
 }
 
 // What assertions and skips have said in one scope.
@@ -55,12 +68,15 @@ class GtestBatch : public Batch {
         place_(std::move(place)),
         output_(tests),
         begun_(tests.size()) {
-    auto listener = listen_on_loopback();
-    listener_.emplace(place_.loop, std::move(listener.fd), place_.on_activity);
-    std::error_code ignored;
-    fs::remove(report_path(), ignored);
+    std::string port(relay_placeholder);
+    if (!place_.is_rank) {
+      auto listener = listen_on_loopback();
+      listener_.emplace(place_.loop, std::move(listener.fd), place_.on_activity);
+      port = std::to_string(listener.port);
+    }
+    write_file(report_path(), "");
     auto& argv = invocation_.argv;
-    argv.insert(argv.end(), {"--gtest_stream_result_to=127.0.0.1:" + std::to_string(listener.port),
+    argv.insert(argv.end(), {"--gtest_stream_result_to=127.0.0.1:" + port,
                              "--gtest_output=xml:" + report_path().string(), "--gtest_color=no"});
   }
 
@@ -71,6 +87,10 @@ class GtestBatch : public Batch {
   }
 
   void receive() override {
+    if (!listener_) {
+      relayed_.read([&](std::string_view bytes) { received_ += bytes; });
+      return;
+    }
     while (Fd connection = accept_connection(listener_->fd())) {
       if (stream_) {
         others_.emplace_back(place_.loop, std::move(connection), place_.on_activity);
@@ -119,6 +139,7 @@ class GtestBatch : public Batch {
 
   void read_events() {
     lines_.feed(std::exchange(received_, {}), [&](std::string_view line) {
+      if (consume(line, "at=")) relayed_at_ = to_number<double>(line).value_or(0);
       if (consume(line, "event=")) read_event(cut(line, "&").first, cut(line, "&").second);
     });
   }
@@ -133,6 +154,7 @@ class GtestBatch : public Batch {
       begin_test(suite_ + "." + std::string(cut(fields, "name=").second));
     } else if (event == "TestPartResult") {
       current_remarks().add(fields);
+      if (is_surely_failure(test_remarks_.last)) warn_of_failure(running_, test_remarks_);
     } else if (event == "TestEnd") {
       const auto milliseconds = static_cast<double>(leading_count(cut(fields, "elapsed_time=").second));
       if (running_) ended_ = {*running_, passed, milliseconds / 1000, std::move(test_remarks_), suite_};
@@ -144,7 +166,13 @@ class GtestBatch : public Batch {
       end_suite(passed);
     } else if (event == "TestProgramEnd") {
       end_program(passed);
+      if (place_.is_rank) settle_from_report();  // MPI_Finalize may never return
     }
+  }
+
+  void warn_of_failure(std::optional<std::size_t> test, const Remarks& remarks) {
+    if (place_.is_rank && test)
+      progress_.emplace_back(progress::Failing{*test, remarks.located, relayed_at_});
   }
 
   Remarks& current_remarks() {
@@ -181,6 +209,7 @@ class GtestBatch : public Batch {
   void give(const Ended& ended, Outcome outcome) {
     std::string message = outcome == Outcome::skipped ? ended.remarks.last : ended.remarks.located;
     if (outcome == Outcome::failed) any_failure_seen_ = true;
+    if (outcome == Outcome::failed) warn_of_failure(ended.test, ended.remarks);
     if (outcome == Outcome::failed && message.empty()) message = "failed";
     progress_.emplace_back(progress::Verdict{ended.test, outcome, ended.seconds, std::move(message)});
   }
@@ -262,6 +291,8 @@ class GtestBatch : public Batch {
   std::optional<Source> listener_;
   std::optional<Source> stream_;
   std::list<Source> others_;
+  Tail relayed_{place_.scratch / rank_file::progress};
+  double relayed_at_ = 0;
   std::string received_;
   LineSplitter lines_{1U << 20U};
   std::vector<Progress> progress_;

@@ -38,7 +38,16 @@ Test parse_test(const json& entry) {
   return test;
 }
 
-WorkerMessage parse_message(const json& message) {
+PythonWorker::Role parse_role(const json& hello) {
+  if (hello.at("role") == "host") return PythonWorker::Role::host;
+  return hello.at("role") == "worker" ? PythonWorker::Role::worker : PythonWorker::Role::spare;
+}
+
+bool is_exit(const WorkerMessage& message) { return std::holds_alternative<said::Exited>(message.what); }
+
+}  // namespace
+
+WorkerMessage parse_worker_message(const json& message) {
   const auto& type = message.at("type").get_ref<const std::string&>();
   WorkerMessage parsed{said::Problem{message.value("message", "")}, message.value("device_error", ""), {}};
   if (message.contains("allocated"))
@@ -63,14 +72,10 @@ WorkerMessage parse_message(const json& message) {
   return parsed;
 }
 
-PythonWorker::Role parse_role(const json& hello) {
-  if (hello.at("role") == "host") return PythonWorker::Role::host;
-  return hello.at("role") == "worker" ? PythonWorker::Role::worker : PythonWorker::Role::spare;
+said::Result with_device_error(said::Result result, const std::string& device_error) {
+  if (device_error.empty() || result.outcome != Outcome::passed) return result;
+  return {Outcome::failed, "a kernel that the test did not wait for failed with " + device_error};
 }
-
-bool is_exit(const WorkerMessage& message) { return std::holds_alternative<said::Exited>(message.what); }
-
-}  // namespace
 
 int python_stack_signal() { return SIGRTMIN + 5; }
 
@@ -86,6 +91,8 @@ Command python_command(const Suite& suite, const PythonSettings& settings, Envir
   const auto package = scratch / "_testbay_worker";
   for (const auto& file : python_worker_files()) write_file(package / file.name, file.content);
   write_file(scratch / "settings.json", to_line({{"socket", settings.socket},
+                                                 {"progress", settings.progress.string()},
+                                                 {"batch", settings.batch},
                                                  {"framework", suite.framework},
                                                  {"paths", suite.paths},
                                                  {"only", suite.only},
@@ -126,7 +133,7 @@ void PythonWorker::read_peers(std::vector<WorkerMessage>& messages) {
       try {
         const auto message = json::parse(line);
         if (message.at("type") != "hello") {
-          messages.push_back(parse_message(message));
+          messages.push_back(parse_worker_message(message));
           return;
         }
         const Role role = parse_role(message);

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <functional>
 #include <list>
+#include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <string>
 #include <variant>
@@ -62,7 +63,15 @@ struct PythonSettings {
   bool guards_lease = false;
   unsigned seat = 0;
   unsigned seats = 1;
+  // A rank has no socket. It is told its tests when it starts, and reports into this file.
+  std::filesystem::path progress = {};
+  std::vector<std::string> batch = {};
 };
+
+// Throws a nlohmann::json::exception.
+WorkerMessage parse_worker_message(const nlohmann::json& message);
+// A pass does not count if the test has left the GPU broken.
+said::Result with_device_error(said::Result result, const std::string& device_error);
 
 // Writes the worker's source and settings into the scratch folder.
 Command python_command(const Suite& suite, const PythonSettings& settings, Environment environment,

@@ -14,6 +14,16 @@
 
 namespace testbay {
 
+// The processes that run one test together.
+struct Ranks {
+  unsigned count = 0;  // 0 for a test that runs without a launcher
+  unsigned gpus = 0;   // for each
+  bool share_gpus = false;
+  bool remote = false;     // their GPUs are whatever the launcher gives them, and not of a lease
+  bool need_gpus = false;  // for remote ones, which otherwise take theirs only if there are any
+  auto operator<=>(const Ranks&) const = default;
+};
+
 // What is fixed for the life of a slot. Only jobs of one shape can share one.
 struct Shape {
   std::vector<std::size_t> devices;  // to choose from
@@ -21,6 +31,7 @@ struct Shape {
   std::optional<std::size_t> anchor;  // must be the first of them
   Isolation isolation = Isolation::reuse;
   std::vector<std::size_t> overrides = {};  // those of the config that change its environment
+  Ranks ranks = {};
   auto operator<=>(const Shape&) const = default;
 };
 

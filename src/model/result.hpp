@@ -42,6 +42,16 @@ template <>
 inline constexpr auto names_of<Purpose> = std::to_array<std::string_view>(
     {"ordinary", "alone", "fresh", "forked", "in-order", "traced", "exclusive", "replay"});
 
+// One rank's part in an attempt.
+struct RankResult {
+  unsigned rank = 0;
+  Outcome outcome = Outcome::not_run;  // `not_run` if it did not get to the test's end
+  std::string host;
+  std::vector<std::string> devices;
+  std::string message;
+  std::string log;
+};
+
 struct Attempt {
   Outcome outcome = Outcome::not_run;
   Purpose purpose = Purpose::ordinary;
@@ -58,6 +68,7 @@ struct Attempt {
   std::string log;  // relative to the run's folder; empty if there was no output
   std::vector<std::string> devices;
   std::vector<Finding> findings;
+  std::vector<RankResult> ranks;  // those that failed first, in the order in which they did
 };
 
 // The message of a `not-run` result whose test had begun.
@@ -75,7 +86,19 @@ struct Result {
   std::string log;
   std::vector<std::string> devices;
   std::vector<Finding> findings;
+  std::vector<RankResult> ranks;
   std::vector<Attempt> attempts;
+
+  // Lets this attempt speak for it.
+  void adopt(const Attempt& attempt) {
+    outcome = attempt.outcome;
+    seconds = attempt.seconds;
+    message = attempt.message;
+    log = attempt.log;
+    devices = attempt.devices;
+    findings = attempt.findings;
+    ranks = attempt.ranks;
+  }
 
   bool blocks() const { return fails_run(outcome) && !advisory && !tolerated; }
 };

@@ -17,6 +17,17 @@ std::optional<std::string> lookup(const Environment& environment, std::string_vi
   return found == environment.end() ? std::nullopt : std::optional(found->second);
 }
 
+std::vector<EnvChange> changes_between(const Environment& from, const Environment& to) {
+  std::vector<EnvChange> changes;
+  for (const auto& [name, value] : from) {
+    if (!to.contains(name)) changes.push_back({name, EnvChange::Action::unset, ""});
+  }
+  for (const auto& [name, value] : to) {
+    if (lookup(from, name) != value) changes.push_back({name, EnvChange::Action::set, value});
+  }
+  return changes;
+}
+
 Environment changed(Environment environment, const std::vector<EnvChange>& changes) {
   using Action = EnvChange::Action;
   for (const auto& [name, action, value, separator] : changes) {

@@ -15,6 +15,10 @@ double now() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
+double time_of_day() {
+  return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
+}
+
 EventLoop::EventLoop() : epoll_(checked_fd(::epoll_create1(EPOLL_CLOEXEC), "create an event loop")) {}
 
 void EventLoop::wait(double seconds) {

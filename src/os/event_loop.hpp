@@ -13,6 +13,8 @@ namespace testbay {
 
 // Seconds on a clock that never jumps.
 double now();
+// Seconds since 1970, for comparing what happened in different processes and on different machines.
+double time_of_day();
 
 class EventLoop {
  public:

@@ -94,9 +94,9 @@ void make_folders(const fs::path& path) {
   if (error) throw SetupError("cannot create the folder " + path.string() + ": " + error.message());
 }
 
-fs::path make_temporary_folder() {
+fs::path make_temporary_folder(fs::path parent) {
   const char* variable = std::getenv("TMPDIR");
-  const fs::path parent = variable != nullptr && *variable != '\0' ? fs::absolute(variable) : "/tmp";
+  if (parent.empty()) parent = variable != nullptr && *variable != '\0' ? fs::absolute(variable) : "/tmp";
   std::string path = parent / "testbay-XXXXXX";
   if (::mkdtemp(path.data()) == nullptr) throw_errno("create a temporary folder in " + parent.string());
   return path;
@@ -143,6 +143,12 @@ Fd lock_file(const fs::path& path) {
   Fd file = checked_fd(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666), "write to " + path.string());
   ::flock(file.get(), LOCK_EX);
   return file;
+}
+
+void append_to_file(const fs::path& path, std::string_view content) {
+  OutputFile file(path, OutputFile::Mode::append);
+  file.write(content);
+  file.flush();
 }
 
 void write_file(const fs::path& path, std::string_view content) {

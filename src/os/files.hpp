@@ -29,8 +29,8 @@ bool is_executable(const fs::path& path);
 Fd make_pipe(const fs::path& path);
 
 void make_folders(const fs::path& path);
-// Creates a private folder under TMPDIR.
-fs::path make_temporary_folder();
+// Creates a private folder, by default under TMPDIR.
+fs::path make_temporary_folder(fs::path parent = {});
 // Also removes what a test has made read-only. Failure is not an error.
 void remove_folder(const fs::path& path);
 
@@ -68,6 +68,7 @@ class OutputFile {
 };
 
 void write_file(const fs::path& path, std::string_view content);
+void append_to_file(const fs::path& path, std::string_view content);
 
 // Waits for a lock that is held until the descriptor closes. Where files cannot be locked, it goes without.
 Fd lock_file(const fs::path& path);

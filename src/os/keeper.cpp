@@ -42,7 +42,7 @@ void send(int control, keeper_protocol::Request request, const Command& command)
 
 }  // namespace
 
-Keeper::Keeper(EventLoop& loop, const std::function<void()>& on_activity) {
+Keeper::Keeper(EventLoop& loop, const std::function<void()>& on_activity, const fs::path& scratch_parent) {
   auto& children = rightful_children();
   std::array<int, 2> ends{};
   if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) throw_errno("create a socket");
@@ -55,7 +55,7 @@ Keeper::Keeper(EventLoop& loop, const std::function<void()>& on_activity) {
   ::fcntl(output_->fd(), F_SETFL, O_NONBLOCK);
   const Fd nothing = checked_fd(::open("/dev/null", O_RDONLY | O_CLOEXEC), "open /dev/null");
 
-  scratch_ = make_temporary_folder();
+  scratch_ = make_temporary_folder(scratch_parent);
   // Its own session keeps the terminal's Ctrl-C away from the tests: the runner decides what they get.
   pid_ = spawn({{"/proc/self/exe", std::string(keeper_argument), scratch_}, inherited_environment(), ""},
                Detach::session,

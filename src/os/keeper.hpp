@@ -18,7 +18,9 @@ namespace testbay {
 class Keeper {
  public:
   // `on_activity` is called when there may be output to read or an end to poll.
-  Keeper(EventLoop& loop, const std::function<void()>& on_activity);
+  // The scratch folder is made in `scratch_parent`, or else under TMPDIR.
+  Keeper(EventLoop& loop, const std::function<void()>& on_activity,
+         const std::filesystem::path& scratch_parent = {});
   Keeper(const Keeper&) = delete;
   Keeper& operator=(const Keeper&) = delete;
   // Returns once the tree and the scratch folder are gone.

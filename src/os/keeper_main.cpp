@@ -63,12 +63,10 @@ void hear_out() {
 }
 
 void reap(pid_t child, Strays strays) {
-  int status = 0;
-  for (pid_t ended = 0; (ended = ::waitpid(-1, &status, WNOHANG)) > 0;) {
-    if (ended != child) continue;
+  while (const auto end = reap_children(child)) {
     if (strays == Strays::heard_out) hear_out();
     if (strays != Strays::spared) kill_own_tree();
-    report(ProcessEnd::from_wait_status(status));
+    report(*end);
   }
 }
 

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <csignal>
 #include <vector>
 
@@ -75,6 +76,12 @@ std::optional<std::uint64_t> available_memory(const fs::path& root) {
 
 std::uint64_t private_memory(pid_t process) {
   return read_field(fs::path("/proc") / std::to_string(process) / "status", "RssAnon:").value_or(0) * 1024;
+}
+
+std::string host_name() {
+  std::array<char, 256> name{};
+  ::gethostname(name.data(), name.size() - 1);
+  return name.data();
 }
 
 std::optional<TerminalSize> terminal_size(int fd) {

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <string>
 
 namespace testbay {
 
@@ -17,6 +18,8 @@ std::optional<std::uint64_t> available_memory(const std::filesystem::path& root)
 
 // The host memory that a process holds, less the files that it maps.
 std::uint64_t private_memory(pid_t process);
+
+std::string host_name();
 
 struct TerminalSize {
   unsigned columns = 0;

@@ -109,4 +109,12 @@ pid_t spawn(const Command& command, Detach detach, const std::vector<std::pair<i
   return error == 0 ? pid : -1;
 }
 
+pid_t spawn_into_file(const Command& command, const fs::path& file) {
+  const Fd input = open_to_read("/dev/null");
+  const Fd output(::open(file.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
+  if (!output || (!command.folder.empty() && ::chdir(command.folder.c_str()) != 0)) return -1;
+  return spawn(command, Detach::no,
+               {{input.get(), STDIN_FILENO}, {output.get(), STDOUT_FILENO}, {output.get(), STDERR_FILENO}});
+}
+
 }  // namespace testbay

@@ -29,6 +29,16 @@ struct Command {
   Strays strays = Strays::killed;
 };
 
+// A command, less the environment that it will be given.
+struct Invocation {
+  std::vector<std::string> argv;
+  std::string folder;  // empty for the suite's
+  std::vector<EnvChange> env;
+  auto operator<=>(const Invocation&) const = default;
+
+  Command in(Environment environment) const { return {argv, changed(std::move(environment), env), folder}; }
+};
+
 // A name with a slash is taken as a path; any other is searched for on PATH. The result is absolute.
 std::optional<std::filesystem::path> find_program(const std::string& name, const Environment& environment);
 // As a config names a program: a name with a slash is relative to `base`. So is one that PATH lacks.
@@ -54,5 +64,8 @@ enum class Detach { no, group, session };
 // Starts a child with every signal at its default. `fds` maps ours (first) to the child's (second).
 // Returns its pid, or -1 with errno set.
 pid_t spawn(const Command& command, Detach detach, const std::vector<std::pair<int, int>>& fds = {});
+// As `spawn`, in this process's group, with no input and with all its output added to a file. This process
+// moves to the command's folder.
+pid_t spawn_into_file(const Command& command, const std::filesystem::path& file);
 
 }  // namespace testbay

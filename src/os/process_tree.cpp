@@ -59,6 +59,18 @@ void signal_all(const std::vector<pid_t>& pids, int signal) {
   for (const pid_t pid : pids) ::kill(pid, signal);
 }
 
+std::vector<pid_t> own_descendants() { return descendants(::getpid()); }
+
+void signal_own_tree(int signal) { signal_all(own_descendants(), signal); }
+
+std::optional<ProcessEnd> reap_children(pid_t child) {
+  int status = 0;
+  for (pid_t ended = 0; (ended = ::waitpid(-1, &status, WNOHANG)) > 0;) {
+    if (ended == child) return ProcessEnd::from_wait_status(status);
+  }
+  return std::nullopt;
+}
+
 void kill_own_tree(const std::set<pid_t>& spared) {
   // In rounds, since a process can fork between being seen and being killed.
   for (useconds_t pause = 200; has_children(); pause = std::min<useconds_t>(pause * 2, 50'000)) {

@@ -7,6 +7,8 @@
 #include <set>
 #include <vector>
 
+#include "os/process.hpp"
+
 namespace testbay {
 
 // Orphans below this process become its children instead of init's, so none can leave its tree.
@@ -19,6 +21,11 @@ std::optional<pid_t> parent_of(pid_t process);
 std::vector<pid_t> descendants(pid_t root, const std::set<pid_t>& spared = {});
 
 void signal_all(const std::vector<pid_t>& pids, int signal);
+
+std::vector<pid_t> own_descendants();
+void signal_own_tree(int signal);
+// Reaps the children that have ended, without waiting. Returns how `child` did, if it is one of them.
+std::optional<ProcessEnd> reap_children(pid_t child);
 
 // For a subreaper: kills and reaps everything below this process, except the spared trees.
 void kill_own_tree(const std::set<pid_t>& spared = {});

@@ -4,6 +4,7 @@
 
 #include <cerrno>
 
+#include "os/event_loop.hpp"
 #include "os/files.hpp"
 #include "os/process_tree.hpp"
 #include "text/strings.hpp"
@@ -15,13 +16,16 @@ Command with_shim(Command command, const fs::path& status_file) {
   return command;
 }
 
-std::optional<ProcessEnd> take_shim_status(const fs::path& status_file) {
+std::optional<ProcessEnd> take_shim_status(const fs::path& status_file, double* at) {
   const auto text = read_file(status_file).value_or("");
   std::error_code ignored;
   fs::remove(status_file, ignored);
-  const auto how = to_number<int>(cut(text, " ").first);
-  const auto value = to_number<int>(cut(text, " ").second);
+  const auto fields = split(text, ' ');
+  if (fields.size() != 3) return std::nullopt;
+  const auto how = to_number<int>(fields[0]);
+  const auto value = to_number<int>(fields[1]);
   if (!how || !value) return std::nullopt;
+  if (at != nullptr) *at = to_number<double>(fields[2]).value_or(*at);
   return ProcessEnd{static_cast<ProcessEnd::How>(*how), *value};
 }
 
@@ -35,8 +39,10 @@ int shim_main(const fs::path& status_file, const std::vector<std::string>& argv)
     }
     end = ProcessEnd::from_wait_status(status);
   }
+  const double at = time_of_day();
   kill_own_tree();
-  write_file(status_file, std::to_string(static_cast<int>(end.how)) + " " + std::to_string(end.value));
+  write_file(status_file, std::to_string(static_cast<int>(end.how)) + " " + std::to_string(end.value) + " " +
+                              std::to_string(at));
   return 0;
 }
 

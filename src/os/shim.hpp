@@ -14,8 +14,8 @@
 namespace testbay {
 
 Command with_shim(Command command, const std::filesystem::path& status_file);
-// Empty if the shim never saw the program end. Removes the file.
-std::optional<ProcessEnd> take_shim_status(const std::filesystem::path& status_file);
+// Empty if the shim never saw the program end. Removes the file. `at` is set to the time of day of that end.
+std::optional<ProcessEnd> take_shim_status(const std::filesystem::path& status_file, double* at = nullptr);
 
 // The shim is this program, started with this first argument.
 constexpr std::string_view shim_argument = "--internal-shim";

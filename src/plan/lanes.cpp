@@ -91,7 +91,8 @@ void set_tool(const Plan& plan, Lane& lane) {
   lane.tool = nullptr;
   lane.suppressions.clear();
   if (name.empty()) return;
-  if (tool_needs_gpu(name) && lane.devices.empty()) refuse_without_gpu(plan, name);
+  if (tool_needs_gpu(name) && lane.devices.empty() && !is_all_remote(plan, lane))
+    refuse_without_gpu(plan, name);
   const auto& configured = plan.stages[lane.stage].config.scope.tools;
   ToolOptions options = configured.contains(name) ? configured.at(name) : ToolOptions{};
   options.args = with_defaults(options.args, arguments_for(name, plan.options.tool_args));
@@ -111,6 +112,7 @@ Lane under(const Plan& plan, Lane lane, const std::string& tool) {
   set_tool(plan, lane);
   lane.framework = make_batch_framework(lane.suite, plan.base(), lane.environment);
   look_past_scripts(lane);
+  if (overlay(lane.settings, plan.options.settings).ranks > 0U) add_launcher(plan, lane);
   return lane;
 }
 
@@ -122,6 +124,11 @@ Lane begin_lane(const Plan& plan, std::size_t index) {
   lane.settings = stage.config.scope.settings;
   lane.limits = limits_for(plan.options, lane.settings);
   lane.environment = changed(plan.environment, stage.config.scope.env);
+  LaunchOptions flags = plan.options.launch;
+  if (!flags.command.empty() && contains(flags.command[0], "/"))
+    flags.command[0] = fs::absolute(flags.command[0]);
+  lane.launch = overlay(stage.config.scope.launch, flags);
+  lane.has_remote_ranks = starts_remote_ranks(lane.launch, lane.environment);
   return lane;
 }
 
@@ -178,6 +185,20 @@ void add_lane_under(Plan& plan, const Lane& like, const std::string& tool) {
   lane.key.tool = tool;
   if (holds_for_any(plan.stages[like.stage].config.when, subjects_of(plan, lane)))
     plan.lanes.push_back(under(plan, lane, tool));
+}
+
+void add_launcher(const Plan& plan, Lane& lane) {
+  if (lane.launcher) return;
+  const auto& framework = lane.suite.framework;
+  if (framework == "ctest" || framework == "catch2") {
+    throw UsageError("suite " + lane.key.suite + ": " + framework + " tests cannot have ranks; " +
+                     (framework == "ctest" ? "their commands name their own launcher"
+                                           : "run the binary as a suite of commands"));
+  }
+  const auto python = lane.python.empty() ? plan.stages[lane.stage].config.scope.python : lane.python;
+  lane.launcher = std::make_shared<const Launcher>(
+      lane.launch,
+      LaunchedSuite{plan.base(), lane.environment, python, lane.framework ? lane.framework->program() : ""});
 }
 
 void add_idle_lane(Plan& plan, std::size_t stage) {

@@ -17,6 +17,9 @@ void add_lanes_of(Plan& plan, std::size_t stage);
 // against it.
 void add_lane_under(Plan& plan, const Lane& like, const std::string& tool);
 
+// Throws an Error if the lane's tests cannot be started as ranks.
+void add_launcher(const Plan& plan, Lane& lane);
+
 // Adds a lane in which nothing runs, for the results of a stage that has no other.
 void add_idle_lane(Plan& plan, std::size_t stage);
 

@@ -45,12 +45,25 @@ Shape Selector::listing_shape() const {
   const Settings settings = overlay(lane_.settings, plan_.options.settings);
   Shape shape{lane_.devices, settings.gpus.value_or(1), lane_.anchor,
               settings.isolation.value_or(Isolation::reuse)};
+  add_ranks(shape, settings);
   if (shape.gpus > 1) shape.devices = usable_together(plan_, shape.devices);
   shape.gpus = std::min(shape.gpus, static_cast<unsigned>(shape.devices.size()));
   if (shape.anchor && std::ranges::count(shape.devices, *shape.anchor) == 0)
-    shape = {{*shape.anchor}, 1, shape.anchor, shape.isolation};
-  if (shape.gpus == 0) shape = {{}, 0, {}, shape.isolation};
-  return shape;
+    shape = {{*shape.anchor}, 1, shape.anchor, shape.isolation, {}, shape.ranks};
+  if (shape.gpus > 0) return shape;
+  if (!shape.ranks.remote) shape.ranks.gpus = 0;
+  return {{}, 0, {}, shape.isolation, {}, shape.ranks};
+}
+
+// The shape has the GPUs of one process, and gets those of all.
+void Selector::add_ranks(Shape& shape, const Settings& settings) const {
+  if (settings.ranks.value_or(0) == 0) return;
+  Ranks& ranks = shape.ranks = {settings.ranks.value_or(0), shape.gpus, settings.share_gpus.value_or(false),
+                                lane_.has_remote_ranks};
+  shape.gpus = ranks.remote ? 0 : ranks.count * ranks.gpus;
+  if (!ranks.remote) return;
+  ranks.gpus = runs_on_cpu_by_request(plan_.options) ? 0 : settings.gpus.value_or(1);
+  ranks.need_gpus = ranks.gpus > 0 && (settings.need_gpu() || (lane_.tool && tool_needs_gpu(lane_.key.tool)));
 }
 
 std::set<std::string> Selector::brought_along(const std::vector<Test>& tests) const {
@@ -90,7 +103,8 @@ Selection Selector::select(const Test& test, bool is_brought) const {
       const auto* other = std::get_if<Runs>(&choice.what);
       return runs && other && runs->demand == other->demand && runs->timeout == other->timeout &&
              runs->shape.gpus == other->shape.gpus && runs->shape.isolation == other->shape.isolation &&
-             runs->shape.overrides == other->shape.overrides && runs->expectation == other->expectation;
+             runs->shape.overrides == other->shape.overrides && runs->shape.ranks == other->shape.ranks &&
+             runs->expectation == other->expectation;
     });
     if (alike == choices.end()) {
       choices.push_back(std::move(next));
@@ -150,6 +164,7 @@ Selection Selector::select_on(const Group& group, const Test& test, const Settin
   runs.shape.isolation =
       test.company == Company::never ? Isolation::test : settings.isolation.value_or(Isolation::reuse);
   runs.shape.gpus = settings.gpus.value_or(settings.need_gpu() || !lane_.devices.empty() ? 1 : 0);
+  add_ranks(runs.shape, settings);
   runs.demand.alone = settings.exclusive.value_or(false);
   if (runs.shape.gpus > 0) {
     runs.shape.devices = group.devices;
@@ -171,9 +186,16 @@ void Selector::check_supply(Selection& selection) const {
     return !shape.anchor || std::ranges::count(shape.devices, *shape.anchor) > 0;
   };
   if (shape.gpus > 1) shape.devices = usable_together(plan_, shape.devices);
-  if (const auto there = has_anchor() ? shape.devices.size() : 1; there < shape.gpus) {
-    selection.what = Decided{
-        Outcome::skipped, fmt::format("needs {}, and can have {}", plural(shape.gpus, "GPU"), there), true};
+  const auto there = has_anchor() ? static_cast<unsigned>(shape.devices.size()) : 1;
+  const bool could_share = there < shape.gpus && shape.ranks.count > 1 && there >= shape.ranks.gpus;
+  if (could_share && shape.ranks.share_gpus) {
+    const unsigned sharers = (std::exchange(shape.gpus, there) + there - 1) / there;
+    runs->demand.bytes = runs->demand.declared *= sharers;
+  } else if (there < shape.gpus) {
+    selection.what = Decided{Outcome::skipped,
+                             fmt::format("needs {}, and can have {}{}", plural(shape.gpus, "GPU"), there,
+                                         could_share ? "; --share-gpus lets its ranks share" : ""),
+                             true};
     return;
   }
   std::uint64_t largest = 0;

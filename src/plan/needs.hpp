@@ -55,6 +55,7 @@ class Selector {
   };
 
   Selection select_on(const Group& group, const Test& test, const Settings& marked, bool is_brought) const;
+  void add_ranks(Shape& shape, const Settings& settings) const;
   void check_supply(Selection& selection) const;
 
   const Plan& plan_;

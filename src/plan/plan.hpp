@@ -10,6 +10,7 @@
 #include "config/config.hpp"
 #include "devices/inventory.hpp"
 #include "frameworks/framework.hpp"
+#include "launchers/launcher.hpp"
 #include "model/result.hpp"
 #include "plan/stages.hpp"
 #include "tools/tool.hpp"
@@ -36,6 +37,9 @@ struct Lane {
   std::shared_ptr<const Tool> tool;           // null for none
   std::shared_ptr<BatchFramework> framework;  // null for Python
   std::string python;
+  LaunchOptions launch;
+  bool has_remote_ranks = false;             // if it has any
+  std::shared_ptr<const Launcher> launcher;  // null until a test needs one
   Environment environment;
   Limits limits;
   std::vector<std::size_t> devices;   // those of the plan that it may use; empty to run on the CPU

@@ -14,9 +14,10 @@ namespace {
 using Indices = std::vector<std::size_t>;
 
 // Empty if no flag asks for a GPU.
-std::string flag_that_needs_gpu(const Options& options) {
+std::string flag_that_needs_gpu(const Options& options, bool has_launcher) {
   if (!options.arch.empty()) return "--arch";
-  if (options.settings.need_gpu()) return options.settings.gpus ? "--gpus" : "--gpu-memory";
+  // Where a launcher may provide them, each suite is asked in its turn.
+  if (options.settings.need_gpu() && !has_launcher) return options.settings.gpus ? "--gpus" : "--gpu-memory";
   return options.devices.empty() || runs_on_cpu_by_request(options) ? "" : "--devices " + options.devices;
 }
 
@@ -59,6 +60,10 @@ std::vector<Target> spread(const Plan& plan, const Indices& devices, Each each) 
 
 bool runs_on_cpu_by_request(const Options& options) { return lower(options.devices) == "cpu"; }
 
+bool is_all_remote(const Plan& plan, const Lane& lane) {
+  return lane.has_remote_ranks && overlay(lane.settings, plan.options.settings).ranks > 0U;
+}
+
 void refuse_without_gpu(const Plan& plan, const std::string& who) {
   if (runs_on_cpu_by_request(plan.options)) throw UsageError(who + " needs a GPU, but --devices is cpu");
   if (!plan.devices().empty()) throw UsageError(who + " needs a GPU, but the tests have gpus = 0");
@@ -76,8 +81,14 @@ void choose_devices(Plan& plan, const Environment& environment) {
     plan.notes = plan.notes + machine.notes;
   }
   if (!machine.usable.empty()) return;
-  if (const auto flag = flag_that_needs_gpu(options); !flag.empty()) refuse_without_gpu(plan, flag);
-  if (runs_on_cpu_by_request(options)) return;
+  const bool has_launcher = std::ranges::any_of(plan.stages, [&](const Stage& stage) {
+    const Scope& scope = stage.config.scope;
+    return stage.left_out.empty() && overlay(scope.settings, options.settings).ranks > 0U &&
+           starts_remote_ranks(overlay(scope.launch, options.launch), environment);
+  });
+  if (const auto flag = flag_that_needs_gpu(options, has_launcher); !flag.empty())
+    refuse_without_gpu(plan, flag);
+  if (runs_on_cpu_by_request(options) || has_launcher) return;
   plan.notes.push_back(
       (machine.hidden.empty() ? "no GPU was found" : "every GPU is " + machine.hidden[0].reason) +
       ", so the tests run on the CPU");
@@ -87,6 +98,7 @@ Indices devices_for(Plan& plan, const SuiteConfig& suite, const Lane& lane) {
   const Settings settings = overlay(lane.settings, plan.options.settings);
   auto families = suite.scope.arch;
   if (!plan.options.arch.empty()) families.clear();  // the flag has chosen already
+  if (is_all_remote(plan, lane)) return {};
   if (plan.devices().empty()) {
     const bool needs_gpu = settings.need_gpu() || !families.empty();
     if (needs_gpu && !runs_on_cpu_by_request(plan.options))

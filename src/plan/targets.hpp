@@ -20,6 +20,9 @@ std::vector<std::size_t> devices_for(Plan& plan, const SuiteConfig& suite, const
 std::vector<Target> targets_for(const Plan& plan, const SuiteConfig& suite,
                                 const std::vector<std::size_t>& devices);
 
+// Whether the lane's tests, unless they say otherwise, get their GPUs from their launcher and not from us.
+bool is_all_remote(const Plan& plan, const Lane& lane);
+
 bool runs_on_cpu_by_request(const Options& options);
 
 // Throws the error for `who` needing a GPU in a run that has none.

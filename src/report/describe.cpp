@@ -42,6 +42,7 @@ std::string describe_finding(const Finding& finding) {
   const bool on_device = !finding.device_stack.empty() || finding.host_stack.empty();
   std::string text = finding.message + describe_count(finding);
   std::vector<std::string> place;
+  if (!finding.ranks.empty()) place.push_back(numbered("rank", finding.ranks));
   if (!finding.kernel.empty()) place.push_back((on_device ? "kernel " : "function ") + finding.kernel);
   if (!finding.file.empty()) place.push_back(fmt::format("{}:{}", finding.file, finding.line));
   if (!place.empty()) text += '\n' + join(place, ", ");
@@ -57,7 +58,7 @@ std::string headline(const Result& result) {
   if (result.outcome != Outcome::findings || result.findings.empty())
     return std::string(cut(result.message, "\n").first);
   const Finding& finding = result.findings.front();
-  std::string text = finding.message;
+  std::string text = (finding.ranks.empty() ? "" : numbered("rank", finding.ranks) + ": ") + finding.message;
   if (!finding.kernel.empty()) text += ", in " + finding.kernel;
   if (!finding.file.empty()) text += fmt::format(" at {}:{}", finding.file, finding.line);
   return text;
@@ -80,9 +81,11 @@ std::string explanation(const Result& result) {
   return join(parts, "\n");
 }
 
-std::string test_output(const Result& result) {
-  if (result.log.empty()) return "";
-  std::string log = read_tail(result.log, 4U << 20U);
+std::string test_output(const Result& result) { return output_in(result.log); }
+
+std::string output_in(const std::string& path) {
+  if (path.empty()) return "";
+  std::string log = read_tail(path, 4U << 20U);
   log.resize(std::min(log.size(), log.rfind(log_remarks_marker)));
   return log;
 }

@@ -19,5 +19,6 @@ std::string headline(const Result& result);
 std::string explanation(const Result& result);
 // What the test printed, from its log.
 std::string test_output(const Result& result);
+std::string output_in(const std::string& path);
 
 }  // namespace testbay

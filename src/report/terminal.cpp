@@ -21,6 +21,8 @@ constexpr double shown_running_after = 1;
 constexpr double redraw_every = 0.1;
 constexpr std::size_t most_live_tests = 8;
 constexpr std::size_t most_failures_repeated = 100;
+constexpr std::size_t most_failures_named = 2000;
+constexpr std::size_t most_ranks_shown = 4;
 
 // By outcome.
 constexpr auto labels = std::to_array<std::string_view>(
@@ -162,10 +164,16 @@ void Terminal::show_failure(const Result& result, bool in_full) {
   const std::string output =
       result.outcome == Outcome::findings || result.attempts.empty() ? "" : test_output(result);
   // GoogleTest prints its failures itself, and once is enough.
-  const bool output_explains = result.outcome == Outcome::failed && !output.empty() &&
+  const bool output_explains = result.outcome == Outcome::failed && result.ranks.empty() && !output.empty() &&
                                ends_like(output, text) && contains(output, ": Failure\n");
   if (!output_explains) show_indented(text, 80);
-  show_indented(trim(without_framework_frames(output)), 40, output_explains ? "  " : "  | ");
+  if (result.ranks.empty())
+    show_indented(trim(without_framework_frames(output)), 40, output_explains ? "  " : "  | ");
+  for (std::size_t i = 0; i < std::min(result.ranks.size(), most_ranks_shown) && !output.empty(); ++i) {
+    const RankResult& rank = result.ranks[i];
+    show_indented(trim(without_framework_frames(output_in(rank.log))), i == 0 ? 30 : 9,
+                  fmt::format("  {} | ", rank.rank));
+  }
   if (!result.log.empty()) {
     console_.line(console_.paint(Style::faint,
                                  "  log: " + printable_name(display_path(result.log, fs::current_path()))));
@@ -239,13 +247,15 @@ void Terminal::show_summary(bool in_full) {
   if (failures > 0 && !in_full) console_.line("\n" + console_.paint(Style::strong, "Failures"));
   std::size_t shown = 0;
   for (const Result& result : results) {
-    if (fails_run(result.outcome) && (in_full || ++shown <= most_failures_repeated))
+    if (fails_run(result.outcome) && (in_full || ++shown <= most_failures_repeated)) {
       show_failure(result, in_full);
+    } else if (fails_run(result.outcome) && shown <= most_failures_named) {
+      show_title(label_of(result.outcome), Style::bad, result);
+    }
     if (result.message == was_running_message) show_title("NOT RUN", Style::doubtful, result, result.message);
   }
-  if (shown > most_failures_repeated) {
-    console_.line(
-        fmt::format("and {} more; `testbay report` shows them all", shown - most_failures_repeated));
+  if (shown > most_failures_named) {
+    console_.line(fmt::format("and {} more; `testbay report` shows them all", shown - most_failures_named));
   }
   show_totals();
   console_.flush();

@@ -1,349 +1,322 @@
-// A slot whose workers are programs that each run one batch of tests.
-//
-// Nothing waits for the runner between two of a batch's tests, so under a tool a batch can prove only
-// that all of them are clean. After a finding its tests run again in smaller batches.
+#include "run/batch_slot.hpp"
+
 #include <algorithm>
 #include <csignal>
-#include <map>
 
 #include "model/error.hpp"
 #include "model/event.hpp"
 #include "os/shim.hpp"
 #include "run/narrow.hpp"
-#include "run/slot.hpp"
 
 namespace testbay {
 namespace {
 
 using Cause = Watchdog::Cause;
 
-class BatchSlot : public Slot {
- public:
-  BatchSlot(Workshop& workshop, const SlotStart& start, const LaneKnowledge& known)
-      : Slot(workshop, start, known) {
-    if (known.listed) return;
-    if (const auto command = lane_.framework->list_command(environment_, keeper_.scratch())) {
-      begin_worker();
-      state_ = State::listing;
-      keeper_.run(in_place(*command));
-    } else {
-      end_listing({});
-    }
-  }
-
-  std::optional<Readiness> readiness() const override {
-    return state_ == State::idle ? std::optional(Readiness{}) : std::nullopt;
-  }
-
-  void run(const Order& order, std::size_t failures_allowed) override {
-    std::vector<const Test*> tests;
-    tests.reserve(order.jobs.size());
-    for (const JobId job : order.jobs) tests.push_back(&workshop_.jobs[job].test);
-    tests.resize(lane_.framework->capacity(tests));
-    const auto rest = order.jobs.begin() + std::ssize(tests);
-    if (rest != order.jobs.end()) tell(report::Returned{{rest, order.jobs.end()}});
-
-    tool_.reset();
-    begin_worker();
-    batch_ = lane_.framework->new_batch(tests, {workshop_.loop, [this] { pump(); }, keeper_.scratch()});
-    run_ = {};
-    run_.purpose = order.purpose;
-    run_.jobs.assign(order.jobs.begin(), rest);
-    run_.positions.resize(tests.size());
-    run_.has_verdict.resize(tests.size());
-    run_.failures_allowed = failures_allowed;
-    Command command = batch_->command(environment_);
-    if (has_shim()) command.strays = Strays::killed;  // the tool would wait for them
-    hosts_strays_ = command.strays == Strays::spared;
-    if (has_shim()) command = with_shim(std::move(command), shim_status());
-    keeper_.run(under_tool(std::move(command), tests.size() == 1, false));
-    arm_for_startup();
-    state_ = State::running;
-    take_progress();  // a command has begun already
-  }
-
-  void close(bool interrupt) override {
-    closing_ = true;
-    if (state_ == State::idle) state_ = State::closed;
-    if (interrupt || state_ == State::listing || run_.jobs.size() > 1) {
-      watchdog_.stop(Cause::interrupt, Watchdog::Step::terminate, now());
-    }
-  }
-
-  bool closing() const override { return closing_; }
-  bool hosts_strays() const override { return hosts_strays_; }
-  bool closed() const override { return state_ == State::closed; }
-
- private:
-  enum class State { idle, listing, running, closed };
-
-  // Tests are named by their place in `jobs`.
-  struct BatchRun {
-    Purpose purpose = Purpose::ordinary;
-    std::vector<JobId> jobs;
-    std::vector<std::uint32_t> positions;
-    std::vector<bool> has_verdict;
-    std::vector<JobId> begun;  // in the order in which they did
-    std::optional<std::size_t> running;
-    double running_since = 0;
-    std::map<std::size_t, Capture> logs;
-    std::size_t failures = 0;
-    std::size_t failures_allowed = 0;
-    // Under a tool, nothing is told until it is known whether the batch was clean.
-    std::vector<report::Tried> held;
-    std::vector<report::Problem> held_problems;
-    ToolNews inside;
-    std::size_t clean_until = 0;  // of `begun`
-  };
-
-  bool has_shim() const { return lane_.tool && lane_.tool->traits().is_parent; }
-  std::filesystem::path shim_status() const { return keeper_.scratch() / "status"; }
-
-  Capture& log_of(std::optional<std::size_t> test) {
-    if (!test || run_.has_verdict[*test]) return worker_log_;
-    const auto found = run_.logs.find(*test);
-    if (found != run_.logs.end()) return found->second;
-    return run_.logs.emplace(*test, new_test_log(workshop_.jobs[run_.jobs[*test]])).first->second;
-  }
-
-  OutputSink output_sink() {
-    return [this](std::optional<std::size_t> test, std::string_view bytes) { log_of(test).write(bytes); };
-  }
-
-  void pump() override {
-    const auto end = keeper_.poll();
-    if (state_ != State::running) {
-      keeper_.read_output([&](std::string_view bytes) { worker_log_.write(bytes); });
-      if (end && state_ == State::listing) end_listing(*end);
-      if (end && end->how == ProcessEnd::How::lost) close(false);
-      return;
-    }
-    follow();
-    if (tool_) watch_tool(end.has_value());
-    if (end) end_batch(*end);
-  }
-
-  void end_listing(const ProcessEnd& end) {
-    state_ = closing_ ? State::closed : State::idle;
-    const auto cause = watchdog_.cause();
-    watchdog_.reset();
-    if (cause == Cause::interrupt) return;
-    try {
-      if (cause) throw SetupError("it " + timeout_message(false));
-      const bool has_listed =
-          lane_.framework->lists_with_any_status() ? end.how == ProcessEnd::How::exited : end.exited_with(0);
-      if (!has_listed) throw SetupError("it " + end.describe());
-      tell(report::Listed{lane_.framework->read_listing(keeper_.scratch())});
-    } catch (const Error& error) {
-      const bool is_usage = error.status() == exit_status::usage;
-      tell(report::StartFailed{error.status(), is_usage ? error.what() : with_output(error.what()),
-                               worker_log_.finish()});
-      close(false);
-    }
-  }
-
-  void follow() {
-    batch_->receive();
-    keeper_.read_output([&](std::string_view bytes) { batch_->route_output(bytes, output_sink()); });
-    take_progress();
-  }
-
-  void take_progress(bool even_after_timeout = false) {
-    auto progress = batch_->take_progress();
-    if (watchdog_.cause() == Cause::timeout && !even_after_timeout)
-      return;  // the test stays to blame if it outlasts SIGTERM
-    for (auto& step : progress) std::visit([&](auto& what) { handle(what); }, step);
-  }
-
-  void handle(const progress::Began& began) {
-    run_.running = began.test;
-    run_.running_since = now();
-    run_.positions[began.test] = static_cast<std::uint32_t>(run_.begun.size());
-    run_.begun.push_back(run_.jobs[began.test]);
-    arm_for_test(workshop_.jobs[run_.jobs[began.test]]);
-    tell(report::Began{run_.jobs[began.test]});
-  }
-
-  void handle(const progress::Between& /*between*/) {
-    run_.running.reset();
-    arm_for_startup();
-  }
-
-  void handle(const progress::Output& output) {
-    log_of(batch_->has_own_output(output.test) ? std::optional(output.test) : std::nullopt)
-        .write(output.bytes);
-  }
-
-  void handle(progress::Problem& problem) {
-    report::Problem told{std::move(problem.message), {}, worker_log_.name()};
-    if (tool_) {
-      run_.held_problems.push_back(std::move(told));
-    } else {
-      tell(std::move(told));
-    }
-  }
-
-  void handle(progress::Verdict& verdict) {
-    if (run_.running == verdict.test) run_.running.reset();
-    const JobId job = run_.jobs[verdict.test];
-    Attempt attempt = new_attempt(run_.purpose, run_.positions[verdict.test]);
-    attempt.outcome = verdict.outcome;
-    attempt.seconds = verdict.seconds;
-    attempt.message = std::move(verdict.message);
-    if (!batch_->has_own_output(verdict.test)) {
-      attempt.log = worker_log_.recent().empty() ? "" : worker_log_.name();
-    } else if (fails_run(attempt.outcome) || run_.logs.contains(verdict.test)) {
-      complete(attempt, {}, log_of(verdict.test));
-    }
-    run_.logs.erase(verdict.test);
-    run_.has_verdict[verdict.test] = true;
-    if (fails_run(verdict.outcome)) ++run_.failures;
-    if (run_.failures_allowed > 0 && run_.failures >= run_.failures_allowed &&
-        run_.begun.size() < run_.jobs.size())
-      abandon();
-    if (!tool_) {
-      tell(report::Tried{job, std::move(attempt)});
-      return;
-    }
-    if (!fails_run(attempt.outcome) && attempt.outcome != Outcome::not_run) tell(report::Provisional{job});
-    run_.held.push_back({job, std::move(attempt)});
-  }
-
-  void abandon() { watchdog_.stop(Cause::abandoned, Watchdog::Step::kill, now()); }
-
-  void watch_tool(bool at_rest) {
-    const std::size_t ended = run_.begun.size() - (run_.running ? 1 : 0);
-    ToolNews news = tool_->read(at_rest);
-    // Where a test is a whole process, all that happens in that process is the test's.
-    const bool has_outside = workshop_.jobs[run_.jobs[0]].test.company == Company::shares;
-    const auto outside = std::ranges::stable_partition(news.findings, [&](const Finding& finding) {
-      if (!has_outside) return true;
-      return finding.kind != finding_kind::leak && !known_.outside_findings.contains(finding.key()) &&
-             !lane_.framework->is_outside_tests(finding);
-    });
-    if (!outside.empty()) {
-      std::vector<Finding> findings(outside.begin(), outside.end());
-      tell(report::Problem{"outside any test: " + summary_of(findings), findings, tool_log_});
-      news.findings.erase(outside.begin(), outside.end());
-    }
-    if (news.findings.empty()) {
-      if (run_.inside.findings.empty()) run_.clean_until = ended;
-      return;
-    }
-    run_.inside.add(std::move(news));
-    if (run_.jobs.size() > 1) abandon();  // nothing that it does from here on would count
-  }
-
-  void end_batch(const ProcessEnd& outermost) {
-    const auto cause = watchdog_.cause();
-    const auto program = has_shim() ? take_shim_status(shim_status()) : outermost;
-    const bool hung_outside = cause == Cause::timeout && !run_.running;
-    batch_->finish(hung_outside ? ProcessEnd{ProcessEnd::How::timed_out} : (cause ? std::nullopt : program),
-                   output_sink());
-    take_progress(hung_outside);
-    const bool in_test = run_.running.has_value();
-    const bool explained =
-        in_test || cause == Cause::interrupt || cause == Cause::abandoned || !run_.inside.findings.empty();
-    const std::string how =
-        cause == Cause::timeout ? timeout_message(in_test) : program.value_or(outermost).describe();
-    if (run_.running && cause != Cause::abandoned) end_running_test(*run_.running, program, how);
-    const Closing closing = tool_ ? tool_->closing(outermost) : Closing{};
-    if (run_.jobs.size() > 1 && !run_.inside.findings.empty()) {
-      search_for_findings();
-    } else {
-      const bool by_tool = has_shim() && !program;
-      if (!cause || cause == Cause::timeout)
-        blame_unstarted((by_tool ? lane_.key.tool : "the program") + " " + how);
-      tell_held(closing);
-    }
-    if (tool_) tell_tool_closed(closing, explained);
-    tell(report::OrderDone{});
-    worker_log_.finish();
-    batch_.reset();
-    watchdog_.reset();
-    closing_ = closing_ || hosts_strays_ || outermost.how == ProcessEnd::How::lost;
-    state_ = closing_ ? State::closed : State::idle;
-  }
-
-  void end_running_test(std::size_t test, const std::optional<ProcessEnd>& program, const std::string& how) {
-    progress::Verdict verdict{test, Outcome::crashed, now() - run_.running_since, "the program " + how};
-    if (watchdog_.cause() == Cause::timeout) {
-      verdict.outcome = Outcome::timeout;
-      verdict.message = how;
-    } else if (watchdog_.cause()) {
-      verdict.outcome = Outcome::not_run;
-      verdict.message = was_running_message;
-    } else if (!program) {
-      verdict.outcome = Outcome::error;
-      verdict.message = lane_.key.tool + " " + how + " during the test";
-    } else if (program->how == ProcessEnd::How::exited) {
-      verdict.message = "exited early: " + verdict.message + " during the test";
-    }
-    handle(verdict);
-  }
-
-  // If no test got a verdict, another batch of the same tests would get no further.
-  void blame_unstarted(const std::string& how) {
-    if (std::ranges::count(run_.has_verdict, true) > 0) return;
-    for (std::size_t test = 0; test < run_.jobs.size(); ++test) {
-      const auto* what = run_.begun.empty() ? "never started: " : "has no verdict: ";
-      progress::Verdict verdict{test, Outcome::error, 0, with_output(what + how)};
-      run_.positions[test] = 0;
-      handle(verdict);
-    }
-  }
-
-  void tell_held(const Closing& closing) {
-    if (!run_.inside.findings.empty() && run_.held.empty()) {
-      tell(report::Unclaimed{std::move(run_.inside.findings), tool_log_});
-    } else if (!run_.inside.findings.empty()) {
-      run_.inside.findings.back().count += closing.unprinted;
-      auto& [job, attempt] = run_.held.front();
-      Capture log = new_test_log(workshop_.jobs[job]);
-      complete(attempt, std::move(run_.inside), log);
-      run_.held_problems.clear();  // they follow from the fault
-    }
-    std::ranges::stable_sort(run_.held, {},
-                             [](const report::Tried& tried) { return tried.attempt.position; });
-    for (auto& tried : run_.held) tell(std::move(tried));
-    for (auto& problem : run_.held_problems) tell(std::move(problem));
-    std::vector<JobId> unfinished;
-    for (std::size_t test = 0; test < run_.jobs.size(); ++test) {
-      if (!run_.has_verdict[test]) unfinished.push_back(run_.jobs[test]);
-    }
-    if (!unfinished.empty()) tell(report::Returned{std::move(unfinished)});
-  }
-
-  void search_for_findings() {
-    // Failed calls after the first finding are its echoes in other tests, and will not recur.
-    auto& findings = run_.inside.findings;
-    const auto is_echo = [](const Finding& finding) { return finding.kind == finding_kind::api_error; };
-    findings.erase(std::remove_if(findings.begin() + 1, findings.end(), is_echo), findings.end());
-    tell(report::Unclaimed{std::move(findings), tool_log_});
-    if (run_.begun.empty()) run_.begun.push_back(run_.jobs.front());
-    for (auto& group : narrow(run_.begun, run_.clean_until)) tell(report::Returned{std::move(group), true});
-    std::ranges::sort(run_.begun);
-    std::erase_if(run_.jobs, [&](JobId job) { return std::ranges::binary_search(run_.begun, job); });
-    if (!run_.jobs.empty()) tell(report::Returned{run_.jobs});
-  }
-
-  void enforce(Watchdog::Step step) override {
-    if (step == Watchdog::Step::terminate) keeper_.signal_tree(SIGTERM);
-    if (step == Watchdog::Step::kill) keeper_.signal_tree(SIGKILL);
-    if (step == Watchdog::Step::give_up) give_up_on_tree();
-  }
-
-  State state_ = State::idle;
-  bool closing_ = false;
-  bool hosts_strays_ = false;
-  std::unique_ptr<Batch> batch_;
-  BatchRun run_;
-};
+constexpr std::string_view shim_status = "status";
 
 }  // namespace
 
+void BatchSlot::open() {
+  if (known_.listed) return;
+  const auto command = start_listing();
+  state_ = State::listing;
+  command ? keeper_.run(*command) : end_listing({});
+}
+
+std::optional<Command> BatchSlot::start_listing() {
+  const auto command = framework().list_command(environment_, keeper_.scratch());
+  if (!command) return std::nullopt;
+  begin_worker();
+  return in_place(*command);
+}
+
+report::Listed BatchSlot::read_listing(const ProcessEnd& end) {
+  if (watchdog_.cause()) throw SetupError("it " + timeout_message(false));
+  const bool has_listed =
+      framework().lists_with_any_status() ? end.how == ProcessEnd::How::exited : end.exited_with(0);
+  if (!has_listed) throw SetupError("it " + end.describe());
+  return {framework().read_listing(keeper_.scratch())};
+}
+
+void BatchSlot::end_listing(const ProcessEnd& end) {
+  state_ = closing_ ? State::closed : State::idle;
+  try {
+    if (watchdog_.cause() != Cause::interrupt) tell(read_listing(end));
+  } catch (const Error& error) {
+    const bool is_usage = error.status() == exit_status::usage;
+    tell(report::StartFailed{error.status(), is_usage ? error.what() : with_cause(error.what()),
+                             worker_log_.finish()});
+    close(false);
+  }
+  forget_worker();
+  watchdog_.reset();
+}
+
+void BatchSlot::run(const Order& order, std::size_t failures_allowed) {
+  std::vector<const Test*> tests;
+  tests.reserve(order.jobs.size());
+  for (const JobId job : order.jobs) tests.push_back(&workshop_.jobs[job].test);
+  tests.resize(framework().capacity(tests));
+  const auto rest = order.jobs.begin() + std::ssize(tests);
+  if (rest != order.jobs.end()) tell(report::Returned{{rest, order.jobs.end()}});
+
+  tool_.reset();
+  begin_worker();
+  run_ = {};
+  run_.purpose = order.purpose;
+  run_.jobs.assign(order.jobs.begin(), rest);
+  run_.positions.resize(tests.size());
+  run_.has_verdict.resize(tests.size());
+  run_.failures_allowed = failures_allowed;
+  start_tool(tests.size() == 1, !lane_.framework);
+  keeper_.run(start_batch(tests));
+  arm_for_startup();
+  state_ = State::running;
+  take_progress();  // a command has begun already
+}
+
+BatchPlace BatchSlot::place() {
+  return {workshop_.loop, [this] { pump(); }, keeper_.scratch()};
+}
+
+Command BatchSlot::start_batch(const std::vector<const Test*>& tests) {
+  batch_ = framework().new_batch(tests, place());
+  Command command = batch_->command(environment_);
+  if (has_shim()) command.strays = Strays::killed;  // the tool would wait for them
+  hosts_strays_ = command.strays == Strays::spared;
+  return under_tool(has_shim() ? with_shim(std::move(command), keeper_.scratch() / shim_status) : command);
+}
+
+void BatchSlot::close(bool interrupt) {
+  closing_ = true;
+  if (state_ == State::idle) state_ = State::closed;
+  if (interrupt || state_ == State::listing || run_.jobs.size() > 1) {
+    watchdog_.stop(Cause::interrupt, Watchdog::Step::terminate, now());
+  }
+}
+
+Capture& BatchSlot::log_of(std::optional<std::size_t> test) {
+  if (!test || run_.has_verdict[*test]) return worker_log_;
+  const auto found = run_.logs.find(*test);
+  if (found != run_.logs.end()) return found->second;
+  return run_.logs.emplace(*test, new_test_log(job_of(*test))).first->second;
+}
+
+OutputSink BatchSlot::output_sink() {
+  return [this](std::optional<std::size_t> test, std::string_view bytes) { log_of(test).write(bytes); };
+}
+
+void BatchSlot::pump() {
+  const auto end = keeper_.poll();
+  if (state_ != State::running) {
+    keeper_.read_output([&](std::string_view bytes) { worker_log_.write(bytes); });
+    if (end && state_ == State::listing) end_listing(*end);
+    if (end && end->how == ProcessEnd::How::lost) close(false);
+    return;
+  }
+  follow();
+  if (tool_) watch_tool(end.has_value());
+  if (end) end_batch(*end);
+}
+
+void BatchSlot::follow() {
+  batch_->receive();
+  keeper_.read_output([&](std::string_view bytes) { batch_->route_output(bytes, output_sink()); });
+  take_progress();
+}
+
+void BatchSlot::take_progress(bool even_after_timeout) {
+  auto progress = batch_->take_progress();
+  if (watchdog_.cause() == Cause::timeout && !even_after_timeout)
+    return;  // the test stays to blame if it outlasts SIGTERM
+  for (auto& step : progress) std::visit([&](auto& what) { handle(what); }, step);
+}
+
+void BatchSlot::handle(const progress::Began& began) {
+  run_.running = began.test;
+  run_.running_since = now();
+  run_.positions[began.test] = static_cast<std::uint32_t>(run_.begun.size());
+  run_.begun.push_back(run_.jobs[began.test]);
+  arm_for_test(workshop_.jobs[run_.jobs[began.test]]);
+  tell(report::Began{run_.jobs[began.test]});
+}
+
+void BatchSlot::handle(const progress::Between& /*between*/) {
+  run_.running.reset();
+  arm_for_startup();
+}
+
+void BatchSlot::handle(const progress::Output& output) {
+  log_of(batch_->has_own_output(output.test) ? std::optional(output.test) : std::nullopt).write(output.bytes);
+}
+
+void BatchSlot::handle(progress::Problem& problem) {
+  report::Problem told{std::move(problem.message), {}, worker_log_.name()};
+  if (tool_) {
+    run_.held_problems.push_back(std::move(told));
+  } else {
+    tell(std::move(told));
+  }
+}
+
+void BatchSlot::handle(progress::Verdict& verdict) {
+  if (run_.running == verdict.test) run_.running.reset();
+  const JobId job = run_.jobs[verdict.test];
+  Attempt attempt = new_attempt(run_.purpose, run_.positions[verdict.test]);
+  attempt.outcome = verdict.outcome;
+  attempt.seconds = verdict.seconds;
+  attempt.message = std::move(verdict.message);
+  add_evidence(verdict.test, attempt);
+  if (!batch_->has_own_output(verdict.test)) {
+    attempt.log = worker_log_.recent().empty() ? "" : worker_log_.name();
+  } else if (fails_run(attempt.outcome) || run_.logs.contains(verdict.test)) {
+    complete(attempt, {}, log_of(verdict.test));
+  }
+  run_.logs.erase(verdict.test);
+  run_.has_verdict[verdict.test] = true;
+  if (fails_run(verdict.outcome)) ++run_.failures;
+  if (run_.failures_allowed > 0 && run_.failures >= run_.failures_allowed &&
+      run_.begun.size() < run_.jobs.size())
+    abandon();
+  if (!tool_) {
+    tell(report::Tried{job, std::move(attempt)});
+    return;
+  }
+  if (!fails_run(attempt.outcome) && attempt.outcome != Outcome::not_run) tell(report::Provisional{job});
+  run_.held.push_back({job, std::move(attempt)});
+}
+
+void BatchSlot::watch_tool(bool at_rest) {
+  const std::size_t ended = run_.begun.size() - (run_.running ? 1 : 0);
+  ToolNews news = tool_->read(at_rest);
+  // Where a test is a whole process, all that happens in that process is the test's.
+  const bool has_outside = workshop_.jobs[run_.jobs[0]].test.company == Company::shares;
+  const auto outside = std::ranges::stable_partition(news.findings, [&](const Finding& finding) {
+    if (!has_outside) return true;
+    return finding.kind != finding_kind::leak && !known_.outside_findings.contains(finding.key()) &&
+           !framework().is_outside_tests(finding);
+  });
+  if (!outside.empty()) {
+    std::vector<Finding> findings(outside.begin(), outside.end());
+    tell(report::Problem{"outside any test: " + summary_of(findings), findings, tool_log_});
+    news.findings.erase(outside.begin(), outside.end());
+  }
+  if (news.findings.empty()) {
+    if (run_.inside.findings.empty()) run_.clean_until = ended;
+    return;
+  }
+  run_.inside.add(std::move(news));
+  if (run_.jobs.size() > 1) abandon();  // nothing that it does from here on would count
+}
+
+BatchSlot::Ending BatchSlot::read_ending(const ProcessEnd& outermost,
+                                         const std::optional<std::string>& timed_out) {
+  const auto program = has_shim() ? take_shim_status(keeper_.scratch() / shim_status) : outermost;
+  return {program,
+          (program ? "the program " : lane_.key.tool + " ") +
+              timed_out.value_or(program.value_or(outermost).describe()),
+          tool_ ? tool_->closing(outermost) : Closing{}};
+}
+
+void BatchSlot::end_batch(const ProcessEnd& outermost) {
+  const auto cause = watchdog_.cause();
+  const Ending ending =
+      read_ending(outermost, cause == Cause::timeout ? std::optional(timeout_message(false)) : std::nullopt);
+  const bool hung_outside = cause == Cause::timeout && !run_.running;
+  batch_->finish(
+      hung_outside ? ProcessEnd{ProcessEnd::How::timed_out} : (cause ? std::nullopt : ending.program),
+      output_sink());
+  take_progress(hung_outside);
+  const bool explained = run_.running || cause == Cause::interrupt || cause == Cause::abandoned ||
+                         ending.was_stopped || !run_.inside.findings.empty();
+  if (run_.running && cause != Cause::abandoned) end_running_test(*run_.running, ending);
+  if (run_.jobs.size() > 1 && !run_.inside.findings.empty()) {
+    search_for_findings();
+  } else {
+    if (cause != Cause::interrupt) blame_unstarted(ending.account);
+    tell_held(ending.closing);
+  }
+  if (tool_) tell_tool_closed(ending.closing, explained);
+  tell(report::OrderDone{});
+  worker_log_.finish();
+  forget_worker();
+  watchdog_.reset();
+  closing_ = closing_ || hosts_strays_ || outermost.how == ProcessEnd::How::lost;
+  state_ = closing_ ? State::closed : State::idle;
+}
+
+void BatchSlot::end_running_test(std::size_t test, const Ending& ending) {
+  progress::Verdict verdict{test, Outcome::crashed, now() - run_.running_since, ending.account};
+  if (watchdog_.cause() == Cause::timeout) {
+    verdict.outcome = Outcome::timeout;
+    verdict.message = timeout_message(true);
+  } else if (watchdog_.cause()) {
+    verdict.outcome = Outcome::not_run;
+    verdict.message = was_running_message;
+  } else if (!ending.program) {
+    verdict.outcome = Outcome::error;
+    verdict.message += " during the test";
+  } else if (ending.program->how == ProcessEnd::How::exited) {
+    verdict.message = "exited early: " + verdict.message + " during the test";
+  }
+  handle(verdict);
+}
+
+// If no test got a verdict, another batch of the same tests would get no further.
+void BatchSlot::blame_unstarted(const std::string& how) {
+  if (std::ranges::count(run_.has_verdict, true) > 0) return;
+  for (std::size_t test = 0; test < run_.jobs.size(); ++test) {
+    const auto* what = run_.begun.empty() ? "never started: " : "has no verdict: ";
+    progress::Verdict verdict{test, Outcome::error, 0, with_cause(what + how)};
+    run_.positions[test] = 0;
+    handle(verdict);
+  }
+}
+
+void BatchSlot::tell_held(const Closing& closing) {
+  if (!run_.inside.findings.empty() && run_.held.empty()) {
+    tell(report::Unclaimed{std::move(run_.inside.findings), tool_log_});
+  } else if (!run_.inside.findings.empty()) {
+    run_.inside.findings.back().count += closing.unprinted;
+    auto& [job, attempt] = run_.held.front();
+    Capture log = new_test_log(workshop_.jobs[job]);
+    complete(attempt, std::move(run_.inside), log);
+    run_.held_problems.clear();  // they follow from the fault
+  }
+  std::ranges::stable_sort(run_.held, {}, [](const report::Tried& tried) { return tried.attempt.position; });
+  for (auto& tried : run_.held) tell(std::move(tried));
+  for (auto& problem : run_.held_problems) tell(std::move(problem));
+  std::vector<JobId> unfinished;
+  for (std::size_t test = 0; test < run_.jobs.size(); ++test) {
+    if (!run_.has_verdict[test]) unfinished.push_back(run_.jobs[test]);
+  }
+  if (!unfinished.empty()) tell(report::Returned{std::move(unfinished)});
+}
+
+void BatchSlot::search_for_findings() {
+  // Failed calls after the first finding are its echoes in other tests, and will not recur.
+  auto& findings = run_.inside.findings;
+  const auto is_echo = [](const Finding& finding) { return finding.kind == finding_kind::api_error; };
+  findings.erase(std::remove_if(findings.begin() + 1, findings.end(), is_echo), findings.end());
+  tell(report::Unclaimed{std::move(findings), tool_log_});
+  if (run_.begun.empty()) run_.begun.push_back(run_.jobs.front());
+  for (auto& group : narrow(run_.begun, run_.clean_until)) tell(report::Returned{std::move(group), true});
+  std::ranges::sort(run_.begun);
+  std::erase_if(run_.jobs, [&](JobId job) { return std::ranges::binary_search(run_.begun, job); });
+  if (!run_.jobs.empty()) tell(report::Returned{run_.jobs});
+}
+
+void BatchSlot::enforce(Watchdog::Step step) {
+  if (step == Watchdog::Step::terminate) keeper_.signal_tree(SIGTERM);
+  if (step == Watchdog::Step::kill) keeper_.signal_tree(SIGKILL);
+  if (step == Watchdog::Step::give_up) give_up_on_tree();
+}
+
 std::unique_ptr<Slot> new_batch_slot(Workshop& workshop, const SlotStart& start, const LaneKnowledge& known) {
-  return std::make_unique<BatchSlot>(workshop, start, known);
+  auto slot = std::make_unique<BatchSlot>(workshop, start, known);
+  slot->open();
+  return slot;
 }
 
 }  // namespace testbay

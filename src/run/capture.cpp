@@ -13,12 +13,15 @@ constexpr std::uint64_t tail_size = 1U << 20U;
 
 }  // namespace
 
-// The file is not kept open, since a batch can have thousands of tests that await their verdict.
-void Capture::append(std::string_view bytes) const {
-  OutputFile file(path_, OutputFile::Mode::append);
-  file.write(bytes);
-  file.flush();
+Capture Capture::of_rank(unsigned rank) const {
+  const auto extension = ".rank" + std::to_string(rank) + ".log";
+  Capture log(path_.parent_path(), fs::path(path_).replace_extension(extension).filename());
+  log.name_ = fs::path(name_).replace_extension(extension);
+  return log;
 }
+
+// The file is not kept open, since a batch can have thousands of tests that await their verdict.
+void Capture::append(std::string_view bytes) const { append_to_file(path_, bytes); }
 
 void Capture::write(std::string_view bytes) {
   if (size_ < head_size && !bytes.empty()) {

@@ -14,6 +14,9 @@ class Capture {
   Capture(const std::filesystem::path& folder, std::string name)
       : path_(folder / name), name_(std::move(name)) {}
 
+  // An empty log beside this one, for one rank.
+  Capture of_rank(unsigned rank) const;
+
   void write(std::string_view bytes);
   // Ends the log, with the runner's own remarks after the output. Returns its name, or "" if it is empty.
   std::string finish(std::string_view remarks = {});

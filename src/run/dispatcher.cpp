@@ -123,8 +123,7 @@ bool Dispatcher::direct(SlotEntry& entry) {
   if (slot.closing()) return false;
   const auto readiness = slot.readiness();
   if (!readiness && !scheduler_.is_needless(entry.id)) return false;
-  const bool has_no_worker =
-      readiness && (readiness->worker == Readiness::Worker::none || plan_.lanes[entry.lane].framework);
+  const bool has_no_worker = readiness && (readiness->worker == Readiness::Worker::none || slot.is_batched());
   if (has_no_worker && std::exchange(entry.has_worked, false)) {
     scheduler_.worker_gone(entry.id);
     if (!memory_.check(entry.id, now())) return true;
@@ -154,7 +153,7 @@ bool Dispatcher::start_slot() {
   const auto start = scheduler_.next_start(now());
   if (!start) return false;
   const auto make = plan_.lanes[start->lane].framework ? new_batch_slot : new_python_slot;
-  auto slot = make(workshop_, *start, lanes_[start->lane].known);
+  auto slot = (start->ranks.count > 0 ? new_rank_slot : make)(workshop_, *start, lanes_[start->lane].known);
   SlotEntry& entry = slots_[start->slot];
   entry.id = start->slot;
   entry.lane = start->lane;

@@ -83,6 +83,7 @@ class Dispatcher {
 
   // dispatcher_reports.cpp: what the slots report.
   void add_lanes(LaneId like, const std::set<std::string>& tools);
+  void find_launcher(LaneId lane, std::vector<JobId>& jobs);
   bool has_other_slot(const SlotEntry& entry) const;
   void note(LaneId lane, const std::string& text);
   void handle(SlotEntry& entry, report::Listed& listed);

@@ -44,6 +44,20 @@ void Dispatcher::add_lanes(LaneId like, const std::set<std::string>& tools) {
   }
 }
 
+// For the tests whose mark or override gives them ranks. Without a launcher they are taken out of `jobs`.
+void Dispatcher::find_launcher(LaneId lane, std::vector<JobId>& jobs) {
+  const auto has_ranks = [&](JobId job) { return jobs_[job].shape->ranks.count > 0; };
+  try {
+    if (std::ranges::any_of(jobs, has_ranks)) add_launcher(plan_, plan_.lanes[lane]);
+  } catch (const Error& error) {
+    tally_.fail_setup(lane, error.status(), error.what(), "");
+    for (const JobId job : jobs) {
+      if (has_ranks(job)) tally_.finish(job, Outcome::error, "never started: it has no launcher");
+    }
+    std::erase_if(jobs, has_ranks);
+  }
+}
+
 bool Dispatcher::has_other_slot(const SlotEntry& entry) const {
   return std::ranges::any_of(slots_, [&](const auto& other) {
     return other.first != entry.id && other.second.lane == entry.lane && !other.second.slot->closing();
@@ -66,7 +80,8 @@ void Dispatcher::handle(SlotEntry& entry, report::Listed& listed) {
     if (planned.suite.junit.empty()) planned.suite.junit = listed.junit;
     if (listed.epilogue && !plan_.list_only) stage.epilogue = {std::move(*listed.epilogue)};
     scheduler_.listed(entry.lane);
-    const auto added = tally_.add_tests(entry.lane, std::move(listed.tests));
+    auto added = tally_.add_tests(entry.lane, std::move(listed.tests));
+    find_launcher(entry.lane, added.to_run);
     if (end_.reason.empty() && stage.stopped.empty())
       precedence_.add(planned.stage, added.to_run, added.decided);
     add_lanes(entry.lane, added.tools);

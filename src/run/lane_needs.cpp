@@ -52,10 +52,13 @@ LaneNeeds needs_of(const Plan& plan, const Lane& lane, std::optional<double> tot
   LaneNeeds needs{Selector(plan, lane).listing_shape(), lane.framework != nullptr};
   if (needs.listing.gpus > 0 && !plan.devices()[needs.listing.devices[0]].declared)
     needs.warmup = context_seconds;
-  needs.early_slots = early_slots(plan, lane, total);
+  const unsigned ranks = needs.listing.ranks.remote ? 0 : needs.listing.ranks.count;
+  needs.early_slots = needs.listing.ranks.count > 0 ? 1 : early_slots(plan, lane, total);
   needs.slow_listing = plan.options.jobs || lane.workers || total ? 0 : slow_listing;
   needs.group = lane.stage;
-  needs.most_slots = lane.workers.value_or(plan.options.jobs.value_or(plan.cores));
+  // A rank that waits for another spins, so each wants a core.
+  needs.most_slots =
+      lane.workers.value_or(plan.options.jobs.value_or(std::max(1U, plan.cores / std::max(1U, ranks))));
   return needs;
 }
 

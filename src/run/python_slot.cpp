@@ -3,11 +3,9 @@
 #include <csignal>
 #include <deque>
 
-#include "devices/masks.hpp"
 #include "frameworks/python_worker.hpp"
 #include "model/error.hpp"
 #include "model/event.hpp"
-#include "plan/targets.hpp"
 #include "run/out_of_memory.hpp"
 #include "run/slot.hpp"
 
@@ -22,9 +20,9 @@ class PythonSlot : public Slot {
   PythonSlot(Workshop& workshop, const SlotStart& start, const LaneKnowledge& known)
       : Slot(workshop, start, known), python_(workshop.loop, [this] { pump(); }) {
     begin_worker();
-    keeper_.run(under_tool(
-        python_command(lane_.suite, settings(python_.socket_name()), environment_, keeper_.scratch()),
-        start.traced, true));
+    start_tool(start.traced, true);
+    keeper_.run(under_tool(python_command(lane_.suite, python_settings(python_.socket_name()), environment_,
+                                          keeper_.scratch())));
     arm_for_startup();
   }
 
@@ -101,21 +99,6 @@ class PythonSlot : public Slot {
     bool fixture_killed_context = false;
   };
 
-  PythonSettings settings(const std::string& socket) {
-    const Plan& plan = workshop_.plan;
-    PythonSettings settings{socket, lane_.python, plan.base(),
-                            workshop_.shared_folder() / std::to_string(lane_.stage)};
-    settings.templates = known_.templates && !plan.list_only;
-    settings.under_tool = lane_.tool != nullptr;
-    settings.pools_off = lane_.tool && lane_.tool->traits().needs_pools_off;
-    settings.guards_lease = plan.machine.has("nvidia") || plan.machine.has("amd") ||
-                            runs_on_cpu_by_request(plan.options) ||
-                            std::ranges::any_of(plan.devices(), sets_mask);
-    settings.seat = seat_;
-    settings.seats = plan.most_slots;
-    return settings;
-  }
-
   bool can_fork() const {
     const bool tool_is_spent = tool_ && (tool_->gone_quiet() || tool_spent_);
     return known_.templates && !tool_is_spent && python_.pid_of(Role::spare);
@@ -160,16 +143,7 @@ class PythonSlot : public Slot {
 
   void handle(said::Ready& ready, const std::string& device_error) {
     if (state_ != State::starting) return;
-    if (ready.tests) {
-      report::Listed listed{std::move(*ready.tests), ready.max_fail, ready.junit};
-      if (ready.has_epilogue && !known_.listed) {
-        const auto folder = workshop_.shared_folder() / ("epilogue-" + std::to_string(worker()));
-        Environment environment = lane_.environment;
-        show_only({}, workshop_.plan.machine, environment);
-        listed.epilogue = in_place(python_command(lane_.suite, settings(""), std::move(environment), folder));
-      }
-      tell(std::move(listed));
-    }
+    if (ready.tests) tell(listing_of(std::move(*ready.tests), ready));
     report_outside("while the tests were being imported", device_error);
     live_.retiring = false;  // the next worker would be no better
     state_ = State::ready;
@@ -229,10 +203,8 @@ class PythonSlot : public Slot {
       python_.end();
       return;
     }
-    if (!device_error.empty() && result.outcome == Outcome::passed && running_ &&
-        !running_->fixture_killed_context) {
-      result = {Outcome::failed, "a kernel that the test did not wait for failed with " + device_error};
-    }
+    if (running_ && !running_->fixture_killed_context)
+      result = with_device_error(std::move(result), device_error);
     live_.retiring = live_.retiring || !device_error.empty() || is_out_of_memory(result.message);
     end_test(result.outcome, std::move(result.message), !device_error.empty());
     state_ = State::ready;

@@ -10,6 +10,8 @@
 #include "devices/masks.hpp"
 #include "os/files.hpp"
 #include "os/sockets.hpp"
+#include "plan/targets.hpp"
+#include "store/run_folder.hpp"
 #include "text/printable.hpp"
 #include "text/strings.hpp"
 #include "text/units.hpp"
@@ -30,19 +32,21 @@ Slot::Slot(Workshop& workshop, const SlotStart& start, const LaneKnowledge& know
     : workshop_(workshop),
       lane_(workshop.plan.lanes.at(start.lane)),
       known_(known),
-      keeper_(workshop.loop, [this] { pump(); }),
+      ranks_(start.ranks),
+      // Ranks on other machines have to reach it.
+      keeper_(
+          workshop.loop, [this] { pump(); }, ranks_.remote ? create_own_folder(workshop.plan.base()) : ""),
       watchdog_(lane_.limits.grace),
       environment_(lane_.environment),
       worker_log_(workshop.folder, "") {
   while (!workshop.seats.insert(seat_).second) ++seat_;
   for (const auto rule : start.overrides)
     environment_ = changed(std::move(environment_), workshop.plan.config.overrides[rule].env);
-  std::vector<Device> lease;
   for (const auto index : start.devices) {
-    lease.push_back(workshop.plan.devices().at(index));
-    devices_.push_back(lease.back().id);
+    lease_.push_back(workshop.plan.devices().at(index));
+    devices_.push_back(lease_.back().id);
   }
-  show_only(lease, workshop.plan.machine, environment_);
+  if (!ranks_.remote) show_only(lease_, workshop.plan.machine, environment_);
   environment_["TESTBAY_TMPDIR"] = keeper_.scratch() / "tmp";
   environment_["TESTBAY_PORT"] = environment_["MASTER_PORT"] = std::to_string(free_port());
 }
@@ -50,6 +54,7 @@ Slot::Slot(Workshop& workshop, const SlotStart& start, const LaneKnowledge& know
 void Slot::kill() { watchdog_.stop(Watchdog::Cause::interrupt, Watchdog::Step::kill, now()); }
 
 void Slot::tick(double now) {
+  look();
   while (const auto step = closed() ? std::nullopt : watchdog_.poll(now)) enforce(*step);
 }
 
@@ -70,9 +75,8 @@ Command Slot::in_place(Command command) const {
   return command;
 }
 
-Command Slot::under_tool(Command command, bool host_backtraces, bool worker_synchronises) {
-  command = in_place(std::move(command));
-  if (!lane_.tool || workshop_.plan.list_only) return command;
+void Slot::start_tool(bool host_backtraces, bool worker_synchronises) {
+  if (!lane_.tool || workshop_.plan.list_only) return;
   tool_log_ = fmt::format("workers/{}.{}.log", worker_, lane_.key.tool);
   const unsigned share = std::max(2U, workshop_.plan.cores / std::min(workshop_.plan.most_slots, 4U));
   // Only a host backtrace says which library a finding is from.
@@ -80,8 +84,39 @@ Command Slot::under_tool(Command command, bool host_backtraces, bool worker_sync
       std::ranges::any_of(lane_.suppressions, [](const Suppression* rule) { return !rule->library.empty(); });
   const ToolUse use{workshop_.folder / tool_log_, host_backtraces || asks_for_library, worker_synchronises,
                     share, known_.print_limit};
-  tool_ = std::make_unique<ToolInstance>(*lane_.tool, use, lane_.suppressions);
-  return lane_.tool->wrap(std::move(command), use);
+  tool_ = std::make_unique<ToolInstance>(*lane_.tool, use, lane_.suppressions, ranks_.count);
+  tool_log_ = tool_->use().log.lexically_relative(workshop_.folder);
+}
+
+Command Slot::under_tool(Command command, unsigned rank) const {
+  command = in_place(std::move(command));
+  return tool_ ? lane_.tool->wrap(std::move(command), tool_->use(rank)) : command;
+}
+
+PythonSettings Slot::python_settings(const std::string& socket) {
+  const Plan& plan = workshop_.plan;
+  PythonSettings settings{socket, lane_.python, plan.base(),
+                          workshop_.shared_folder() / std::to_string(lane_.stage)};
+  settings.templates = known_.templates && !plan.list_only && ranks_.count == 0;
+  settings.under_tool = lane_.tool != nullptr;
+  settings.pools_off = lane_.tool && lane_.tool->traits().needs_pools_off;
+  settings.guards_lease = plan.machine.has("nvidia") || plan.machine.has("amd") || ranks_.need_gpus ||
+                          runs_on_cpu_by_request(plan.options) ||
+                          std::ranges::any_of(plan.devices(), sets_mask);
+  settings.seat = seat_;
+  settings.seats = ranks_.count == 0 ? plan.most_slots : 1;
+  return settings;
+}
+
+report::Listed Slot::listing_of(std::vector<Test> tests, const said::Ready& ready) {
+  report::Listed listed{std::move(tests), ready.max_fail, ready.junit};
+  if (!ready.has_epilogue || known_.listed) return listed;
+  const auto folder = workshop_.shared_folder() / ("epilogue-" + std::to_string(worker_));
+  Environment environment = lane_.environment;
+  show_only({}, workshop_.plan.machine, environment);
+  listed.epilogue =
+      in_place(python_command(lane_.suite, python_settings(""), std::move(environment), folder));
+  return listed;
 }
 
 void Slot::tell_tool_closed(const Closing& closing, bool explained) {

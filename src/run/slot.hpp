@@ -10,6 +10,7 @@
 #include <variant>
 #include <vector>
 
+#include "frameworks/python_worker.hpp"
 #include "model/job.hpp"
 #include "os/keeper.hpp"
 #include "plan/plan.hpp"
@@ -128,6 +129,8 @@ class Slot {
   virtual bool closed() const = 0;
   // Whether a test has left processes, such as a fixture's server, that last as long as this object.
   virtual bool hosts_strays() const { return false; }
+  // Whether each order is a worker of its own.
+  bool is_batched() const { return lane_.framework || ranks_.count > 0; }
   pid_t keeper() const { return keeper_.pid(); }
   WorkerId worker() const { return worker_; }
   const std::vector<std::string>& devices() const { return devices_; }
@@ -137,14 +140,19 @@ class Slot {
  protected:
   // Reads whatever has arrived.
   virtual void pump() = 0;
+  // For what arrives in files, which wake nobody.
+  virtual void look() {}
   virtual void enforce(Watchdog::Step step) = 0;
 
   void tell(Report report) { reports_.push_back(std::move(report)); }
   // Gives the next process its number, its log and an empty temporary folder.
   void begin_worker();
   Command in_place(Command command) const;
-  // Starts a new instance of the lane's tool around the command, if the lane has one.
-  Command under_tool(Command command, bool host_backtraces, bool worker_synchronises);
+  // For the next worker, if the lane has a tool.
+  void start_tool(bool host_backtraces, bool worker_synchronises);
+  Command under_tool(Command command, unsigned rank = 0) const;
+  PythonSettings python_settings(const std::string& socket);
+  report::Listed listing_of(std::vector<Test> tests, const said::Ready& ready);
   void tell_tool_closed(const Closing& closing, bool explained);
   void arm_for_test(const Job& job);
   void arm_for_startup();
@@ -160,6 +168,8 @@ class Slot {
   Workshop& workshop_;
   const Lane& lane_;
   const LaneKnowledge& known_;
+  Ranks ranks_;
+  std::vector<Device> lease_;
   Keeper keeper_;
   Watchdog watchdog_;
   Environment environment_;
@@ -177,5 +187,6 @@ class Slot {
 
 std::unique_ptr<Slot> new_python_slot(Workshop& workshop, const SlotStart& start, const LaneKnowledge& known);
 std::unique_ptr<Slot> new_batch_slot(Workshop& workshop, const SlotStart& start, const LaneKnowledge& known);
+std::unique_ptr<Slot> new_rank_slot(Workshop& workshop, const SlotStart& start, const LaneKnowledge& known);
 
 }  // namespace testbay

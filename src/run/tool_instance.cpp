@@ -1,7 +1,6 @@
 #include "run/tool_instance.hpp"
 
 #include <algorithm>
-#include <limits>
 
 #include "os/files.hpp"
 
@@ -18,42 +17,70 @@ void ToolNews::add(ToolNews more) {
 }
 
 ToolInstance::ToolInstance(const Tool& tool, const ToolUse& use,
-                           const std::vector<const Suppression*>& suppressions)
-    : tool_(tool), log_(use.log), parser_(tool.new_parser(use)), print_limit_(use.print_limit) {
-  make_folders(log_.parent_path());
-  parser_->suppress([this, &suppressions](const Finding& finding) {
-    const auto rule =
-        std::ranges::find_if(suppressions, [&](const Suppression* s) { return s->matches(finding); });
-    if (rule != suppressions.end()) ++suppressed_[*rule];
-    return rule != suppressions.end();
-  });
+                           const std::vector<const Suppression*>& suppressions, unsigned ranks)
+    : tool_(tool), has_ranks_(ranks > 0) {
+  make_folders(use.log.parent_path());
+  for (unsigned rank = 0; rank < std::max(1U, ranks); ++rank) {
+    ToolUse own = use;
+    if (has_ranks_) write_file(own.log.replace_extension(".rank" + std::to_string(rank) + ".log"), "");
+    copies_.push_back({own, Tail(own.log), tool.new_parser(own)});
+    copies_.back().parser->suppress([this, &suppressions](const Finding& finding) {
+      const auto rule =
+          std::ranges::find_if(suppressions, [&](const Suppression* s) { return s->matches(finding); });
+      if (rule != suppressions.end()) ++suppressed_[*rule];
+      return rule != suppressions.end();
+    });
+  }
 }
 
 ToolNews ToolInstance::read(bool at_rest) {
-  if (!file_) file_ = open_to_read(log_);
-  const auto parse = [&](std::string_view bytes) {
-    if (text_.size() < longest_text) text_ += bytes;
-    lines_.feed(bytes, [&](std::string_view line) { parser_->read_line(line); });
-  };
-  if (file_) read_available(file_.get(), parse, std::numeric_limits<std::size_t>::max());
-  if (at_rest) parser_->end_report();
-  ToolNews news{parser_->take_findings(), ""};
-  any_finding_ = any_finding_ || !news.findings.empty();
-  if (!news.findings.empty()) news.text = std::exchange(text_, {});
-  if (at_rest) text_.clear();
-  return news;
+  ToolNews all;
+  for (unsigned rank = 0; rank < copies_.size(); ++rank) {
+    Copy& copy = copies_[rank];
+    copy.file.read([&](std::string_view bytes) {
+      if (copy.text.size() < longest_text) copy.text += bytes;
+      copy.lines.feed(bytes, [&](std::string_view line) { copy.parser->read_line(line); });
+    });
+    if (at_rest) copy.parser->end_report();
+    ToolNews news{copy.parser->take_findings(), ""};
+    if (!news.findings.empty()) {
+      copy.any_finding = true;
+      news.text = (has_ranks_ ? "[rank " + std::to_string(rank) + "]\n" : "") + std::exchange(copy.text, {});
+      for (Finding& finding : news.findings) finding.ranks.assign(has_ranks_ ? 1 : 0, rank);
+      all.add(std::move(news));
+    }
+    if (at_rest) copy.text.clear();
+  }
+  return all;
 }
 
-Closing ToolInstance::closing(const ProcessEnd& end) const {
-  Closing closing = parser_->closing();
+bool ToolInstance::gone_quiet() const {
+  return std::ranges::any_of(copies_, [](const Copy& copy) { return copy.parser->gone_quiet(); });
+}
+
+// Every rank's copy has to prove its part.
+Closing ToolInstance::closing(const std::vector<ProcessEnd>& ends) const {
+  Closing joint{Closing::State::nothing_checked, ""};
+  for (std::size_t rank = 0; rank < copies_.size(); ++rank) {
+    Closing own = closing_of(copies_[rank], ends.at(rank));
+    if (!own.proves())
+      return {own.state, "in rank " + std::to_string(rank) + ", " + own.reason, own.unprinted};
+    if (own.state == Closing::State::checked) joint.state = own.state;
+    joint.unprinted += own.unprinted;
+  }
+  return joint;
+}
+
+Closing ToolInstance::closing_of(const Copy& copy, const ProcessEnd& end) const {
+  Closing closing = copy.parser->closing();
   const std::string name(tool_.name());
   if (closing.proves() && is_drowned()) {
-    return {Closing::State::drowned, name + " stopped printing after " + std::to_string(print_limit_) +
+    return {Closing::State::drowned, name + " stopped printing after " + std::to_string(print_limit()) +
                                          " findings, with suppressed ones among them"};
   }
   // What a parent tool starts is ours, and exits with 0 whatever the tests do.
   const bool ended_badly = tool_.traits().is_parent && !end.exited_with(0);
-  if (closing.state == Closing::State::checked && ended_badly && !any_finding_) {
+  if (closing.state == Closing::State::checked && ended_badly && !copy.any_finding) {
     return {Closing::State::unfinished, name + " " + end.describe()};
   }
   if (closing.state == Closing::State::unfinished && !end.exited_with(0)) {

@@ -1,4 +1,4 @@
-// One running copy of a tool, whose log is read as it grows.
+// One running copy of a tool, or one in each rank, whose logs are read as they grow.
 #pragma once
 
 #include <filesystem>
@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "model/outcome.hpp"
-#include "os/fd.hpp"
+#include "os/tail.hpp"
 #include "text/lines.hpp"
 #include "tools/suppression.hpp"
 #include "tools/tool.hpp"
@@ -27,31 +27,40 @@ using SuppressedCounts = std::map<const Suppression*, std::uint64_t>;
 
 class ToolInstance {
  public:
-  ToolInstance(const Tool& tool, const ToolUse& use, const std::vector<const Suppression*>& suppressions);
+  ToolInstance(const Tool& tool, const ToolUse& use, const std::vector<const Suppression*>& suppressions,
+               unsigned ranks = 0);
   ToolInstance(const ToolInstance&) = delete;
   ToolInstance& operator=(const ToolInstance&) = delete;
 
   // `at_rest` says that the process is waiting or gone, so that a report cannot be half written.
   ToolNews read(bool at_rest);
-  void next_worker() { parser_->next_worker(); }
-  bool gone_quiet() const { return parser_->gone_quiet(); }
+  const ToolUse& use(unsigned rank = 0) const { return copies_.at(rank).use; }
+  void next_worker() { copies_[0].parser->next_worker(); }
+  bool gone_quiet() const;
   // It has gone quiet, and not only for the findings that count.
   bool is_drowned() const { return gone_quiet() && !suppressed_.empty(); }
-  std::uint64_t print_limit() const { return print_limit_; }
+  std::uint64_t print_limit() const { return use().print_limit; }
   const SuppressedCounts& suppressed() const { return suppressed_; }
-  // Call after the last `read`. `end` is that of the outermost process.
-  Closing closing(const ProcessEnd& end) const;
+  // Call after the last `read`. `end` is that of the outermost process, or of each rank's.
+  Closing closing(const ProcessEnd& end) const { return closing_of(copies_[0], end); }
+  Closing closing(const std::vector<ProcessEnd>& ends) const;
 
  private:
+  struct Copy {
+    ToolUse use;
+    Tail file;
+    std::unique_ptr<LogParser> parser;
+    LineSplitter lines{65536};
+    std::string text = {};
+    bool any_finding = false;
+  };
+
+  Closing closing_of(const Copy& copy, const ProcessEnd& end) const;
+
   const Tool& tool_;
-  std::filesystem::path log_;
-  Fd file_;
-  LineSplitter lines_{65536};
-  std::unique_ptr<LogParser> parser_;
-  std::string text_;
-  std::uint64_t print_limit_;
+  bool has_ranks_;
+  std::vector<Copy> copies_;
   SuppressedCounts suppressed_;
-  bool any_finding_ = false;
 };
 
 // The outcome of an attempt in which the tool reported these, and a line that sums them up.

@@ -19,12 +19,7 @@ bool has_findings(const Attempt& attempt) { return attempt.outcome == Outcome::f
 
 Result result_of(const Attempt& attempt) {
   Result result;
-  result.outcome = attempt.outcome;
-  result.seconds = attempt.seconds;
-  result.message = attempt.message;
-  result.log = attempt.log;
-  result.devices = attempt.devices;
-  result.findings = attempt.findings;
+  result.adopt(attempt);
   return result;
 }
 

@@ -71,6 +71,24 @@ void from_json(const Json& json, Finding& finding) {
   read(json, "host_stack", finding.host_stack);
 }
 
+void to_json(Json& json, const RankResult& rank) {
+  json["rank"] = rank.rank;
+  json["outcome"] = name_of(rank.outcome);
+  json["host"] = text_or_null(rank.host);
+  json["devices"] = rank.devices;
+  json["message"] = printable(rank.message);
+  json["log"] = text_or_null(rank.log);
+}
+
+void from_json(const Json& json, RankResult& rank) {
+  read(json, "rank", rank.rank);
+  rank.outcome = read_name<Outcome>(json, "outcome");
+  read(json, "host", rank.host);
+  read(json, "devices", rank.devices);
+  read(json, "message", rank.message);
+  read(json, "log", rank.log);
+}
+
 void to_json(Json& json, const Attempt& attempt) {
   json["outcome"] = name_of(attempt.outcome);
   json["purpose"] = name_of(attempt.purpose);
@@ -85,6 +103,7 @@ void to_json(Json& json, const Attempt& attempt) {
   json["message"] = printable(attempt.message);
   json["log"] = text_or_null(attempt.log);
   json["findings"] = attempt.findings;
+  if (!attempt.ranks.empty()) json["ranks"] = attempt.ranks;
 }
 
 void from_json(const Json& json, Attempt& attempt) {
@@ -101,6 +120,7 @@ void from_json(const Json& json, Attempt& attempt) {
   read(json, "message", attempt.message);
   read(json, "log", attempt.log);
   read(json, "findings", attempt.findings);
+  read(json, "ranks", attempt.ranks);
 }
 
 void to_json(Json& json, const LaneKey& lane) {
@@ -127,6 +147,7 @@ void to_json(Json& json, const Result& result) {
   json["message"] = printable(result.message);
   json["log"] = text_or_null(result.log);
   json["findings"] = result.findings;
+  if (!result.ranks.empty()) json["ranks"] = result.ranks;
   json["attempts"] = result.attempts;
 }
 
@@ -142,6 +163,7 @@ void from_json(const Json& json, Result& result) {
   read(json, "message", result.message);
   read(json, "log", result.log);
   read(json, "findings", result.findings);
+  read(json, "ranks", result.ranks);
   read(json, "attempts", result.attempts);
 }
 

@@ -14,6 +14,8 @@ void to_json(Json& json, const Frame& frame);
 void from_json(const Json& json, Frame& frame);
 void to_json(Json& json, const Finding& finding);
 void from_json(const Json& json, Finding& finding);
+void to_json(Json& json, const RankResult& rank);
+void from_json(const Json& json, RankResult& rank);
 void to_json(Json& json, const Attempt& attempt);
 void from_json(const Json& json, Attempt& attempt);
 void to_json(Json& json, const LaneKey& lane);

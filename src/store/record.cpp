@@ -7,6 +7,7 @@
 
 #include "model/error.hpp"
 #include "store/journal.hpp"
+#include "store/run_folder.hpp"
 
 namespace testbay {
 
@@ -41,13 +42,12 @@ void Record::apply(Event event) {
                  [&](const event::Withdrawn& withdrawn) { advance(withdrawn.job, Stage::waiting); },
                  [&](event::Suspected& suspected) {
                    advance(suspected.job, Stage::waiting);
-                   resolve(suspected.attempt.log);
+                   resolve_logs(suspected.attempt, folder_);
                    results_[suspected.job].attempts.push_back(std::move(suspected.attempt));
                  },
                  [&](event::Finished& finished) {
                    advance(finished.job, Stage::finished);
-                   resolve(finished.result.log);
-                   for (auto& attempt : finished.result.attempts) resolve(attempt.log);
+                   resolve_logs(finished.result, folder_);
                    results_[finished.job] = std::move(finished.result);
                  },
                  [&](event::Span& span) { spans_.push_back(std::move(span)); },
@@ -80,10 +80,6 @@ void Record::count_suppressed(const event::Suppressed& more) {
   } else {
     same->count += more.count;
   }
-}
-
-void Record::resolve(std::string& log) const {
-  if (!log.empty()) log = folder_ / log;
 }
 
 void Record::close() {
@@ -121,14 +117,8 @@ void Record::close_job(JobId job) {
   Result& result = results_[job];
   const Stage stage = std::exchange(stages_[job], Stage::finished);
   if (!result.attempts.empty()) {  // a failure whose trial never came
-    const Attempt& failure = result.attempts.front();
-    result.outcome = failure.outcome;
+    result.adopt(result.attempts.front());
     result.confirmed = false;
-    result.seconds = failure.seconds;
-    result.message = failure.message;
-    result.log = failure.log;
-    result.devices = failure.devices;
-    result.findings = failure.findings;
   } else if (stage == Stage::running) {
     result.message = was_running_message;
   } else if (stage == Stage::provisional) {

@@ -42,7 +42,6 @@ class Record {
   void advance(JobId job, Stage stage);
   void add_job(const LaneKey& lane, std::string id);
   void count_suppressed(const event::Suppressed& more);
-  void resolve(std::string& log) const;
   void close_job(JobId job);
   void add_unlisted_jobs(const LaneKey& lane);
 

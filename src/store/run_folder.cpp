@@ -22,6 +22,14 @@ std::string format_utc(Clock::time_point time, const char* format) {
   return {text.data(), std::strftime(text.data(), text.size(), format, &parts)};
 }
 
+template <class WithLogs>
+void resolve_own_logs(WithLogs& owner, const fs::path& folder) {
+  if (!owner.log.empty()) owner.log = folder / owner.log;
+  for (RankResult& rank : owner.ranks) {
+    if (!rank.log.empty()) rank.log = folder / rank.log;
+  }
+}
+
 bool has_journal(const fs::path& folder) {
   std::error_code ignored;
   return fs::is_regular_file(folder / journal_name, ignored);
@@ -29,11 +37,17 @@ bool has_journal(const fs::path& folder) {
 
 }  // namespace
 
+fs::path create_own_folder(const fs::path& base) {
+  auto folder = base / ".testbay";
+  if (std::error_code ignored; !fs::exists(folder / ".gitignore", ignored))
+    write_file(folder / ".gitignore", "*\n");
+  return folder;
+}
+
 fs::path create_run_folder(const fs::path& base) {
-  const auto runs = base / ".testbay/runs";
-  make_folders(runs);
+  make_folders(base / ".testbay/runs");
+  const auto runs = create_own_folder(base) / "runs";
   std::error_code error;
-  if (!fs::exists(base / ".testbay/.gitignore", error)) write_file(base / ".testbay/.gitignore", "*\n");
   for (;;) {
     const auto time = Clock::now();
     const auto microseconds = std::chrono::duration_cast<std::chrono::microseconds>(time.time_since_epoch());
@@ -61,6 +75,13 @@ fs::path find_run_folder(const fs::path& base, const std::string& run) {
   }
   if (latest.empty()) throw SetupError("there is no run in " + runs.string() + "; `testbay run` makes one");
   return latest;
+}
+
+void resolve_logs(Attempt& attempt, const fs::path& folder) { resolve_own_logs(attempt, folder); }
+
+void resolve_logs(Result& result, const fs::path& folder) {
+  resolve_own_logs(result, folder);
+  for (Attempt& attempt : result.attempts) resolve_own_logs(attempt, folder);
 }
 
 std::string timestamp() { return format_utc(Clock::now(), "%Y-%m-%dT%H:%M:%SZ"); }

@@ -5,17 +5,26 @@
 #include <string>
 #include <string_view>
 
+#include "model/result.hpp"
+
 namespace testbay {
 
 constexpr std::string_view journal_name = "journal.jsonl";
 // In a test's log, this parts its own output from the failure and the tool's report.
 constexpr std::string_view log_remarks_marker = "\n[testbay: end of the test's output]\n";
 
+// Creates .testbay, which git is to ignore.
+std::filesystem::path create_own_folder(const std::filesystem::path& base);
+
 // The folder's name is the run's id. Ids sort by time.
 std::filesystem::path create_run_folder(const std::filesystem::path& base);
 
 // `run` is an id, a folder or a journal; empty for the latest run.
 std::filesystem::path find_run_folder(const std::filesystem::path& base, const std::string& run);
+
+// Puts the folder before the names of their logs.
+void resolve_logs(Attempt& attempt, const std::filesystem::path& folder);
+void resolve_logs(Result& result, const std::filesystem::path& folder);
 
 // Now, in UTC and ISO 8601.
 std::string timestamp();

@@ -118,6 +118,16 @@ std::string plural(std::uint64_t count, std::string_view noun) {
   return std::to_string(count).append(" ").append(noun).append(count == 1 ? "" : "s");
 }
 
+std::string numbered(std::string_view noun, const std::vector<unsigned>& numbers) {
+  std::vector<std::string> runs;
+  for (std::size_t first = 0, last = 0; first < numbers.size(); first = ++last) {
+    while (last + 1 < numbers.size() && numbers[last + 1] == numbers[last] + 1) ++last;
+    runs.push_back(std::to_string(numbers[first]));
+    if (last > first) runs.back() += (last == first + 1 ? ", " : "-") + std::to_string(numbers[last]);
+  }
+  return std::string(noun) + (numbers.size() == 1 ? " " : "s ") + join(runs, ", ");
+}
+
 std::string suggest(std::string_view word, const std::vector<std::string>& candidates) {
   if (candidates.empty()) return "";
   const auto distance = [&](const std::string& candidate) {

@@ -47,6 +47,9 @@ bool glob_match(std::string_view pattern, std::string_view text);
 // "1 test", "2 tests".
 std::string plural(std::uint64_t count, std::string_view noun);
 
+// "rank 1", "ranks 0-3, 7", for numbers in ascending order.
+std::string numbered(std::string_view noun, const std::vector<unsigned>& numbers);
+
 // "; did you mean 'x'?" if a candidate is close to the word, otherwise the list of candidates.
 std::string suggest(std::string_view word, const std::vector<std::string>& candidates);
 

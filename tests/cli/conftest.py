@@ -60,13 +60,13 @@ class FakeMachine(Project):
         if allowed:
             (self.sysroot / f"dev/dri/renderD{128 + number}").touch()
 
-    def gtest(self, script):
+    def gtest(self, script, program="scripted"):
         """Sets up tests/fixtures/scripted.cpp: by name, the actions, separated by `;`."""
         lines = [f"{name}\t" + actions.replace("; ", "\t") for name, actions in script.items()]
         (self.folder / "script.txt").write_text("\n".join(lines) + "\n")
         binary = self.folder / "scripted"
         if not binary.exists():
-            binary.symlink_to(BUILD / "tests" / "scripted")
+            binary.symlink_to(BUILD / "tests" / program)
         return "scripted"
 
     def notes(self):

@@ -62,7 +62,7 @@ class Driver:
         yield
 
     def pytest_configure(self, config: pytest.Config) -> None:
-        needs = "gpus, gpu_memory, exclusive, timeout, isolation, tools"
+        needs = "gpus, gpu_memory, exclusive, timeout, isolation, tools, ranks, share_gpus"
         config.addinivalue_line("markers", f"testbay({needs}): what the test needs from testbay")
 
     def pytest_collectstart(self, collector: pytest.Collector) -> None:
@@ -102,6 +102,8 @@ class Driver:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self._reports.append(report)
+        if report.failed and self._worker.settings.progress:
+            self._worker.report_failing(judge(self._reports)[1])
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Wrapper:

@@ -7,6 +7,7 @@ import importlib
 import io
 import json
 import os
+import signal
 import sys
 
 from . import forks
@@ -18,9 +19,13 @@ def start(settings_file: str) -> int:
         settings = Settings(**json.load(file))
     if not getattr(sys.flags, "safe_path", False):
         sys.path.insert(0, os.getcwd())  # as `python -m` does
-    if not settings.socket:
+    if settings.progress:
+        # A rank that is stopped shows where it was waiting.
+        faulthandler.register(signal.SIGTERM, file=os.dup(2), all_threads=True, chain=True)
+    elif settings.socket:
+        forks.become_host(settings.socket)
+    else:
         return int(importlib.import_module(f"{__package__}.pytest_coverage").run_epilogue(settings))
-    forks.become_host(settings.socket)
 
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

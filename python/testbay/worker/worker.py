@@ -22,6 +22,7 @@ from .channel import Channel, Message, clean
 from .device import Cuda
 from .imports import ImportWatcher
 from .lease import LeaseGuard
+from .rank_channel import RankChannel
 
 # Slow to import, and safe to fork after.
 HEAVY_LIBRARIES = frozenset({"torch", "triton", "jax", "cupy", "numba", "tensorflow", "transformers"})
@@ -30,6 +31,8 @@ LONGEST_MESSAGE = 32_000
 
 class Settings(NamedTuple):
     socket: str
+    progress: str  # for a rank, which has no socket, the file to report into
+    batch: list[str]  # for a rank, the tests to run
     framework: str
     paths: list[str]
     only: list[str]
@@ -95,7 +98,11 @@ class Worker:
         if settings.guards_lease:
             self.lease.install()
         self._pid = getpid()
-        self._channel = Channel(settings.socket, "worker")
+        self._channel: Channel | RankChannel = (
+            RankChannel(settings.progress, settings.batch)
+            if settings.progress
+            else Channel(settings.socket, "worker")
+        )
         self._cuda = Cuda()
         self._allocators = Allocators()
         self._flush_c_streams = ctypes.CDLL(None).fflush
@@ -115,7 +122,9 @@ class Worker:
         if not self._may_leave_template or not self.is_own_process() or self._cuda.started():
             return False
         self._flush()
-        if not forks.leave_template(self.settings.socket, self._channel):
+        if isinstance(self._channel, RankChannel) or not forks.leave_template(
+            self.settings.socket, self._channel
+        ):
             return False
         self.forked = True
         self._may_leave_template = False
@@ -140,6 +149,12 @@ class Worker:
 
     def report(self, outcome: str, message: str = "") -> None:
         self._ask({"type": "result", "outcome": outcome, "message": _abridge(message)})
+
+    def report_failing(self, message: str) -> None:
+        """For a rank, whose teardown may wait for ever for its peers."""
+        if self.is_own_process():
+            self._flush()
+            self._channel.send({"type": "failing", "message": _abridge(message)})
 
     def report_unknown(self, listing: Listing) -> None:
         causes = [test["message"] for test in listing.tests if test.get("outcome") == "error"]

@@ -238,7 +238,7 @@ void Scheduler::update_claim() {
     const bool is_small = !demand->alone && demand->bytes <= fair_share(queue);
     const auto will_take_it = [&](SlotId other) {
       const Slot& slot = slots_.at(other);
-      const bool needs_new_slot = !queue.orders.empty() && !lanes_[queue.lane].needs.batched &&
+      const bool needs_new_slot = !queue.orders.empty() && !is_batched(queue) &&
                                   (queue.orders.front().order.worker == Purpose::fresh ||
                                    queue.orders.front().order.worker == Purpose::traced);
       const bool is_free =
@@ -255,8 +255,7 @@ void Scheduler::update_claim() {
       const auto is_there = [&](SlotId slot) {
         return std::ranges::count(slots_.at(slot).devices, device) > 0;
       };
-      const bool needs_slot =
-          !lanes_[queue.lane].needs.batched && std::ranges::none_of(queue.slots, is_there);
+      const bool needs_slot = !is_batched(queue) && std::ranges::none_of(queue.slots, is_there);
       return std::pair(needs_slot, times[device]);
     });
     if (devices.empty()) continue;

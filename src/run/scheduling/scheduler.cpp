@@ -30,7 +30,7 @@ Decision Scheduler::next(SlotId id, const Readiness& readiness, double now) {
     lane.pace.slot_started_in(now - std::exchange(slot.since, now));
     slot.phase = Phase::idle;
   }
-  if (readiness.worker == Worker::none || lane.needs.batched) slot.kept = 0;
+  if (readiness.worker == Worker::none || is_batched(queue)) slot.kept = 0;
   if (readiness.worker == Worker::none) slot.is_measured = false;
   if (readiness.worker != Worker::used) slot.must_end_worker = false;
   if (readiness.worker == Worker::used && slot.must_end_worker) return end_worker(slot);
@@ -46,7 +46,7 @@ Decision Scheduler::next(SlotId id, const Readiness& readiness, double now) {
     order.ends_worker = true;
     return begin(slot, std::move(order), demand, now);
   }
-  const bool steps_aside = !has_order && !lane.needs.batched && keeps_largest_out(slot);
+  const bool steps_aside = !has_order && !is_batched(queue) && keeps_largest_out(slot);
   if (steps_aside && readiness.worker != Worker::none) return end_worker(slot);
   const bool has_work = !steps_aside && !held_ && !slot.traced && find_work(slot, now);
   if (!has_work && !has_order) return rest(slot, readiness, now);
@@ -61,7 +61,7 @@ Decision Scheduler::next(SlotId id, const Readiness& readiness, double now) {
 
   const Demand demand = next_demand(slot);
   Order order;
-  if (lane.needs.batched) {
+  if (is_batched(queue)) {
     order = take_batch(slot, now);
   } else {
     order.jobs = {slot.own.pop(jobs_)};
@@ -81,7 +81,7 @@ std::deque<Scheduler::WaitingOrder>::iterator Scheduler::order_for(const Slot& s
       return suits(waiting.order.worker) && fits(slot, waiting.demand);
     });
   };
-  if (lanes_[queue.lane].needs.batched) return first([](Purpose) { return true; });
+  if (is_batched(queue)) return first([](Purpose) { return true; });
   if (slot.traced) return first([](Purpose worker) { return worker == Purpose::traced; });
   if (readiness.worker == Worker::clean && !readiness.forked) {
     const auto fresh = first([](Purpose worker) { return worker == Purpose::fresh; });
@@ -93,8 +93,7 @@ std::deque<Scheduler::WaitingOrder>::iterator Scheduler::order_for(const Slot& s
 // A small piece is promised memory a job at a time, and goes back if its next one has no room.
 const Demand& Scheduler::next_demand(const Slot& slot) const {
   const Queue& queue = queues_[slot.queue];
-  const bool at_once =
-      slot.own.whole || lanes_[queue.lane].needs.batched || slot.own.demand.bytes > fair_share(queue);
+  const bool at_once = slot.own.whole || is_batched(queue) || slot.own.demand.bytes > fair_share(queue);
   return at_once ? slot.own.demand : jobs_[slot.own.jobs.front()].demand;
 }
 
@@ -109,7 +108,7 @@ bool Scheduler::find_work(Slot& slot, double now) {
     return false;
   // A worker that has yet to make its context is no help with work that the others will finish meanwhile.
   const Lane& lane = lanes_[queue.lane];
-  if (!slot.warm && !lane.needs.batched && lane.needs.warmup > 0) {
+  if (!slot.warm && !is_batched(queue) && lane.needs.warmup > 0) {
     const auto running =
         std::ranges::count(queue.slots, Phase::running, [&](SlotId other) { return slots_.at(other).phase; });
     if (queue.load.estimate(mean_seconds(queue, now)) < lane.needs.warmup * static_cast<double>(running))
@@ -117,7 +116,7 @@ bool Scheduler::find_work(Slot& slot, double now) {
   }
   const auto piece = queue.backlog.choose(appetite_of(slot));
   if (piece) slot.own = queue.backlog.take(*piece);
-  return piece || (!lane.needs.batched && steal(slot, now));
+  return piece || (!is_batched(queue) && steal(slot, now));
 }
 
 bool Scheduler::steal(Slot& slot, double now) {
@@ -200,7 +199,7 @@ Order Scheduler::begin(Slot& slot, Order order, Demand demand, double now) {
   const Queue& queue = queues_[slot.queue];
   Lane& lane = lanes_[queue.lane];
   if (slot.phase == Phase::idle) lane.pace.add_overhead(now - slot.since);
-  if (lane.needs.batched) slot.warm = false;
+  if (is_batched(queue)) slot.warm = false;
   slot.running = demand = within_reach(queue, demand);
   // Unless it is seen to let go, a worker is taken to keep what it had: allocators cache.
   if (!slot.is_measured) slot.kept = std::max(slot.kept, demand.bytes);
@@ -222,7 +221,6 @@ Order Scheduler::begin(Slot& slot, Order order, Demand demand, double now) {
 Move Scheduler::rest(Slot& slot, const Readiness& readiness, double now) {
   slot.entitled = false;
   const Queue& queue = queues_[slot.queue];
-  const Lane& lane = lanes_[queue.lane];
   const bool has_prospect =
       std::ranges::any_of(queue.orders,
                           [&](const WaitingOrder& waiting) {
@@ -235,7 +233,7 @@ Move Scheduler::rest(Slot& slot, const Readiness& readiness, double now) {
            (queue.orders.empty() && !queue.backlog.empty() &&
             within_reach(queue, queue.backlog.smallest().demand).bytes > pool_.capacity(device));
   };
-  if (lane.needs.batched || !has_prospect || std::ranges::any_of(slot.devices, is_too_small))
+  if (is_batched(queue) || !has_prospect || std::ranges::any_of(slot.devices, is_too_small))
     return Move::close;
   if (make_way(slot, 0)) return Move::close;
   if (readiness.worker != Worker::none) {

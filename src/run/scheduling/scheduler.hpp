@@ -54,6 +54,7 @@ struct SlotStart {
   std::vector<std::size_t> devices;
   bool traced = false;
   std::vector<std::size_t> overrides;
+  Ranks ranks;
 };
 
 enum class Move { wait, end_worker, fork, close };
@@ -184,6 +185,9 @@ class Scheduler {
   // queues.cpp: the work that waits.
   QueueId queue_for(LaneId lane, const Shape& shape);
   bool has_work(const Queue& queue) const;
+  bool is_batched(const Queue& queue) const {
+    return lanes_[queue.lane].needs.batched || queue.shape.ranks.count > 0;
+  }
   void count(Queue& queue, const Job& job, bool added);
   std::vector<JobId> take_back(Queue& queue);
   double mean_seconds(const Queue& queue, double now) const;

@@ -39,7 +39,7 @@ std::optional<SlotStart> Scheduler::next_start(double now) {
   ++slots_in_group_[lanes_[queue.lane].needs.group];
   if (!lanes_[queue.lane].listing_since) lanes_[queue.lane].listing_since = now;
   if (host_room_ > 0) --host_room_;
-  return SlotStart{id, queue.lane, slot.devices, slot.traced, queue.shape.overrides};
+  return SlotStart{id, queue.lane, slot.devices, slot.traced, queue.shape.overrides, queue.shape.ranks};
 }
 
 bool Scheduler::has_ordinary_work(QueueId id) const {
@@ -74,8 +74,8 @@ std::vector<Scheduler::Wish> Scheduler::unserved_wishes() const {
     std::ptrdiff_t fresh = 0;
     std::ptrdiff_t traced = 0;
     for (const auto& [order, demand] : queue.orders) {
-      const bool is_traced = !lane.needs.batched && order.worker == Purpose::traced;
-      const bool needs_new_slot = is_traced || (!lane.needs.batched && order.worker == Purpose::fresh);
+      const bool is_traced = !is_batched(queue) && order.worker == Purpose::traced;
+      const bool needs_new_slot = is_traced || (!is_batched(queue) && order.worker == Purpose::fresh);
       const auto is_starting = [&](const Slot& slot) {
         return slot.traced == is_traced && slot.phase == Phase::starting;
       };
@@ -101,7 +101,7 @@ std::optional<Scheduler::Wish> Scheduler::wish_for_backlog(QueueId id) const {
   std::vector<Demand> demands;
   if (!queue.backlog.empty()) demands = {queue.backlog.first().demand, queue.backlog.smallest().demand};
   for (const auto& [order, demand] : queue.orders) {
-    if (lanes_[queue.lane].needs.batched || order.worker != Purpose::traced) demands.push_back(demand);
+    if (is_batched(queue) || order.worker != Purpose::traced) demands.push_back(demand);
   }
   for (const SlotId slot : demands.empty() ? queue.slots : std::vector<SlotId>{}) {
     const Piece& own = slots_.at(slot).own;
@@ -135,11 +135,11 @@ std::optional<Scheduler::Wish> Scheduler::paying_wish(double now) const {
 
     const double mean = mean_seconds(queue, now);
     const double cost = lane.pace.cost_of_process();
-    const double seconds = queue.load.estimate(mean) + static_cast<double>(queue.orders.size()) *
-                                                           (mean + (lane.needs.batched ? cost : 0));
+    const double seconds = queue.load.estimate(mean) +
+                           static_cast<double>(queue.orders.size()) * (mean + (is_batched(queue) ? cost : 0));
     double gain = seconds / static_cast<double>(std::min(queue.slots.size(), work)) - cost;
     // Where every test has a process anyway, one more at a time costs nothing.
-    if (lane.needs.batched && queue.shape.isolation == Isolation::test)
+    if (is_batched(queue) && queue.shape.isolation == Isolation::test)
       gain = std::max(gain, 1e-3 / static_cast<double>(queue.slots.size()));
     if (gain <= best_gain) continue;
     if (auto wish = wish_for_backlog(id)) {

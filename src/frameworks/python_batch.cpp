@@ -1,0 +1,148 @@
+#include "frameworks/python_batch.hpp"
+
+#include <deque>
+#include <nlohmann/json.hpp>
+
+#include "frameworks/common.hpp"
+#include "launchers/rank_files.hpp"
+#include "model/error.hpp"
+#include "os/tail.hpp"
+#include "text/strings.hpp"
+
+namespace testbay {
+namespace {
+
+// Each message says how long the output was when it was sent, which deals the output out exactly.
+class PythonBatch : public Batch {
+ public:
+  PythonBatch(const Suite& suite, PythonSettings settings, std::filesystem::path scratch)
+      : suite_(suite),
+        settings_(std::move(settings)),
+        scratch_(std::move(scratch)),
+        file_(settings_.progress) {}
+
+  Command command(Environment environment) const override {
+    return python_command(suite_, settings_, std::move(environment), scratch_);
+  }
+
+  void receive() override {
+    file_.read([&](std::string_view bytes) {
+      lines_.feed(bytes, [&](std::string_view line) {
+        messages_.push_back(nlohmann::json::parse(line, nullptr, false));
+      });
+    });
+  }
+
+  void route_output(std::string_view bytes, const OutputSink& sink) override {
+    for (receive(); !bytes.empty();) {
+      take_due_messages();
+      const auto piece =
+          bytes.substr(0, messages_.empty() ? bytes.size() : offset_of(messages_.front()) - routed_);
+      sink(running_, piece);
+      routed_ += piece.size();
+      bytes.remove_prefix(piece.size());
+    }
+  }
+
+  std::vector<Progress> take_progress() override {
+    take_due_messages();
+    return std::exchange(progress_, {});
+  }
+
+  bool has_own_output(std::size_t /*test*/) const override { return true; }
+
+  void finish(std::optional<ProcessEnd> end, const OutputSink& /*sink*/) override {
+    routed_ = std::numeric_limits<std::uint64_t>::max();
+    receive();
+    take_due_messages();
+    if (end && !running_ && begun_ > 0 && !is_wrecked_ && !end->exited_with(0))
+      progress_.emplace_back(progress::Problem{"the worker " + end->describe() + " outside its tests"});
+  }
+
+ private:
+  static std::uint64_t offset_of(const nlohmann::json& message) {
+    return message.is_object() ? message.value("offset", std::uint64_t{0}) : 0;
+  }
+
+  void take_due_messages() {
+    for (; !messages_.empty() && offset_of(messages_.front()) <= routed_; messages_.pop_front()) {
+      try {
+        take(messages_.front());
+      } catch (const nlohmann::json::exception&) {
+        progress_.emplace_back(progress::Problem{"something wrote to the worker's channel to testbay"});
+      }
+    }
+  }
+
+  void take(const nlohmann::json& message) {
+    const double at = message.at("at");
+    if (message.at("type") == "began" && begun_ < settings_.batch.size()) {
+      running_ = begun_++;
+      since_ = at;
+      progress_.emplace_back(progress::Began{*running_});
+    } else if (message.at("type") == "failing") {
+      if (running_) progress_.emplace_back(progress::Failing{*running_, message.at("message"), at});
+    } else {
+      take(parse_worker_message(message), at);
+    }
+  }
+
+  void take(WorkerMessage message, double at) {
+    if (auto* problem = std::get_if<said::Problem>(&message.what); problem != nullptr && !is_wrecked_)
+      progress_.emplace_back(progress::Problem{std::move(problem->message)});
+    const bool was_wrecked = std::exchange(is_wrecked_, is_wrecked_ || !message.device_error.empty());
+    if (is_wrecked_ && !was_wrecked && !running_)
+      progress_.emplace_back(
+          progress::Problem{"outside any test, the GPU failed with " + message.device_error});
+    auto* said = std::get_if<said::Result>(&message.what);
+    if (said == nullptr || !running_) return;
+    auto [outcome, text] = with_device_error(std::move(*said), message.device_error);
+    if (fails_run(outcome)) progress_.emplace_back(progress::Failing{*running_, text, at});
+    progress_.emplace_back(progress::Verdict{*running_, outcome, at - since_, std::move(text)});
+    progress_.emplace_back(progress::Between{});
+    running_.reset();
+  }
+
+  const Suite& suite_;
+  PythonSettings settings_;
+  std::filesystem::path scratch_;
+  Tail file_;
+  LineSplitter lines_{1U << 30U};
+  std::deque<nlohmann::json> messages_;
+  std::uint64_t routed_ = 0;
+  std::size_t begun_ = 0;
+  std::optional<std::size_t> running_;
+  double since_ = 0;
+  bool is_wrecked_ = false;
+  std::vector<Progress> progress_;
+};
+
+}  // namespace
+
+std::optional<Command> PythonBatches::list_command(Environment environment,
+                                                   const std::filesystem::path& scratch) {
+  PythonSettings settings = settings_;
+  settings.progress = scratch / rank_file::progress;
+  return python_command(suite_, settings, std::move(environment), scratch);
+}
+
+std::vector<Test> PythonBatches::read_listing(const std::filesystem::path& scratch) {
+  const auto text = read_listing_file(scratch / rank_file::progress);
+  for (const auto line : split(text, '\n')) {
+    const auto message = nlohmann::json::parse(line, nullptr, false);
+    if (!message.contains("tests")) continue;
+    ready_ = std::get<said::Ready>(parse_worker_message(message).what);
+    return std::exchange(ready_.tests, std::nullopt).value_or(std::vector<Test>{});
+  }
+  throw SetupError("it ended before it had listed its tests");
+}
+
+std::unique_ptr<Batch> PythonBatches::new_batch(const std::vector<const Test*>& tests,
+                                                BatchPlace place) const {
+  PythonSettings settings = settings_;
+  settings.progress = place.scratch / rank_file::progress;
+  for (const Test* test : tests) settings.batch.push_back(test->name.empty() ? test->id : test->name);
+  return std::make_unique<PythonBatch>(suite_, std::move(settings), std::move(place.scratch));
+}
+
+}  // namespace testbay

@@ -1,0 +1,27 @@
+// Tells the two families of MPI apart. A program that is built for one runs under the other's launcher as
+// so many worlds of one rank, and passes.
+#pragma once
+
+#include <sys/types.h>
+
+#include <array>
+#include <filesystem>
+#include <optional>
+
+#include "model/names.hpp"
+#include "os/environment.hpp"
+
+namespace testbay {
+
+// MPICH stands for all that keep to its ABI: Intel MPI, MVAPICH and Cray's.
+enum class Mpi { open_mpi, mpich };
+
+template <>
+inline constexpr auto names_of<Mpi> = std::to_array<std::string_view>({"Open MPI", "MPICH"});
+
+// Each is empty if there is no sign of either.
+std::optional<Mpi> mpi_linked_into(const std::filesystem::path& program);
+std::optional<Mpi> mpi_loaded_by(pid_t process);
+std::optional<Mpi> mpi_of_launcher(const std::filesystem::path& program, const Environment& environment);
+
+}  // namespace testbay

@@ -1,0 +1,22 @@
+// Which rank a shim is, and which GPUs are that rank's. Each throws a SetupError if it cannot be told.
+#pragma once
+
+#include "devices/inventory.hpp"
+#include "launchers/rank_files.hpp"
+
+namespace testbay {
+
+struct RankIdentity {
+  unsigned rank = 0;
+  unsigned local_rank = 0;
+};
+
+RankIdentity identify_rank(const RankOrders& orders, const Environment& environment);
+
+RankGpus gpus_of_rank(const RankOrders& orders, const RankIdentity& identity, const Environment& environment);
+
+// The part of `devices` that is a local rank's, and how it is shown no more than it should see.
+RankGpus pick_gpus(const std::vector<Device>& devices, const Inventory& machine, const RankOrders& orders,
+                   unsigned local_rank, const Environment& environment);
+
+}  // namespace testbay
