@@ -31,30 +31,46 @@ endif()
 
 add_subdirectory(compare)
 
+# Defines a function of src/frameworks/embedded.hpp, in generated/NAME.cpp.
+function(embed name)
+  add_custom_command(
+    OUTPUT generated/${name}.cpp
+    COMMAND ${CMAKE_COMMAND} -DFUNCTION=${name} -DOUTPUT=generated/${name}.cpp "-DFILES=${ARGN}"
+            -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+    DEPENDS ${ARGN} cmake/embed.cmake
+    VERBATIM)
+endfunction()
+
 file(GLOB worker_files CONFIGURE_DEPENDS python/testbay/worker/*.py)
+embed(python_worker_files ${worker_files})
+
+# The parts are joined in the order of their names, so a script's top level may only declare.
+file(GLOB page_parts CONFIGURE_DEPENDS src/report/page/*.css src/report/page/*.js)
+set(page ${PROJECT_BINARY_DIR}/generated/report.html)
 add_custom_command(
-  OUTPUT generated/python_worker_files.cpp
-  COMMAND ${CMAKE_COMMAND} -DFUNCTION=python_worker_files -DOUTPUT=generated/python_worker_files.cpp
-          "-DFILES=${worker_files}" -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
-  DEPENDS ${worker_files} cmake/embed.cmake
+  OUTPUT ${page}
+  COMMAND ${CMAKE_COMMAND} -DPAGE=${PROJECT_SOURCE_DIR}/src/report/page/page.html "-DFILES=${page_parts}"
+          -DOUTPUT=${page} -P ${PROJECT_SOURCE_DIR}/cmake/page.cmake
+  DEPENDS src/report/page/page.html ${page_parts} cmake/page.cmake
   VERBATIM)
+embed(report_page_files ${page})
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.cpp)
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
 list(REMOVE_ITEM core_sources ${cli_sources})
 
-add_library(testbay_core STATIC ${core_sources} generated/python_worker_files.cpp)
+add_library(testbay_core STATIC ${core_sources} generated/python_worker_files.cpp generated/report_page_files.cpp)
 target_include_directories(testbay_core PUBLIC src compare/include)
 target_include_directories(testbay_core SYSTEM PRIVATE ${PUGIXML_INCLUDE_DIR} ${RE2_INCLUDE_DIRS})
 target_link_libraries(testbay_core PRIVATE fmt::fmt-header-only nlohmann_json::nlohmann_json ${PUGIXML_LIBRARY}
                                            ${re2} ${CMAKE_DL_LIBS})
 
 add_executable(testbay ${cli_sources})
-target_compile_definitions(testbay PRIVATE TESTBAY_VERSION="${PROJECT_VERSION}")
 target_link_libraries(testbay PRIVATE testbay_core testbay::compare CLI11::CLI11)
 target_link_options(testbay PRIVATE -static-libstdc++ -static-libgcc)
 
 foreach(target testbay_core testbay)
+  target_compile_definitions(${target} PRIVATE TESTBAY_VERSION="${PROJECT_VERSION}")
   # GCC 12 warns falsely of overlapping copies in std::string (its bug 105651).
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>
                                            $<$<BOOL:${TESTBAY_WERROR}>:-Werror>)

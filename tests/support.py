@@ -14,7 +14,7 @@ BUILD = ROOT / "build"
 TESTBAY = Path(os.environ.get("TESTBAY", BUILD / "testbay")).resolve()
 FIXTURES = ROOT / "tests" / "fixtures"
 # Variables of the caller's own test run or machine, which would change what a test sees.
-FOREIGN = ("PYTEST_", "GTEST_", "TESTBAY_", "CI", "NO_COLOR", "PYTHONHASHSEED", "PYTHONUNBUFFERED")
+FOREIGN = ("PYTEST_", "GTEST_", "TESTBAY_", "GITHUB_", "CI", "NO_COLOR", "PYTHONHASHSEED", "PYTHONUNBUFFERED")
 
 
 def wait_until(condition, seconds=30):

@@ -102,6 +102,8 @@ void add_report_flags(CLI::App& app, ReportOptions& reports) {
   add_output_flags(app, reports);
   app.add_option("--junit,--junit-xml,--junitxml", reports.junit, "Write JUnit XML to FILE")
       ->type_name("FILE");
+  app.add_option("--html", reports.html, "Write one self-contained web page to FILE")->type_name("FILE");
+  app.add_option("--sarif", reports.sarif, "Write the findings to FILE, as SARIF 2.1.0")->type_name("FILE");
 }
 
 void add_rank_flags(CLI::App& app, Options& options) {

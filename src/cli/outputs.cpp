@@ -9,6 +9,7 @@
 #include "model/error.hpp"
 #include "os/files.hpp"
 #include "report/files.hpp"
+#include "report/github.hpp"
 
 namespace testbay {
 namespace {
@@ -21,6 +22,8 @@ struct Format {
 constexpr std::array formats = {
     Format{&ReportOptions::json, write_json},
     Format{&ReportOptions::junit, write_junit},
+    Format{&ReportOptions::html, write_html},
+    Format{&ReportOptions::sarif, write_sarif},
 };
 
 }  // namespace
@@ -76,6 +79,8 @@ void write_report_files(const Record& record, const ReportOptions& options, cons
   for (const auto& format : formats) {
     if (!(options.*format.path).empty()) attempt([&] { format.write(record, options.*format.path); });
   }
+  Console console = open_console(options);
+  report_to_github(record, inherited_environment(), console);
   if (failure) std::rethrow_exception(failure);
 }
 

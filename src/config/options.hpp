@@ -21,6 +21,8 @@ inline constexpr auto names_of<Each> = std::to_array<std::string_view>({"any", "
 struct ReportOptions {
   std::string json;
   std::string junit;
+  std::string html;
+  std::string sarif;
   bool verbose = false;
   bool quiet = false;
   std::string color = "auto";

@@ -13,5 +13,7 @@ struct EmbeddedFile {
 
 // python/testbay/worker/
 std::span<const EmbeddedFile> python_worker_files();
+// One file: src/report/page/, as cmake/page.cmake has put it together.
+std::span<const EmbeddedFile> report_page_files();
 
 }  // namespace testbay

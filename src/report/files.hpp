@@ -1,4 +1,5 @@
-// The reports that are written to a file, or to standard output for "-". See docs/formats.md.
+// The reports that are written to a file, or to standard output for "-". See docs/formats.md and
+// docs/reports.md.
 #pragma once
 
 #include <set>
@@ -13,6 +14,8 @@ namespace testbay {
 void write_json(const Record& record, const std::string& path);
 void write_junit(const Record& record, const std::string& path);
 void write_junit_of(const std::set<std::string>& suites, const Record& record, const std::string& path);
+void write_html(const Record& record, const std::string& path);
+void write_sarif(const Record& record, const std::string& path);
 
 void write_devices_json(const std::vector<Device>& devices, const std::string& path);
 

@@ -66,23 +66,77 @@ std::string element_for(Outcome outcome, bool run_has_failures) {
   }
 }
 
+void add_output(pugi::xml_node node, const Result& result) {
+  const auto output = test_output(result);
+  if (!output.empty())
+    node.append_child("system-out").text() = printable(abridge(output, longest_output)).c_str();
+}
+
+pugi::xml_node add_verdict(pugi::xml_node test_case, const std::string& element, const Result& result) {
+  auto node = test_case.append_child(element.c_str());
+  const std::string outcome(name_of(result.outcome));
+  const auto summary = printable(headline(result));
+  set(node, "type", outcome);
+  set(node, "message", summary.empty() ? outcome : summary);
+  return node;
+}
+
+// The failed attempts that the test's own `failure` or `error`, if it has one, does not tell of.
+std::vector<Result> other_failures(const Result& result, bool has_own) {
+  std::vector<Result> failures;
+  for (const Attempt& attempt : result.attempts) {
+    if (!fails_run(attempt.outcome)) continue;
+    if (has_own && attempt.log == result.log) {
+      has_own = false;
+      continue;
+    }
+    Result& failure = failures.emplace_back();
+    failure.lane = result.lane;
+    failure.id = result.id;
+    failure.outcome = attempt.outcome;
+    failure.message = attempt.message;
+    failure.log = attempt.log;
+    failure.findings = attempt.findings;
+  }
+  return failures;
+}
+
+// Surefire has no element for an attempt that did not fail.
+void list_attempts(pugi::xml_node test_case, const std::vector<Attempt>& attempts) {
+  if (attempts.size() < 2 || std::ranges::all_of(attempts, fails_run, &Attempt::outcome)) return;
+  std::string text;
+  for (std::size_t i = 0; i < attempts.size(); ++i) {
+    text += fmt::format("attempt {} ({}): {} in {:.3f}s\n", i + 1, name_of(attempts[i].purpose),
+                        name_of(attempts[i].outcome), attempts[i].seconds);
+  }
+  test_case.append_child("system-err").text() = text.c_str();
+}
+
 void add_case(pugi::xml_node suite, const Result& result, const std::string& element) {
   auto node = suite.append_child("testcase");
   const auto [file, name] = cut(result.id, "::");
   set(node, "classname", class_name(file));
   set(node, "name", with_lane(std::string(name.empty() ? file : name), result.lane));
   set(node, "time", fmt::format("{:.3f}", result.seconds));
-  if (element.empty()) return;
-  auto detail = node.append_child(element.c_str());
-  const std::string outcome(name_of(result.outcome));
-  const auto summary = printable(headline(result));
-  set(detail, "type", outcome);
-  set(detail, "message", summary.empty() ? outcome : summary);
-  if (result.outcome == Outcome::skipped || result.outcome == Outcome::xfailed) return;
-  detail.text() = printable(explanation(result)).c_str();
-  const auto output = test_output(result);
-  if (!output.empty())
-    node.append_child("system-out").text() = printable(abridge(output, longest_output)).c_str();
+  if (element == "skipped") {
+    auto skipped = add_verdict(node, element, result);
+    if (result.outcome == Outcome::not_run) skipped.text() = printable(explanation(result)).c_str();
+    return;
+  }
+  const bool passes = element.empty();
+  const auto failures = other_failures(result, !passes);
+  // Surefire's schema has all the failures before the errors.
+  for (const auto& [own, suffix] : {std::pair("failure", "Failure"), std::pair("error", "Error")}) {
+    if (element == own) add_verdict(node, element, result).text() = printable(explanation(result)).c_str();
+    for (const Result& failure : failures) {
+      if (element_for(failure.outcome, true) != own) continue;
+      auto attempt = add_verdict(node, (passes ? "flaky" : "rerun") + std::string(suffix), failure);
+      attempt.append_child("stackTrace").text() = printable(explanation(failure)).c_str();
+      add_output(attempt, failure);
+    }
+  }
+  if (!passes) add_output(node, result);
+  list_attempts(node, result.attempts);
 }
 
 }  // namespace
@@ -95,8 +149,9 @@ void write_junit(const Record& record, const std::string& path) {
 
 void write_junit_of(const std::set<std::string>& wanted, const Record& record, const std::string& path) {
   const auto is_wanted = [&](const Result& result) { return wanted.contains(result.lane.suite); };
-  const bool has_failures = std::ranges::any_of(
-      record.results(), [&](const Result& result) { return is_wanted(result) && fails_run(result.outcome); });
+  const bool has_failures = std::ranges::any_of(record.results(), [&](const Result& result) {
+    return is_wanted(result) && fails_run(result.outcome) && !result.tolerated;
+  });
   pugi::xml_document document;
   auto root = document.append_child("testsuites");
   set(root, "name", "testbay");
@@ -106,7 +161,7 @@ void write_junit_of(const std::set<std::string>& wanted, const Record& record, c
     if (!is_wanted(result)) continue;
     auto& [node, totals] = suites[with_lane(result.lane.suite, result.lane)];
     if (!node) node = root.append_child("testsuite");
-    const auto element = element_for(result.outcome, has_failures);
+    const auto element = result.tolerated ? "" : element_for(result.outcome, has_failures);
     add_case(node, result, element);
     totals.add(element, result);
     all.add(element, result);

@@ -1,0 +1,19 @@
+// What a run tells GitHub Actions. See docs/reports.md.
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "os/environment.hpp"
+#include "report/console.hpp"
+#include "store/record.hpp"
+
+namespace testbay {
+
+// Prints the annotations and appends the job summary, if the environment is that of GitHub Actions.
+void report_to_github(const Record& record, const Environment& environment, Console& console);
+
+// Markdown of at most `room` bytes.
+std::string job_summary(const Record& record, std::size_t room);
+
+}  // namespace testbay
