@@ -15,6 +15,9 @@ TESTBAY = Path(os.environ.get("TESTBAY", BUILD / "testbay")).resolve()
 FIXTURES = ROOT / "tests" / "fixtures"
 # Variables of the caller's own test run or machine, which would change what a test sees.
 FOREIGN = ("PYTEST_", "GTEST_", "TESTBAY_", "GITHUB_", "CI", "NO_COLOR", "PYTHONHASHSEED", "PYTHONUNBUFFERED")
+# What a report must show as text: markup of each kind, control characters, and bytes that are not UTF-8.
+AWKWARD = b"nul\0 \x1b[31mred\x1b[0m \xff \xef\xbf\xbe ]]> <!--<script></script><img src=x> &amp;"
+AWKWARD_AS_TEXT = r"nul\x00 red \xff \xef\xbf\xbe ]]> <!--<script></script><img src=x> &amp;"
 
 
 def wait_until(condition, seconds=30):
@@ -106,6 +109,22 @@ class Project:
 
     def run(self, *args, **options):
         return self.testbay("run", *args, **options)
+
+    def edit_journal(self, edit):
+        """Replaces the last run's events by what `edit` makes of their list."""
+        journal = max(self.folder.glob(".testbay/runs/*/journal.jsonl"))
+        events = edit([json.loads(line) for line in journal.read_text().splitlines()])
+        journal.write_text("".join(json.dumps(event) + "\n" for event in events))
+
+    def tolerate_flaky_tests(self):
+        """Marks them in the last run's journal as --retries does."""
+
+        def mark(event):
+            if event.get("result", {}).get("outcome") == "flaky":
+                event["result"]["tolerated"] = True
+            return event
+
+        self.edit_journal(lambda events: map(mark, events))
 
     def processes(self):
         """The live processes that this project's commands have started, however deep."""

@@ -43,6 +43,17 @@ bool Checkout::has_file(const std::string& path) const {
   return !path.starts_with('/') && fs::is_regular_file(files_ / path, ignored);
 }
 
+// Much else looks like a place, a host and its port for one. A compiler can name a file relative to the
+// build folder, which is the test program's or one above that.
+std::optional<SourceLine> Checkout::existing_line(const Frame& frame, const fs::path& program) const {
+  if (frame.line <= 0) return std::nullopt;
+  for (auto folder = program.parent_path();; folder = folder.parent_path()) {
+    if (auto line = if_inside({"", folder / frame.file, frame.line}); line && has_file(line->file))
+      return line;
+    if (folder == folder.parent_path()) return std::nullopt;
+  }
+}
+
 std::optional<SourceLine> Checkout::line_of(const Finding& finding) const {
   if (auto own = if_inside({"", finding.file, finding.line})) return own;
   for (const auto* stack : {&finding.device_stack, &finding.host_stack}) {
@@ -58,9 +69,8 @@ std::optional<SourceLine> Checkout::line_of(const Result& failure) const {
   const bool is_python = test_file.ends_with(".py");
   std::optional<SourceLine> found;
   for (const auto line : split(failure.message, '\n')) {
-    // Much else looks like a place, a host and its port for one.
-    auto named = if_inside(frame_named_by(line));
-    if (!named || !has_file(named->file)) continue;
+    auto named = existing_line(frame_named_by(line), is_python ? "" : test_file);
+    if (!named) continue;
     found = std::move(named);
     // A traceback ends at the fault, and a list of failed checks starts with it.
     if (!is_python) break;

@@ -31,6 +31,7 @@ class Checkout {
 
  private:
   std::optional<SourceLine> if_inside(const Frame& frame) const;
+  std::optional<SourceLine> existing_line(const Frame& frame, const std::filesystem::path& program) const;
   bool has_file(const std::string& path) const;
 
   std::filesystem::path project_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <map>
+#include <tuple>
 
 #include "os/files.hpp"
 #include "report/describe.hpp"
@@ -41,7 +42,11 @@ std::vector<JobId> failures_in(const Record& record) {
   for (JobId job = 0; job < results.size(); ++job) {
     if (fails_run(results[job].outcome)) jobs.push_back(job);
   }
-  std::ranges::stable_partition(jobs, [&](JobId job) { return results[job].blocks(); });
+  // The order of jobs depends on which lane was listed first, which is chance.
+  std::ranges::sort(jobs, {}, [&](JobId job) {
+    const Result& r = results[job];
+    return std::tuple_cat(std::tuple(!r.blocks()), std::tie(r.lane.suite, r.id, r.lane.target, r.lane.tool));
+  });
   return jobs;
 }
 
@@ -58,11 +63,7 @@ std::vector<SharedFinding> shared_findings(const Record& record) {
         continue;
       }
       SharedFinding& shared = all[place->second];
-      std::vector<Finding> both = {std::move(shared.finding)};
-      add_finding(both, finding);
-      shared.finding = std::move(both.front());
-      if (finding.host_stack.size() > shared.finding.host_stack.size())
-        shared.finding.host_stack = finding.host_stack;
+      if (finding.host_stack.size() > shared.finding.host_stack.size()) shared.finding = finding;
       if (shared.jobs.back() != job) shared.jobs.push_back(job);
     }
   }

@@ -9,12 +9,12 @@
 
 namespace testbay {
 
-// Those that fail the run come first, then those that only warn.
+// Those that fail the run come first, then those that only warn. A test's results are together.
 std::vector<JobId> failures_in(const Record& record);
 
 // One fault, however many tests have met it.
 struct SharedFinding {
-  Finding finding;  // with the count and the ranks of them all, and the fullest host stack
+  Finding finding;  // as the test with the fullest host stack has it
   std::vector<JobId> jobs;
   bool blocks = false;
 };

@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <tuple>
 
 #include "model/error.hpp"
 #include "os/files.hpp"
 #include "report/checkout.hpp"
-#include "report/describe.hpp"
 #include "report/digest.hpp"
 #include "text/printable.hpp"
 #include "text/strings.hpp"
@@ -38,16 +38,28 @@ std::string annotation(std::string_view level, const std::optional<SourceLine>& 
                      as_command_data(abridge(message, longest_annotation)));
 }
 
+// Annotations are few, so a test that ends alike on several targets or under several tools gets one.
+std::vector<std::vector<const Result*>> failures_by_test(const Record& record, bool blocking) {
+  const auto key = [](const Result& result) {
+    return std::tie(result.lane.suite, result.id, result.outcome);
+  };
+  std::vector<std::vector<const Result*>> groups;
+  for (const JobId job : failures_in(record)) {
+    const Result& result = record.results()[job];
+    if (result.blocks() != blocking || (result.outcome == Outcome::findings && has_fault(result.findings)))
+      continue;
+    if (groups.empty() || key(*groups.back().front()) != key(result)) groups.emplace_back();
+    groups.back().push_back(&result);
+  }
+  return groups;
+}
+
 // Those of one level: errors for what fails the run, or warnings for what does not.
 void annotate(const Record& record, const Checkout& checkout, bool blocking, Console& console) {
   const std::string_view level = blocking ? "error" : "warning";
   auto findings = shared_findings(record);
   std::erase_if(findings, [&](const SharedFinding& shared) { return shared.blocks != blocking; });
-  auto failures = failures_in(record);
-  std::erase_if(failures, [&](JobId job) {
-    const Result& result = record.results()[job];
-    return result.blocks() != blocking || (result.outcome == Outcome::findings && has_fault(result.findings));
-  });
+  const auto failures = failures_by_test(record, blocking);
 
   std::vector<std::string> lines;
   if (blocking && !record.complete())
@@ -63,12 +75,14 @@ void annotate(const Record& record, const Checkout& checkout, bool blocking, Con
                                finding.kind + (finding.kernel.empty() ? "" : " in " + finding.kernel),
                                describe_shared(record, shared, 5)));
   }
-  for (const JobId job : failures) {
+  for (const auto& alike : failures) {
     if (lines.size() == shown) break;
-    const Result& result = record.results()[job];
+    const Result& result = *alike.front();
     const std::string outcome(name_of(result.outcome));
-    lines.push_back(annotation(level, checkout.line_of(result), outcome + ": " + job_title(result),
-                               result.message.empty() ? outcome : result.message));
+    std::string message = result.message.empty() ? outcome : result.message;
+    for (std::size_t i = 1; i < alike.size(); ++i)
+      message += "\nalso " + outcome + ": " + job_title(*alike[i]);
+    lines.push_back(annotation(level, checkout.line_of(result), outcome + ": " + job_title(result), message));
   }
   if (total > shown) {
     lines.push_back(annotation(level, {}, "testbay",

@@ -217,12 +217,14 @@ class PageData {
     return list;
   }
 
-  // Of the failures, and then of the other results that took more than one attempt.
+  // Of the failures, and then of the other results that have a failed attempt.
   void write_details() {
     const auto& results = record_.results();
     auto jobs = failures_in(record_);
     for (JobId job = 0; job < results.size(); ++job) {
-      if (!fails_run(results[job].outcome) && results[job].attempts.size() > 1) jobs.push_back(job);
+      if (!fails_run(results[job].outcome) &&
+          std::ranges::any_of(results[job].attempts, fails_run, &Attempt::outcome))
+        jobs.push_back(job);
     }
     file_.write(",\"details\":{");
     std::size_t size = 0;

@@ -8,6 +8,7 @@ import xml.etree.ElementTree as ET
 from pathlib import Path
 
 import pytest
+from support import AWKWARD, AWKWARD_AS_TEXT
 
 MIXED = {"S.a": "", "S.b": "print why; fail wrong sum", "S.c": "skip later", "S.d": "segv"}
 
@@ -17,7 +18,7 @@ def journal_of(project):
 
 
 def test_junit(project):
-    project.run(project.gtest(MIXED), "--junit", "out/junit.xml")
+    project.run(project.gtest(MIXED), "--junit", "out/junit.xml", "--isolation", "test")
     root = ET.parse(project.folder / "out/junit.xml").getroot()
     (suite,) = root
     assert [suite.get(key) for key in ("tests", "failures", "errors", "skipped")] == ["4", "1", "1", "1"]
@@ -25,6 +26,36 @@ def test_junit(project):
     assert children == {"S.a": [], "S.b": ["failure", "system-out"], "S.c": ["skipped"], "S.d": ["error"]}
     assert {case.get("classname") for case in suite} == {"scripted"}
     assert all(float(case.get("time")) >= 0 for case in suite)
+
+
+def junit_case(project, name):
+    return ET.parse(project.folder / "junit.xml").find(f".//testcase[@name='{name}']")
+
+
+def test_junit_keeps_each_failed_attempt(project):
+    (project.folder / "awkward").write_bytes(AWKWARD + b"\n")
+    tests = {"S.a": "set-flag", "S.b": "if-flag cat awkward; print flushed; if-flag segv; fail wrong sum"}
+    run = project.run(project.gtest(tests), "-j1", "--junit", "junit.xml")
+    assert [attempt["outcome"] for attempt in run["b"]["attempts"]] == ["crashed", "failed"]
+    failure, rerun, output = junit_case(project, "S.b")
+    assert (failure.tag, rerun.tag, rerun.get("type")) == ("failure", "rerunError", "crashed")
+    assert "SIGSEGV" in rerun.findtext("stackTrace")
+    assert AWKWARD_AS_TEXT in rerun.findtext("system-out")
+    assert output.text.startswith("flushed")
+
+
+def test_junit_passes_a_flaky_test_only_if_it_is_tolerated(project):
+    project.run(project.gtest({"S.a": "", "S.b": "fail-once"}), "-j1", "--junit", "junit.xml")
+    failure, *_, attempts = junit_case(project, "S.b")
+    assert (failure.tag, failure.get("type")) == ("failure", "flaky")
+    assert "attempt 2 (alone): passed" in attempts.text
+
+    project.tolerate_flaky_tests()
+    project.testbay("report", "--junit", "junit.xml")
+    case = junit_case(project, "S.b")
+    assert {child.tag for child in case} == {"flakyFailure", "system-err"}
+    assert "has-failed" in case.findtext("flakyFailure/stackTrace")
+    assert ET.parse(project.folder / "junit.xml").getroot().get("failures") == "0"
 
 
 def test_junit_keeps_the_tools_apart(project):
@@ -38,11 +69,12 @@ def test_junit_keeps_the_tools_apart(project):
 
 
 def test_a_report_from_the_journal_equals_the_runs_own(project):
-    live = project.run(project.gtest(MIXED), "--junit", "live.xml")
+    formats = ("junit", "html", "sarif")
+    live = project.run(project.gtest(MIXED), *(f"--{name}=live.{name}" for name in formats))
     for run in ([], [live.report["run"]], [journal_of(project).parent]):
-        later = project.testbay("report", *run, "--junit", "later.xml")
+        later = project.testbay("report", *run, *(f"--{name}=later.{name}" for name in formats))
         assert (later.status, later.report) == (1, live.report)
-        assert project.read("later.xml") == project.read("live.xml")
+        assert all(project.read(f"later.{name}") == project.read(f"live.{name}") != "" for name in formats)
         assert "wrong sum" in later.stdout
 
 

@@ -11,24 +11,28 @@ function unpack(numbers, width, make) {
 function readRun() {
   const data = JSON.parse(byId("data").textContent);
   const { run, texts, lanes, leases } = data;
-  const results = unpack(data.results, 9, ([file, name, lane, outcome, lease, headline, ticks, slot, at], job) => ({
-    job,
-    id: texts[file] + texts[name],
-    file: texts[file],
-    name: texts[name].slice(2),
-    lane: lanes[lane],
-    outcome: run.outcomes[outcome],
-    devices: leases[lease],
-    headline: texts[headline],
-    seconds: ticks / TICKS,
-    slot,
-    at: at / TICKS,
-    fails: false,
-    blocks: false,
-    command: "",
-    details: data.details[job],
-    searched: "",
-  }));
+  const results = unpack(
+    data.results,
+    9,
+    ([file, name, lane, outcome, lease, headline, ticks, slot, at], job) => ({
+      job,
+      id: texts[file] + texts[name],
+      file: texts[file],
+      name: texts[name].slice(2),
+      lane: lanes[lane],
+      outcome: run.outcomes[outcome],
+      devices: leases[lease],
+      headline: texts[headline],
+      seconds: ticks / TICKS,
+      slot,
+      at: at / TICKS,
+      fails: false,
+      blocks: false,
+      command: "",
+      details: data.details[job],
+      searched: "",
+    }),
+  );
   const failures = data.failures.map(([job, blocks, command]) =>
     Object.assign(results[job], { fails: true, blocks, command }),
   );
@@ -41,7 +45,8 @@ function readRun() {
     to: to / TICKS,
   }));
   const findings = data.findings.shown.map((f) => ({ ...f, results: f.jobs.map((job) => results[job]) }));
-  for (const [lane, own] of grouped(results, (result) => result.lane)) lane.place = placeOf(lane, own, run.devices);
+  for (const [lane, own] of grouped(results, (result) => result.lane))
+    lane.place = placeOf(lane, own, run.devices);
   return {
     ...run,
     lanes,
@@ -68,7 +73,8 @@ function placeOf(lane, results, devices) {
   if (own) return `${own.arch} ${deviceLabel(own)}`;
   if (lane.target) return lane.target;
   const ran = results.filter((result) => result.slot >= 0);
-  if (devices.length === 0 || (ran.length > 0 && ran.every((result) => result.devices.length === 0))) return "CPU";
+  if (devices.length === 0 || (ran.length > 0 && ran.every((result) => result.devices.length === 0)))
+    return "CPU";
   return devices.every((device) => device.arch === devices[0].arch) ? devices[0].arch : "any GPU";
 }
 
@@ -87,14 +93,18 @@ function searchedText(result) {
   const parts = [id, lane.suite, lane.place, lane.tool, outcome, headline];
   if (details) {
     parts.push(details.message, details.output);
-    for (const { kind, kernel, file, line } of details.findings) parts.push(kind, kernel, file && `${file}:${line}`);
+    for (const { kind, kernel, file, line } of details.findings)
+      parts.push(kind, kernel, file && `${file}:${line}`);
   }
   return parts.join("\n").toLowerCase();
 }
 
 // Every word must occur, except one with a leading minus, which must not.
 function filterFor({ search, outcomes, suite, place, tool }) {
-  const words = search.toLowerCase().split(/\s+/).filter((word) => word && word !== "-");
+  const words = search
+    .toLowerCase()
+    .split(/\s+/)
+    .filter((word) => word && word !== "-");
   const wanted = outcomes.split(",").filter(Boolean);
   return (result) => {
     if (wanted.length && !wanted.includes(result.outcome)) return false;

@@ -6,7 +6,8 @@ function fill(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (value === undefined || value === null) continue;
     if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
-    else if (name === "style") Object.assign(element.style, value); // the policy forbids the attribute
+    else if (name === "style")
+      Object.assign(element.style, value); // the policy forbids the attribute
     else element.setAttribute(name, value);
   }
   element.append(...children.flat(Infinity).filter(Boolean));
@@ -55,7 +56,20 @@ function announce(text) {
 const emptyView = (text) => h("p.empty", text);
 const section = (title, ...children) => h("section", h("h3", title), children);
 const table = (titles, rows) =>
-  h(".scroll", h("table", h("thead", h("tr", titles.map((title) => h("th", title)))), h("tbody", rows)));
+  h(
+    ".scroll",
+    h(
+      "table",
+      h(
+        "thead",
+        h(
+          "tr",
+          titles.map((title) => h("th", title)),
+        ),
+      ),
+      h("tbody", rows),
+    ),
+  );
 
 // Its content is built when it is first opened.
 function folded(title, build) {

@@ -8,14 +8,18 @@ function sourceOf(run, finding) {
     first: finding.line,
     lines: [finding.source],
   };
-  const row = (text, i) => h(first + i === finding.line ? "mark" : "span", h("i", `${first + i}`), text, "\n");
+  const row = (text, i) =>
+    h(first + i === finding.line ? "mark" : "span", h("i", `${first + i}`), text, "\n");
   return h("pre.source", lines.map(row));
 }
 
 function stackOf(title, frames) {
   const row = (frame) =>
     h("li", h("code", frame.function || "?"), " ", h("span.faint", placeInWords(frame) || frame.library));
-  return frames.length > 0 && folded(`${title}, ${plural(frames.length, "frame")}`, () => h("ol.stack", frames.map(row)));
+  return (
+    frames.length > 0 &&
+    folded(`${title}, ${plural(frames.length, "frame")}`, () => h("ol.stack", frames.map(row)))
+  );
 }
 
 function findingPlace(finding) {
@@ -30,9 +34,15 @@ function findingPlace(finding) {
 
 function findingSummary(finding) {
   const noun = finding.kind === "race" ? "hazard" : finding.device_stack.length ? "thread" : "time";
-  const ranks = finding.ranks.length > 0 && `rank${finding.ranks.length > 1 ? "s" : ""} ${finding.ranks.join(", ")}`;
+  const ranks =
+    finding.ranks.length > 0 && `rank${finding.ranks.length > 1 ? "s" : ""} ${finding.ranks.join(", ")}`;
   const facts = [finding.count > 1 && plural(finding.count, noun), ranks].filter(Boolean);
-  return h("p.summary", h("span.badge.found", finding.kind), h("span", finding.message), h("span.faint", facts.join(" · ")));
+  return h(
+    "p.summary",
+    h("span.badge.found", finding.kind),
+    h("span", finding.message),
+    h("span.faint", facts.join(" · ")),
+  );
 }
 
 function findingTrail(finding) {
@@ -46,12 +56,23 @@ function findingTrail(finding) {
 }
 
 function findingCard(run, finding) {
-  return h(".finding", findingSummary(finding), findingPlace(finding), sourceOf(run, finding), findingTrail(finding));
+  return h(
+    ".finding",
+    findingSummary(finding),
+    findingPlace(finding),
+    sourceOf(run, finding),
+    findingTrail(finding),
+  );
 }
 
 function lineCard(run, findings) {
   const link = (result) =>
-    h("li", h("button.link", { onclick: () => openResult(run, result) }, result.id), " ", laneInWords(run, result));
+    h(
+      "li",
+      h("button.link", { onclick: () => openResult(run, result) }, result.id),
+      " ",
+      laneInWords(run, result),
+    );
   const part = (finding) =>
     h(
       ".kind",
@@ -75,7 +96,13 @@ function findingsByLine(run, matches) {
 function findingsView(run, groups) {
   return h(
     "",
-    run.findingsLeftOut > 0 && h("p.remark", `Not shown here: ${plural(run.findingsLeftOut, "more finding")}.`),
-    paged(groups, 20, (shown) => h(".cards", shown.map((group) => lineCard(run, group)))).element,
+    run.findingsLeftOut > 0 &&
+      h("p.remark", `Not shown here: ${plural(run.findingsLeftOut, "more finding")}.`),
+    paged(groups, 20, (shown) =>
+      h(
+        ".cards",
+        shown.map((group) => lineCard(run, group)),
+      ),
+    ).element,
   );
 }

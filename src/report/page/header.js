@@ -18,9 +18,18 @@ function showHeader(run) {
   const cards = [...grouped(run.devices, (device) => device.name || device.arch)];
   const hardware = cards.map(([name, same]) => (same.length > 1 ? `${same.length} × ${name}` : name));
   const time = run.time.replace("T", " ").replace("Z", " UTC");
-  byId("facts").textContent = [time, duration(run.seconds), hardware.join(", ") || "CPU", `run ${run.id}`].join(" · ");
+  byId("facts").textContent = [
+    time,
+    duration(run.seconds),
+    hardware.join(", ") || "CPU",
+    `run ${run.id}`,
+  ].join(" · ");
 
-  const notes = () => h("ul", run.notes.map((note) => h("li", note)));
+  const notes = () =>
+    h(
+      "ul",
+      run.notes.map((note) => h("li", note)),
+    );
   const command = () => h("p", h("code", run.arguments.join(" ")), h("span.faint", ` in ${run.folder}`));
   fill(byId("remarks"), {}, [
     run.reason && h("p.remark", `Stopped early: ${run.reason}`),

@@ -1,6 +1,7 @@
 // Finds the maps that compare/src/report.cpp writes into a message, and draws them.
 
-const MAP_TITLE = /map of axis (?:(\d+) down and axis )?(\d+) across, in cells of (?:(\d+) x )?(\d+) \(# all, \+ some\):/;
+const MAP_TITLE =
+  /map of axis (?:(\d+) down and axis )?(\d+) across, in cells of (?:(\d+) x )?(\d+) \(# all, \+ some\):/;
 // pytest starts each line of an exception with an E.
 const MAP_ROW = /^E?\s+(?:\d+ )?([.+#]+)$/;
 const MOST_MAPS = 8;
@@ -30,14 +31,21 @@ function heatMap({ rows, down, across, height, width }) {
   const cell = (mark, row, column) => {
     const where = (down === undefined ? "" : `${range(row, height)}, `) + range(column, width);
     const box = { x: left + column * size, y: top + row * size, width: size - 1, height: size - 1, rx: 2 };
-    return svg("rect", { ...box, class: shares[mark] }, svg("title", {}, `[${where}]: ${shares[mark]} differ`));
+    return svg(
+      "rect",
+      { ...box, class: shares[mark] },
+      svg("title", {}, `[${where}]: ${shares[mark]} differ`),
+    );
   };
   const label = (text, x, y, anchor) => svg("text", { x, y, "text-anchor": anchor }, String(text));
   const every = columns > 32 ? 8 : 4;
   const labels = [
     [...rows[0]].map((_, i) => i % every === 0 && label(i * width, left + i * size, top - 6, "start")),
     down !== undefined &&
-      rows.map((_, i) => (size > 12 || i % 2 === 0) && label(i * height, left - 6, top + (i + 0.5) * size + 3, "end")),
+      rows.map(
+        (_, i) =>
+          (size > 12 || i % 2 === 0) && label(i * height, left - 6, top + (i + 0.5) * size + 3, "end"),
+      ),
   ];
   const caption =
     down === undefined
@@ -46,7 +54,12 @@ function heatMap({ rows, down, across, height, width }) {
   const [wide, high] = [left + columns * size + 24, top + rows.length * size];
   const picture = svg(
     "svg",
-    { viewBox: `0 0 ${wide} ${high}`, width: wide, role: "img", "aria-label": `Map of the mismatches: ${caption}` },
+    {
+      viewBox: `0 0 ${wide} ${high}`,
+      width: wide,
+      role: "img",
+      "aria-label": `Map of the mismatches: ${caption}`,
+    },
     rows.map((row, i) => [...row].map((mark, j) => cell(mark, i, j))),
     labels,
   );

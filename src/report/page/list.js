@@ -6,19 +6,28 @@ const LIST_PAGE = 100;
 function listView(run, results, { chosen, onChoose, longest }) {
   const pane = h(".pane.card");
   const options = new Map();
-  let index = Math.max(0, results.findIndex((result) => result.job === chosen));
+  let index = Math.max(
+    0,
+    results.findIndex((result) => result.job === chosen),
+  );
 
   const option = (result) =>
     h(
       `.row.${toneOfResult(result)}`,
       { role: "option", tabindex: -1, "aria-selected": false, onclick: () => pick(result) },
-      h(".line", h("span.name", { title: result.id }, result.name || result.file), h("span.outcome", result.outcome)),
+      h(
+        ".line",
+        h("span.name", { title: result.id }, result.name || result.file),
+        h("span.outcome", result.outcome),
+      ),
       h(
         ".line",
         h("span.where", result.name && h("span.faint", `${result.file} · `), laneInWords(run, result)),
         result.seconds > 0 && h(longest ? "span.strong" : "span.faint", duration(result.seconds)),
       ),
-      longest ? h(".bar", { style: { width: percent(result.seconds / longest) } }) : h(".headline", result.headline),
+      longest
+        ? h(".bar", { style: { width: percent(result.seconds / longest) } })
+        : h(".headline", result.headline),
     );
   const onkeydown = (event) => {
     const next = stepFor(event, index, results.length, ["ArrowUp", "ArrowDown"]);

@@ -21,17 +21,47 @@ class Page {
   makeViews() {
     const { run } = this;
     const onChoose = (job) => this.remember({ job: `${job}` });
-    const list = (results, longest) => listView(run, results, { chosen: parseInt(this.state.job), onChoose, longest });
+    const list = (results, longest) =>
+      listView(run, results, { chosen: parseInt(this.state.job), onChoose, longest });
     const failuresFirst = run.failures.concat(run.results.filter((result) => !result.fails));
-    const byTime = () => (run.byTime ??= run.results.filter((r) => r.seconds > 0).sort((a, b) => b.seconds - a.seconds));
+    const byTime = () =>
+      (run.byTime ??= run.results.filter((r) => r.seconds > 0).sort((a, b) => b.seconds - a.seconds));
     const none = "No test ran.";
     return [
-      { name: "Failures", counted: true, items: (m) => run.failures.filter(m), draw: (items) => list(items), none: "Nothing failed." },
-      { name: "Findings", counted: true, items: (m) => findingsByLine(run, m), draw: (items) => findingsView(run, items), none: "No tool reported a fault." },
-      { name: "Tests", counted: true, items: (m) => failuresFirst.filter(m), draw: (items) => list(items), none },
-      { name: "Matrix", items: (m) => matrixRows(run, m), draw: (items, m) => matrixView(run, items, m), none },
+      {
+        name: "Failures",
+        counted: true,
+        items: (m) => run.failures.filter(m),
+        draw: (items) => list(items),
+        none: "Nothing failed.",
+      },
+      {
+        name: "Findings",
+        counted: true,
+        items: (m) => findingsByLine(run, m),
+        draw: (items) => findingsView(run, items),
+        none: "No tool reported a fault.",
+      },
+      {
+        name: "Tests",
+        counted: true,
+        items: (m) => failuresFirst.filter(m),
+        draw: (items) => list(items),
+        none,
+      },
+      {
+        name: "Matrix",
+        items: (m) => matrixRows(run, m),
+        draw: (items, m) => matrixView(run, items, m),
+        none,
+      },
       { name: "Timeline", items: (m) => run.failures.filter(m), draw: (items) => timelineView(run, items) },
-      { name: "Slowest", items: (m) => byTime().filter(m), draw: (items) => list(items, items[0].seconds), none },
+      {
+        name: "Slowest",
+        items: (m) => byTime().filter(m),
+        draw: (items) => list(items, items[0].seconds),
+        none,
+      },
     ];
   }
 
@@ -55,9 +85,15 @@ class Page {
     for (const outcome of this.run.outcomes.filter((name) => results.has(name))) {
       const { length } = results.get(outcome);
       const tone = toneOf(outcome);
-      const attributes = { value: outcome, onclick: () => this.toggle(outcome, results.get(outcome)[0].fails) };
+      const words = outcome === "findings" ? "with findings" : outcome;
+      const attributes = {
+        value: outcome,
+        onclick: () => this.toggle(outcome, results.get(outcome)[0].fails),
+      };
       byId("proportions").append(h(`span.${tone}`, { style: { flexGrow: length } }));
-      byId("outcomes").append(h(`button.${tone}`, attributes, h("i.key"), h("b", count(length)), ` ${outcome}`));
+      byId("outcomes").append(
+        h(`button.${tone}`, attributes, h("i.key"), h("b", count(length)), ` ${words}`),
+      );
     }
   }
 
@@ -66,13 +102,16 @@ class Page {
     if (values.length < 2) return;
     const onchange = ({ target }) => this.update({ [name]: target.value });
     const options = values.map((value) => h("option", { value }, value));
-    byId("filters").append(h("select", { name, "aria-label": title, onchange }, h("option", { value: "" }, title), options));
+    byId("filters").append(
+      h("select", { name, "aria-label": title, onchange }, h("option", { value: "" }, title), options),
+    );
   }
 
   toggle(outcome, fails) {
     const outcomes = new Set(this.state.outcomes.split(",").filter(Boolean));
     if (!outcomes.delete(outcome)) outcomes.add(outcome);
-    const cannotShowIt = !fails && outcomes.has(outcome) && ["failures", "findings"].includes(this.state.view);
+    const cannotShowIt =
+      !fails && outcomes.has(outcome) && ["failures", "findings"].includes(this.state.view);
     this.update({ outcomes: [...outcomes].join(","), view: cannotShowIt ? "tests" : this.state.view });
   }
 
@@ -84,7 +123,8 @@ class Page {
   onKey(event) {
     if (event.ctrlKey || event.metaKey || event.altKey || byId("dialog").open) return;
     if (event.key === "Escape") return this.update(NO_FILTERS);
-    const step = (detail) => document.querySelector(".split")?.dispatchEvent(new CustomEvent("step", { detail }));
+    const step = (detail) =>
+      document.querySelector(".split")?.dispatchEvent(new CustomEvent("step", { detail }));
     if (event.target === byId("search") && event.key === "Enter") return step(0);
     if (event.target.matches("input, select")) return;
     if (event.key === "/") byId("search").select();
@@ -106,7 +146,11 @@ class Page {
   remember(changes) {
     Object.assign(this.state, changes);
     try {
-      history.replaceState(null, "", `#${new URLSearchParams(Object.entries(this.state).filter(([, value]) => value))}`);
+      history.replaceState(
+        null,
+        "",
+        `#${new URLSearchParams(Object.entries(this.state).filter(([, value]) => value))}`,
+      );
     } catch {
       // A sandboxed frame may refuse, and the page works as well without.
     }
@@ -137,7 +181,10 @@ class Page {
 
   drawView(view, items, matches) {
     const isFiltered = Object.keys(NO_FILTERS).some((name) => this.state[name]);
-    const none = view.none && items.length === 0 && (isFiltered ? "Nothing here matches. Esc clears the filters." : view.none);
+    const none =
+      view.none &&
+      items.length === 0 &&
+      (isFiltered ? "Nothing here matches. Esc clears the filters." : view.none);
     byId("view").setAttribute("aria-labelledby", view.tab.id);
     byId("view").replaceChildren(none ? emptyView(none) : view.draw(items, matches));
     announce(isFiltered ? `${count(items.length)} found` : "");

@@ -16,8 +16,13 @@ function matrixView(run, tests, matches) {
   const places = [...grouped(run.lanes, (lane) => lane.place)]
     .filter(([place]) => place !== undefined)
     .sort(([a], [b]) => inOrder(a, b))
-    .map(([place, lanes]) => ({ place, tools: [...new Set(lanes.map((lane) => lane.tool ?? ""))].sort(inOrder) }));
-  const columns = places.flatMap(({ place, tools }) => tools.map((tool, i) => ({ place, tool, starts: i === 0 })));
+    .map(([place, lanes]) => ({
+      place,
+      tools: [...new Set(lanes.map((lane) => lane.tool ?? ""))].sort(inOrder),
+    }));
+  const columns = places.flatMap(({ place, tools }) =>
+    tools.map((tool, i) => ({ place, tool, starts: i === 0 })),
+  );
 
   const button = (result) => {
     const tone = toneOfResult(result);
@@ -31,16 +36,32 @@ function matrixView(run, tests, matches) {
   const row = ({ results }) =>
     h(
       "tr",
-      h("th", { scope: "row" }, h("code", results[0].id), run.hasSuites && h("span.faint", ` ${results[0].lane.suite}`)),
+      h(
+        "th",
+        { scope: "row" },
+        h("code", results[0].id),
+        run.hasSuites && h("span.faint", ` ${results[0].lane.suite}`),
+      ),
       columns.map(({ place, tool, starts }) =>
-        h(starts ? "td.starts" : "td", results.filter(({ lane }) => lane.place === place && (lane.tool ?? "") === tool).map(button)),
+        h(
+          starts ? "td.starts" : "td",
+          results.filter(({ lane }) => lane.place === place && (lane.tool ?? "") === tool).map(button),
+        ),
       ),
     );
   const draw = (shown) => {
     const head = h(
       "thead",
-      h("tr", h("td"), places.map(({ place, tools }) => h("th.starts.strong", { colspan: tools.length }, place))),
-      h("tr", h("th", "Test"), columns.map(({ tool, starts }) => h(starts ? "th.starts" : "th", tool || "no tool"))),
+      h(
+        "tr",
+        h("td"),
+        places.map(({ place, tools }) => h("th.starts.strong", { colspan: tools.length }, place)),
+      ),
+      h(
+        "tr",
+        h("th", "Test"),
+        columns.map(({ tool, starts }) => h(starts ? "th.starts" : "th", tool || "no tool")),
+      ),
     );
     const body = h("tbody", { onkeydown: moveInMatrix }, shown.map(row));
     body.querySelector("button").tabIndex = 0;
@@ -59,7 +80,8 @@ function moveInMatrix(event) {
   const row = from.parentElement.sectionRowIndex;
   for (let n = 1, cell; (cell = rows[row + n * move[0]]?.cells[from.cellIndex + n * move[1]]); ++n) {
     // A row that has nothing in this column is another suite's, and must be reachable too.
-    const button = cell.querySelector("button") ?? (move[0] ? cell.parentElement.querySelector("button") : null);
+    const button =
+      cell.querySelector("button") ?? (move[0] ? cell.parentElement.querySelector("button") : null);
     if (!button) continue;
     for (const stop of event.currentTarget.querySelectorAll('[tabindex="0"]')) stop.tabIndex = -1;
     button.tabIndex = 0;

@@ -35,7 +35,8 @@ function commandBox(command) {
 
 // pytest marks the line that failed with a > and the exception with an E.
 function messageBlock(lines) {
-  const classOf = (line) => (/^E(\s|$)/.test(line) ? "span.raised" : line.startsWith("> ") ? "span.strong" : "");
+  const classOf = (line) =>
+    /^E(\s|$)/.test(line) ? "span.raised" : line.startsWith("> ") ? "span.strong" : "";
   const parts = lines.map((line) => (classOf(line) ? h(classOf(line), `${line}\n`) : `${line}\n`));
   return h("pre.text", { tabindex: 0 }, parts);
 }
@@ -43,7 +44,8 @@ function messageBlock(lines) {
 function messageSections(result, { message, output, findings }) {
   let lines = message.trimEnd().split("\n");
   // The first line only sums up the findings, unless they are a suite's.
-  if (result.outcome === "findings" && findings.length && result.id !== result.lane.suite) lines = lines.slice(1);
+  if (result.outcome === "findings" && findings.length && result.id !== result.lane.suite)
+    lines = lines.slice(1);
   const own = mapsIn(lines);
   const maps = own.length ? own : mapsIn(output.split("\n"));
   const rest = lines.filter((_, i) => !own.some(({ first, end }) => i >= first && i < end));
@@ -55,7 +57,8 @@ function messageSections(result, { message, output, findings }) {
 
 function attemptsSection(run, attempts) {
   const how = ({ purpose, position }) =>
-    PURPOSES[purpose] ?? (position ? `after ${plural(position, "test")} in its worker` : "first in its worker");
+    PURPOSES[purpose] ??
+    (position ? `after ${plural(position, "test")} in its worker` : "first in its worker");
   const rows = (attempt, i) => [
     h(
       "tr",
@@ -98,7 +101,10 @@ function ranksSection(run, ranks) {
 function culpritsSection(run, result, ids) {
   const item = (id) => {
     const culprit = run.results.find((other) => other.lane === result.lane && other.id === id);
-    return h("li", culprit ? h("button.link", { onclick: () => openResult(run, culprit) }, id) : h("code", id));
+    return h(
+      "li",
+      culprit ? h("button.link", { onclick: () => openResult(run, culprit) }, id) : h("code", id),
+    );
   };
   return section("Fails after", paged(ids, 16, (shown) => h("ul.tests", shown.map(item))).element);
 }
@@ -141,8 +147,12 @@ function resultPane(run, result) {
       caveats.map((caveat) => caveat && h("span.tag.doubtful", caveat)),
     ),
     result.command && commandBox(result.command),
-    details ? detailSections(run, result, details) : result.headline && section("Message", textBlock(result.headline)),
-    !details && result.fails && h("p.remark", "The page had no room for more. The command above shows all of it."),
+    details
+      ? detailSections(run, result, details)
+      : result.headline && section("Message", textBlock(result.headline)),
+    !details &&
+      result.fails &&
+      h("p.remark", "The page had no room for more. The command above shows all of it."),
   );
 }
 

@@ -7,7 +7,10 @@ const ZOOMS = [1, 4, 16, 64];
 
 // Stretches that do not overlap and cover 0 to `end`.
 function combined(spans, end) {
-  const changes = spans.flatMap(({ activity, from, to }) => [[from, activity, 1], [to, activity, -1]]);
+  const changes = spans.flatMap(({ activity, from, to }) => [
+    [from, activity, 1],
+    [to, activity, -1],
+  ]);
   changes.sort((a, b) => a[0] - b[0]).push([end, "idle", 0]);
   const names = Object.keys(ACTIVITIES);
   const active = Object.fromEntries(names.map((name) => [name, 0]));
@@ -38,13 +41,20 @@ function tracksOf(spans) {
 function strip(run, spans, end, kind) {
   const x = (seconds) => ((1000 * seconds) / end).toFixed(4);
   const paths = [...grouped(spans, (span) => span.activity)].map(([activity, own]) =>
-    svg("path", { class: activity, d: own.map(({ from, to }) => `M${x(from)} 0H${x(to)}V1H${x(from)}Z`).join("") }),
+    svg("path", {
+      class: activity,
+      d: own.map(({ from, to }) => `M${x(from)} 0H${x(to)}V1H${x(from)}Z`).join(""),
+    }),
   );
   const onpointermove = ({ clientX, currentTarget }) => {
     const box = currentTarget.getBoundingClientRect();
     currentTarget.title = momentInWords(run, spans, (end * (clientX - box.left)) / box.width);
   };
-  const picture = svg("svg", { viewBox: "0 0 1000 1", preserveAspectRatio: "none", "aria-hidden": true }, paths);
+  const picture = svg(
+    "svg",
+    { viewBox: "0 0 1000 1", preserveAspectRatio: "none", "aria-hidden": true },
+    paths,
+  );
   return h(`.strip.${kind}`, { onpointermove }, picture);
 }
 
@@ -54,7 +64,8 @@ function momentInWords(run, spans, at) {
   const test = run.results.find((r) => r.slot === span.slot && r.at <= at && at < r.at + r.seconds);
   const lines = [
     `${ACTIVITIES[span.activity]} for ${duration(span.to - span.from)}, from ${duration(span.from)}`,
-    span.lane && [`slot ${span.slot}`, span.lane.suite, span.lane.target, span.lane.tool].filter(Boolean).join(" · "),
+    span.lane &&
+      [`slot ${span.slot}`, span.lane.suite, span.lane.target, span.lane.tool].filter(Boolean).join(" · "),
     test?.id,
   ];
   return lines.filter(Boolean).join("\n");
@@ -62,9 +73,12 @@ function momentInWords(run, spans, at) {
 
 function axisOf(end, zoom) {
   const least = end / (8 * zoom);
-  const steps = [0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, 600, 1800];
+  const steps = [
+    0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, 600, 1800,
+  ];
   const step = steps.find((seconds) => seconds >= least) ?? 3600 * Math.ceil(least / 3600);
-  const tick = (_, i) => h("span", { style: { left: percent((i * step) / end) } }, i ? duration(i * step) : "0");
+  const tick = (_, i) =>
+    h("span", { style: { left: percent((i * step) / end) } }, i ? duration(i * step) : "0");
   return h(".axis", Array.from({ length: Math.ceil(end / step - 0.4) }, tick));
 }
 
@@ -82,7 +96,11 @@ function deviceTimeline(run, { title, about, spans }, end, failures) {
   };
   const track = (own) => {
     const here = new Set(own.map((span) => span.slot));
-    return h(".track", strip(run, own, end, "slot"), marked.filter((result) => here.has(result.slot)).map(mark));
+    return h(
+      ".track",
+      strip(run, own, end, "slot"),
+      marked.filter((result) => here.has(result.slot)).map(mark),
+    );
   };
   const shares = Object.entries(ACTIVITIES).map(([activity, words]) =>
     h("span", h(`i.key.${activity}`), `${words} ${Math.round(100 * share(activity))}%`),
@@ -107,17 +125,26 @@ function timelineView(run, failures) {
   if (onCpu.length) rows.push({ title: "CPU", about: "workers without a GPU", spans: onCpu });
 
   const axis = h("", axisOf(end, 1));
-  const chart = h(".chart", axis, rows.map((row) => deviceTimeline(run, row, end, failures)));
+  const chart = h(
+    ".chart",
+    axis,
+    rows.map((row) => deviceTimeline(run, row, end, failures)),
+  );
   const onchange = ({ target }) => {
     chart.style.width = percent(target.value);
     axis.replaceChildren(axisOf(end, Number(target.value)));
   };
-  const zoom = h("select", { onchange, "aria-label": "Zoom" }, ZOOMS.map((z) => h("option", { value: z }, `Zoom ${z}×`)));
-  const help = "A thick bar is a device, and each thin one a worker on it. A mark is a failure's first attempt.";
+  const zoom = h(
+    "select",
+    { onchange, "aria-label": "Zoom" },
+    ZOOMS.map((z) => h("option", { value: z }, `Zoom ${z}×`)),
+  );
+  const help =
+    "A thick bar is a device, and each thin one a slot for a worker on it. A mark is a failure's first attempt.";
   return h(
     ".card.timeline",
     h(".legend", h("span.about", help), zoom),
-    run.reason && h("p.remark", "If the runner was killed, the last stretches of each worker are missing."),
+    run.reason && h("p.remark", "If the runner was killed, the last stretches of each slot are missing."),
     h(".scroll", { tabindex: 0, role: "group", "aria-label": "Timeline" }, chart),
   );
 }
