@@ -171,6 +171,9 @@ class PageData {
     std::vector<std::int64_t> numbers;
     for (const Result& result : record_.results()) {
       const auto file = cut(result.id, "::").first.size();
+      // The timeline marks the first attempt that failed, and has only the first run's spans.
+      auto attempt = std::ranges::find_if(result.attempts, fails_run, &Attempt::outcome);
+      if (attempt == result.attempts.end()) attempt = result.attempts.begin();
       const bool is_placed = !result.attempts.empty() && is_of_first_run(record_, result);
       for (const std::size_t number :
            {texts_(result.id.substr(0, file)), texts_(result.id.substr(file)), number_of(result.lane),
@@ -178,8 +181,8 @@ class PageData {
             texts_(fit(printable(headline(result)), 200))})
         numbers.push_back(static_cast<std::int64_t>(number));
       numbers.push_back(ticks(result.seconds));
-      numbers.push_back(is_placed ? static_cast<std::int64_t>(result.attempts.front().slot) : -1);
-      numbers.push_back(is_placed ? ticks(result.attempts.front().at) : 0);
+      numbers.push_back(is_placed ? static_cast<std::int64_t>(attempt->slot) : -1);
+      numbers.push_back(is_placed ? ticks(attempt->at) : 0);
     }
     return numbers;
   }

@@ -33,15 +33,15 @@ def junit_case(project, name):
 
 
 def test_junit_keeps_each_failed_attempt(project):
-    (project.folder / "awkward").write_bytes(AWKWARD + b"\n")
-    tests = {"S.a": "set-flag", "S.b": "if-flag cat awkward; print flushed; if-flag segv; fail wrong sum"}
+    (project.folder / "awkward").write_bytes(AWKWARD + b"\n" * 20_000)  # past the buffer that a crash loses
+    tests = {"S.a": "set-flag", "S.b": "if-flag cat awkward; if-flag segv; print alone; fail wrong sum"}
     run = project.run(project.gtest(tests), "-j1", "--junit", "junit.xml")
     assert [attempt["outcome"] for attempt in run["b"]["attempts"]] == ["crashed", "failed"]
     failure, rerun, output = junit_case(project, "S.b")
     assert (failure.tag, rerun.tag, rerun.get("type")) == ("failure", "rerunError", "crashed")
     assert "SIGSEGV" in rerun.findtext("stackTrace")
     assert AWKWARD_AS_TEXT in rerun.findtext("system-out")
-    assert output.text.startswith("flushed")
+    assert output.text.startswith("alone")
 
 
 def test_junit_passes_a_flaky_test_only_if_it_is_tolerated(project):

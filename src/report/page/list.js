@@ -60,6 +60,8 @@ function listView(run, results, { chosen, onChoose, longest }) {
   }
 
   choose(index);
+  if (index > 0)
+    requestAnimationFrame(() => options.get(results[index])?.scrollIntoView({ block: "nearest" }));
   const element = h(".split", h(".list.card", list.element), pane);
   element.addEventListener("step", ({ detail }) => pick(results[index + detail] ?? results[index]));
   return element;

@@ -140,7 +140,7 @@ function timelineView(run, failures) {
     ZOOMS.map((z) => h("option", { value: z }, `Zoom ${z}×`)),
   );
   const help =
-    "A thick bar is a device, and each thin one a slot for a worker on it. A mark is a failure's first attempt.";
+    "A thick bar is a device, and each thin one a slot for a worker on it. A mark is where a test first failed.";
   return h(
     ".card.timeline",
     h(".legend", h("span.about", help), zoom),
