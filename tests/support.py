@@ -71,6 +71,7 @@ class Project:
         folder.mkdir()
         self.temporary.mkdir()
         self.marker = uuid.uuid4().hex
+        self.prefix = []  # of each command
         self.env = {k: v for k, v in os.environ.items() if not k.startswith(FOREIGN)}
         self.env.update(
             PATH=os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]]),
@@ -90,7 +91,13 @@ class Project:
 
     def start(self, verb, *args, env=None, report=True, **popen):
         self.report_file.unlink(missing_ok=True)
-        argv = [TESTBAY, verb, *(["--json", self.report_file] if report else []), *map(str, args)]
+        argv = [
+            *self.prefix,
+            TESTBAY,
+            verb,
+            *(["--json", self.report_file] if report else []),
+            *map(str, args),
+        ]
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "stdin": subprocess.DEVNULL, **popen}
         return subprocess.Popen(argv, cwd=self.folder, env={**self.env, **(env or {})}, **options)
 
@@ -115,16 +122,6 @@ class Project:
         journal = max(self.folder.glob(".testbay/runs/*/journal.jsonl"))
         events = edit([json.loads(line) for line in journal.read_text().splitlines()])
         journal.write_text("".join(json.dumps(event) + "\n" for event in events))
-
-    def tolerate_flaky_tests(self):
-        """Marks them in the last run's journal as --retries does."""
-
-        def mark(event):
-            if event.get("result", {}).get("outcome") == "flaky":
-                event["result"]["tolerated"] = True
-            return event
-
-        self.edit_journal(lambda events: map(mark, events))
 
     def processes(self):
         """The live processes that this project's commands have started, however deep."""

@@ -2,6 +2,8 @@
 #include <unistd.h>
 
 #include "cli/command_line.hpp"
+#include "cli/slurm_run.hpp"
+#include "cluster/task_files.hpp"
 #include "devices/nvidia.hpp"
 #include "doctor/probe.hpp"
 #include "launchers/rank_shim.hpp"
@@ -23,6 +25,8 @@ int start(const std::vector<std::string>& arguments) {
   if (arguments.size() == 1 && arguments[0] == cuda_probe_argument) return cuda_probe_main();
   if (arguments.size() == 2 && arguments[0] == doctor_probe_argument) return doctor_probe_main(arguments[1]);
   prepare_process();
+  if (!arguments.empty() && arguments[0] == task_argument)
+    return task_main({arguments.begin() + 1, arguments.end()});
   return run_command_line(arguments);
 }
 

@@ -57,8 +57,8 @@ SuiteReports suite_reports(const Plan& plan) {
   return reports;
 }
 
-void claim_suite_reports(const Plan& plan) {
-  for (const auto& [path, suites] : suite_reports(plan)) {
+void claim_suite_reports(const SuiteReports& reports) {
+  for (const auto& [path, suites] : reports) {
     std::error_code ignored;
     if (fs::exists(path, ignored) && !fs::is_regular_file(fs::symlink_status(path, ignored))) continue;
     write_file(path, "");

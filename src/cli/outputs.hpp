@@ -22,7 +22,7 @@ void claim_report_files(const ReportOptions& options);
 using SuiteReports = std::map<std::string, std::set<std::string>>;
 SuiteReports suite_reports(const Plan& plan);
 // Removes what an earlier run has left, for the suites that may run.
-void claim_suite_reports(const Plan& plan);
+void claim_suite_reports(const SuiteReports& reports);
 
 // Tries every file before it throws for one.
 void write_report_files(const Record& record, const ReportOptions& options,

@@ -5,20 +5,28 @@
 #include "model/error.hpp"
 #include "os/files.hpp"
 #include "report/terminal.hpp"
+#include "store/merge.hpp"
 #include "store/run_folder.hpp"
+#include "store/shared_history.hpp"
 
 namespace testbay {
 
 int report_verb(const Options& options) {
   claim_report_files(options.reports);
   const auto base = find_base(options.config);
-  const auto load = [&](const std::string& run) { return Record::from_journal(find_run_folder(base, run)); };
-  Record record = load(options.paths.empty() ? "" : options.paths.front());
-  for (std::size_t i = 1; i < options.paths.size(); ++i) record.merge(load(options.paths[i]));
+  std::vector<Record> runs;
+  std::set<fs::path> seen;
+  for (const auto& run : options.paths.empty() ? Names{""} : options.paths) {
+    for (const auto& folder : find_run_folders(base, run)) {
+      if (seen.insert(folder).second) runs.push_back(Record::from_journal(folder));
+    }
+  }
+  const Record record = merge_runs(std::move(runs));
 
   Console console = open_console(options.reports);
   Terminal(record, console, options.reports).show_summary(!options.reports.quiet);
   write_report_files(record, options.reports);
+  if (!options.save_history.empty()) save_shared_history(record, options.save_history);
   // The signal ended the run, not this command.
   return record.end().status > exit_status::signal_base ? exit_status::failed : record.end().status;
 }

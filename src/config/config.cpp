@@ -41,7 +41,8 @@ class Source {
 
   const std::string& name() const { return name_; }
   Table top() const {
-    const Names keys = {"description", "root", "options", "suite", "override", "suppress", "device"};
+    const Names keys = {"description", "root",     "options", "suite",
+                        "override",    "suppress", "device",  "keep_runs"};
     return {document_, name_, "at the top level", scope_keys() + keys, Variables(root_)};
   }
 
@@ -158,6 +159,10 @@ Config load_config(const Options& options, const Environment& environment, bool 
        top.tables("suppress", "", {"kind", "kernel", "library", "file", "message", "when", "reason"}))
     config.suppressions.push_back(read_suppression(table));
   config.devices = read_devices(top);
+  top.read("keep_runs", [&](const std::string& text) {
+    config.keep_runs = to_number<unsigned>(text).value_or(0);
+    if (config.keep_runs == 0) throw UsageError("'" + text + "' is not a whole number from 1");
+  });
   return config;
 }
 

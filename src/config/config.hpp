@@ -54,6 +54,7 @@ struct Config {
   std::vector<Override> overrides;
   std::vector<SuppressionRule> suppressions;
   std::vector<Device> devices;
+  unsigned keep_runs = 50;
 };
 
 // As much of a config as can be read before the command line is.

@@ -2,12 +2,15 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "config/settings.hpp"
 #include "launchers/options.hpp"
+#include "model/remainder.hpp"
+#include "model/shard.hpp"
 #include "testbay/compare.hpp"
 
 namespace testbay {
@@ -26,6 +29,12 @@ struct ReportOptions {
   bool verbose = false;
   bool quiet = false;
   std::string color = "auto";
+};
+
+struct SlurmOptions {
+  unsigned tasks = 0;  // 0 to run here
+  std::vector<std::string> sbatch_args;
+  unsigned resubmissions = 2;  // of each task
 };
 
 struct Options {
@@ -51,6 +60,16 @@ struct Options {
   std::optional<double> startup_timeout;
   std::optional<double> grace;
   unsigned max_fail = 0;
+  unsigned repeat = 1;
+  std::optional<Shard> shard;
+  std::string shard_history;
+  std::string save_history;
+  SlurmOptions slurm;
+  std::string task_folder;  // for a task of a Slurm run, in place of a run's own
+  std::string rerun_of;
+  std::vector<std::string> changed_flags;      // for `rerun`, to follow the run's own
+  std::shared_ptr<const Remainder> remainder;  // null to run all that is selected
+  bool command_only = false;
   compare::Rule rule;
   ReportOptions reports;
 };

@@ -12,6 +12,7 @@ namespace testbay {
 namespace {
 
 constexpr unsigned most_ranks = 4096;
+constexpr unsigned most_retries = 1000;
 
 }  // namespace
 
@@ -23,13 +24,14 @@ Settings overlay(Settings lower, const Settings& upper) {
   if (upper.exclusive) lower.exclusive = upper.exclusive;
   if (upper.ranks) lower.ranks = upper.ranks;
   if (upper.share_gpus) lower.share_gpus = upper.share_gpus;
+  if (upper.retries) lower.retries = upper.retries;
   if (upper.tools) lower.tools = upper.tools;
   return lower;
 }
 
 const std::vector<std::string>& setting_names() {
-  static const std::vector<std::string> names = {"timeout",   "isolation", "gpus",  "gpu_memory",
-                                                 "exclusive", "tools",     "ranks", "share_gpus"};
+  static const std::vector<std::string> names = {
+      "timeout", "isolation", "gpus", "gpu_memory", "exclusive", "tools", "ranks", "share_gpus", "retries"};
   return names;
 }
 
@@ -59,6 +61,9 @@ void parse_setting(Settings& settings, std::string_view name, std::string_view v
   } else if (name == "ranks") {
     settings.ranks = to_number<unsigned>(word);
     expect(settings.ranks.value_or(most_ranks + 1) <= most_ranks, "a whole number up to 4096");
+  } else if (name == "retries") {
+    settings.retries = to_number<unsigned>(word);
+    expect(settings.retries.value_or(most_retries + 1) <= most_retries, "a whole number up to 1000");
   } else if (name == "exclusive" || name == "share_gpus") {
     (name == "exclusive" ? settings.exclusive : settings.share_gpus) = word == "true";
     expect(word == "true" || word == "false", "true or false");

@@ -19,6 +19,7 @@ struct Settings {
   std::optional<bool> exclusive;
   std::optional<unsigned> ranks;  // 0 to run without a launcher
   std::optional<bool> share_gpus;
+  std::optional<unsigned> retries;
   std::optional<std::vector<std::string>> tools;  // empty to run under none
 
   // Whether they state a need that only a GPU can meet.

@@ -165,12 +165,16 @@ class Catch2 : public BatchFramework {
   }
 
   std::unique_ptr<Batch> new_batch(const std::vector<const Test*>& tests, BatchPlace place) const override {
+    return new_catch2_batch(by_hand(tests, false).argv, tests, place);
+  }
+
+  Invocation by_hand(const std::vector<const Test*>& tests, bool /*under_tool*/) const override {
     Names specs;
     specs.reserve(tests.size());
     for (const Test* test : tests) specs.push_back(spec_for(test->name));
     Names argv = argv_with(without_specs(suite_.args));
     argv.insert(argv.begin() + 1, join(specs, ","));
-    return new_catch2_batch(std::move(argv), tests, place);
+    return {std::move(argv), "", {}};
   }
 
   bool is_outside_tests(const Finding& finding) const override {

@@ -59,6 +59,10 @@ class Commands : public BatchFramework {
     return new_command_run({argv_for(tests.at(0)->name), "", {}}, rules_);
   }
 
+  Invocation by_hand(const std::vector<const Test*>& tests, bool /*under_tool*/) const override {
+    return {argv_for(tests.at(0)->name), "", {}};
+  }
+
  private:
   fs::path existing(const fs::path& program) const {
     if (is_executable(program)) return program;

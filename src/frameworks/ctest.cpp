@@ -30,6 +30,12 @@ fs::path find_ctest(const fs::path& folder, const Environment& environment) {
   throw SetupError("ctest is needed to list the tests in " + folder.string() + ", and is not on PATH");
 }
 
+std::string regex_for(std::string_view name) {
+  std::string regex = "^";
+  for (const char c : name) regex.append(contains("\\^$.[]()|*+?", {&c, 1}) ? "\\" : "") += c;
+  return regex + '$';
+}
+
 // The test's GoogleTest name, if gtest_discover_tests made the entry and only GoogleTest judges it.
 std::string gtest_name_of(const CtestEntry& entry) {
   const auto& argv = entry.invocation.argv;
@@ -155,9 +161,22 @@ class Ctest : public BatchFramework {
   std::unique_ptr<Batch> new_batch(const std::vector<const Test*>& tests, BatchPlace place) const override {
     const Way& way = ways_.at(tests.at(0)->id);
     if (way.shared == nullptr) return new_command_run(way.own->invocation, way.own->rules);
-    Invocation invocation = *way.shared;
-    invocation.argv[1] += gtest_filter(tests, {});
-    return new_gtest_batch(std::move(invocation), tests, std::move(place));
+    return new_gtest_batch(by_hand(tests, false), tests, std::move(place));
+  }
+
+  // Only CTest itself knows a test's fixtures and its rules for passing.
+  Invocation by_hand(const std::vector<const Test*>& tests, bool under_tool) const override {
+    const Way& way = ways_.at(tests.at(0)->id);
+    if (way.shared != nullptr) {
+      Invocation invocation = *way.shared;
+      invocation.argv[1] += gtest_filter(tests, {});
+      return invocation;
+    }
+    if (under_tool) return way.own->invocation;
+    Names argv = {ctest_};
+    argv.insert(argv.end(), suite_.args.begin(), suite_.args.end());
+    argv.insert(argv.end(), {"--output-on-failure", "-R", regex_for(way.own->name)});
+    return {std::move(argv), folder_, {}};
   }
 
  private:

@@ -100,6 +100,8 @@ class BatchFramework {
   // How many of these tests, from the front, one process can be given. At least one.
   virtual std::size_t capacity(const std::vector<const Test*>& tests) const = 0;
   virtual std::unique_ptr<Batch> new_batch(const std::vector<const Test*>& tests, BatchPlace place) const = 0;
+  // How a person would run the same tests. `under_tool`, it has to be their own program.
+  virtual Invocation by_hand(const std::vector<const Test*>& tests, bool under_tool) const = 0;
   // Whether the finding's host stack shows that no test was running.
   virtual bool is_outside_tests(const Finding& /*finding*/) const { return false; }
 };

@@ -8,6 +8,7 @@
 #include "os/files.hpp"
 #include "os/sockets.hpp"
 #include "text/printable.hpp"
+#include "text/strings.hpp"
 
 namespace testbay {
 namespace {
@@ -108,6 +109,24 @@ Command python_command(const Suite& suite, const PythonSettings& settings, Envir
                                                  {"under_tool", settings.under_tool},
                                                  {"pools_off", settings.pools_off}}));
   return {{settings.python, package, scratch / "settings.json"}, std::move(environment), ""};
+}
+
+Invocation python_by_hand(const Suite& suite, const std::string& python, const fs::path& base,
+                          const std::vector<const Test*>& tests) {
+  const bool is_pytest = suite.framework == "pytest";
+  std::vector<std::string> argv = {python, "-m", "pytest"};
+  for (const auto& file : python_worker_files()) {
+    if (!is_pytest && file.name == "functions_by_hand.py")
+      argv = {python, "-c", std::string(trim(cut(file.content, "\n\n").second))};
+  }
+  for (const Test* test : tests) {
+    const auto [file, name] = cut(test->name.empty() ? test->id : test->name, "::");
+    const auto path = (base / file).lexically_normal();
+    argv.push_back(path.string() + "::" + std::string(name));
+  }
+  if (!is_pytest) argv.emplace_back("--");
+  argv.insert(argv.end(), suite.args.begin(), suite.args.end());
+  return {std::move(argv), "", {}};
 }
 
 std::vector<WorkerMessage> PythonWorker::receive() {

@@ -77,6 +77,10 @@ said::Result with_device_error(said::Result result, const std::string& device_er
 Command python_command(const Suite& suite, const PythonSettings& settings, Environment environment,
                        const std::filesystem::path& scratch);
 
+// How a person would run the same tests.
+Invocation python_by_hand(const Suite& suite, const std::string& python, const std::filesystem::path& base,
+                          const std::vector<const Test*>& tests);
+
 // Makes a worker print the Python stacks of its threads.
 int python_stack_signal();
 // The status with which a worker ends when its arguments are wrong.

@@ -127,6 +127,8 @@ class RankShim {
     if (orders_.under_parent_tool) ended.program = take_shim_status(own_ / rank_file::status, &ended.at);
     kill_own_tree();
     if (relay_) relay_->pump();
+    // Once one shim has gone, the launcher may kill the peers before they have shown where they were.
+    while (stopped_at && now() < *stopped_at + 3 * look_for_stop_every) loop_.wait(look_for_stop_every);
     return ended;
   }
 

@@ -1,13 +1,18 @@
 // What happens during a run. The journal stores these, and every report is made from them.
 #pragma once
 
+#include <map>
+#include <optional>
 #include <string>
 #include <utility>
 #include <variant>
 #include <vector>
 
 #include "model/device.hpp"
+#include "model/remainder.hpp"
+#include "model/reproduction.hpp"
 #include "model/result.hpp"
+#include "model/shard.hpp"
 
 namespace testbay {
 
@@ -27,7 +32,22 @@ struct RunStarted {
   std::vector<std::string> arguments;
   std::vector<Device> devices;
   std::vector<LaneKey> lanes;
-  std::vector<std::string> suites;  // those too that get their lanes only when their turn comes
+  std::vector<std::string> suites;             // those too that get their lanes only when their turn comes
+  std::string directory;                       // the current one, to which the arguments are relative
+  std::map<std::string, std::string> options;  // the config's own, where a variable has given the value
+  std::optional<Shard> shard;
+  std::string rerun_of;
+  unsigned tasks = 0;  // that it has given to Slurm
+};
+
+// What a rerun starts from, so that it can itself be rerun.
+struct Carried {
+  Remainder remainder;
+};
+
+// One of another machine.
+struct DeviceAdded {
+  Device device;
 };
 
 // A lane that the start did not know of, numbered on from the earlier ones.
@@ -54,6 +74,19 @@ struct Listed {
   std::vector<std::string> ids;
   // For `list` only: the ids that are left out, each with the reason.
   std::vector<std::pair<std::string, std::string>> left_out;
+  std::optional<Division> division = {};
+};
+
+// What goes around each command of a slot: its environment, its launcher and its tool.
+struct SlotOpened {
+  SlotId slot = 0;
+  Reproduction surroundings;
+};
+
+// The framework's own command for a job. The last one stands.
+struct ByHand {
+  JobId job = 0;
+  Reproduction command;
 };
 
 struct Started {
@@ -106,9 +139,23 @@ struct RunEnded {
 
 }  // namespace event
 
-using Event = std::variant<event::RunStarted, event::LaneAdded, event::LeftOut, event::Suppressed,
-                           event::Listed, event::Started, event::Provisional, event::Suspected,
-                           event::Withdrawn, event::Finished, event::Span, event::Note, event::RunEnded>;
+using Event = std::variant<event::RunStarted, event::Carried, event::DeviceAdded, event::LaneAdded,
+                           event::LeftOut, event::Suppressed, event::Listed, event::SlotOpened, event::ByHand,
+                           event::Started, event::Provisional, event::Suspected, event::Withdrawn,
+                           event::Finished, event::Span, event::Note, event::RunEnded>;
+
+// The number of the job that an event is about; null if it is about none.
+inline JobId* job_in(Event& event) {
+  return std::visit(
+      [](auto& what) -> JobId* {
+        if constexpr (requires { what.job; }) {
+          return &what.job;
+        } else {
+          return nullptr;
+        }
+      },
+      event);
+}
 
 // Builds a visitor for std::visit out of lambdas.
 template <class... Lambdas>

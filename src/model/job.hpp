@@ -61,12 +61,17 @@ struct Expectation {
 
 struct Job {
   JobId id = 0;
+  // In events. It differs from the id once there are companions, which have none, or rounds, which share one.
+  JobId number = 0;
+  unsigned round = 0;         // of --repeat, from 0
+  bool is_companion = false;  // its result is another run's, and it runs only to set the scene for a test
   LaneId lane = 0;
   JobId first_of_file = 0;  // names its file, within its shape; a file's jobs are numbered in order
   Test test;
   std::shared_ptr<const Shape> shape;  // null if it does not run
   Demand demand;
   double timeout = 0;  // before the tool's factor
+  unsigned retries = 0;
   const Expectation* expectation = nullptr;
   bool may_fail = false;  // without failing the run, since its suite is advisory
   // From history.

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <array>
+#include <compare>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -23,7 +25,7 @@ struct LaneKey {
   std::string suite;
   std::string target;  // empty for any device
   std::string tool;    // empty for none
-  bool operator==(const LaneKey&) const = default;
+  auto operator<=>(const LaneKey&) const = default;
 };
 
 // Why an attempt is made.
@@ -35,12 +37,13 @@ enum class Purpose {
   in_order,   // after the tests that precede it in its file
   traced,     // alone, with the tool taking host backtraces
   exclusive,  // alone, with its devices to itself
-  replay,     // after the tests that preceded it in the worker where it failed
+  replay,     // after tests that preceded it in the worker where it failed
+  retry,      // alone, since --retries allows another
 };
 
 template <>
 inline constexpr auto names_of<Purpose> = std::to_array<std::string_view>(
-    {"ordinary", "alone", "fresh", "forked", "in-order", "traced", "exclusive", "replay"});
+    {"ordinary", "alone", "fresh", "forked", "in-order", "traced", "exclusive", "replay", "retry"});
 
 // One rank's part in an attempt.
 struct RankResult {
@@ -74,6 +77,12 @@ struct Attempt {
 // The message of a `not-run` result whose test had begun.
 constexpr std::string_view was_running_message = "was running when the run was stopped";
 
+// Under --repeat.
+struct Repeats {
+  unsigned runs = 0;
+  unsigned failures = 0;
+};
+
 struct Result {
   LaneKey lane;
   std::string id;
@@ -88,6 +97,8 @@ struct Result {
   std::vector<Finding> findings;
   std::vector<RankResult> ranks;
   std::vector<Attempt> attempts;
+  std::vector<std::string> culprits;  // the ids of the earlier tests after which it fails
+  std::optional<Repeats> repeats;
 
   // Lets this attempt speak for it.
   void adopt(const Attempt& attempt) {
@@ -101,6 +112,8 @@ struct Result {
   }
 
   bool blocks() const { return fails_run(outcome) && !advisory && !tolerated; }
+  // It is about a suite, and not one of its tests.
+  bool is_of_suite() const { return id == lane.suite; }
 };
 
 }  // namespace testbay

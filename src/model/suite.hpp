@@ -64,6 +64,7 @@ struct Test {
   Company company = Company::shares;
   bool is_asked_for = true;  // otherwise it runs only if another brings it
   bool keeps_file_whole = false;
+  unsigned other_shard = 0;              // the one that runs it, if that is not this one
   double usual_timeout = 0;              // its framework's own default, which any setting beats; 0 for none
   std::vector<std::string> usual_tools;  // from its decorator: they replace the suite's, and nothing else
   std::shared_ptr<const Ordering> ordering;

@@ -139,6 +139,16 @@ void OutputFile::flush() {
   if (!written) throw_errno("write to " + name_);
 }
 
+bool is_locked(const fs::path& path) {
+  const Fd file = open_to_read(path);
+  return file && ::flock(file.get(), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+}
+
+Fd try_to_lock_file(const fs::path& path) {
+  Fd file(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
+  return file && ::flock(file.get(), LOCK_EX | LOCK_NB) == 0 ? std::move(file) : Fd();
+}
+
 Fd lock_file(const fs::path& path) {
   Fd file = checked_fd(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666), "write to " + path.string());
   ::flock(file.get(), LOCK_EX);

@@ -72,5 +72,9 @@ void append_to_file(const fs::path& path, std::string_view content);
 
 // Waits for a lock that is held until the descriptor closes. Where files cannot be locked, it goes without.
 Fd lock_file(const fs::path& path);
+// An empty descriptor if another process has the lock, or if that cannot be told.
+Fd try_to_lock_file(const fs::path& path);
+// Whether another process is known to have the lock.
+bool is_locked(const fs::path& path);
 
 }  // namespace testbay

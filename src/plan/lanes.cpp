@@ -49,9 +49,9 @@ void prepare_python(const Plan& plan, Lane& lane) {
                          ? "neither python3 nor python is on PATH; name the interpreter with --python"
                          : "cannot find the Python interpreter " + name);
   }
-  // One seed for the run, so that a set of strings has the same order in every worker.
+  // One seed for the run, so that a set of strings has the same order in every worker and every shard.
   static const auto hash_seed = std::to_string(std::random_device()() % 1'000'000 + 1);
-  lane.environment.emplace("PYTHONHASHSEED", hash_seed);
+  lane.environment.emplace("PYTHONHASHSEED", plan.options.shard ? "1" : hash_seed);
 }
 
 // A tool that does not follow one program into the next would check the script's shell and nothing else.

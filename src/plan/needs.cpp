@@ -66,13 +66,15 @@ void Selector::add_ranks(Shape& shape, const Settings& settings) const {
   ranks.need_gpus = ranks.gpus > 0 && (settings.need_gpu() || (lane_.tool && tool_needs_gpu(lane_.key.tool)));
 }
 
-std::set<std::string> Selector::brought_along(const std::vector<Test>& tests) const {
+std::set<std::string> Selector::brought_along(const std::vector<Test>& tests,
+                                              const std::set<std::string>& less) const {
   std::map<std::string_view, const Ordering*> orderings;
   std::vector<const Ordering*> open;
   for (const Test& test : tests) {
     if (!test.ordering) continue;
     orderings[test.id] = test.ordering.get();
-    if (std::holds_alternative<Runs>(select(test).what)) open.push_back(test.ordering.get());
+    if (!less.contains(test.id) && std::holds_alternative<Runs>(select(test).what))
+      open.push_back(test.ordering.get());
   }
   std::set<std::string> brought;
   for (std::size_t next = 0; next < open.size(); ++next) {
@@ -104,7 +106,7 @@ Selection Selector::select(const Test& test, bool is_brought) const {
       return runs && other && runs->demand == other->demand && runs->timeout == other->timeout &&
              runs->shape.gpus == other->shape.gpus && runs->shape.isolation == other->shape.isolation &&
              runs->shape.overrides == other->shape.overrides && runs->shape.ranks == other->shape.ranks &&
-             runs->expectation == other->expectation;
+             runs->expectation == other->expectation && runs->retries == other->retries;
     });
     if (alike == choices.end()) {
       choices.push_back(std::move(next));
@@ -161,6 +163,7 @@ Selection Selector::select_on(const Group& group, const Test& test, const Settin
   if (test.outcome) return {Decided{*test.outcome, test.message}, tools};
 
   runs.timeout = settings.timeout.value_or(test.usual_timeout > 0 ? test.usual_timeout : lane_.limits.test);
+  runs.retries = settings.retries.value_or(0);
   runs.shape.isolation =
       test.company == Company::never ? Isolation::test : settings.isolation.value_or(Isolation::reuse);
   runs.shape.gpus = settings.gpus.value_or(settings.need_gpu() || !lane_.devices.empty() ? 1 : 0);

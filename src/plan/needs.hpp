@@ -16,6 +16,7 @@ struct Runs {
   Shape shape;
   Demand demand;
   double timeout = 0;
+  unsigned retries = 0;
   const Expectation* expectation = nullptr;
 };
 // It has no result in this lane.
@@ -42,8 +43,9 @@ class Selector {
 
   // One that another test has brought along is not subject to the filters.
   Selection select(const Test& test, bool is_brought = false) const;
-  // The ids of the tests that the selected ones bring, such as their fixtures.
-  std::set<std::string> brought_along(const std::vector<Test>& tests) const;
+  // The ids of the tests that the selected ones bring, such as their fixtures. Those in `less` bring none.
+  std::set<std::string> brought_along(const std::vector<Test>& tests,
+                                      const std::set<std::string>& less = {}) const;
   // For the worker that lists the tests: as much of the suite's usual lease as there is.
   Shape listing_shape() const;
 

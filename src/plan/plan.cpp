@@ -43,6 +43,15 @@ unsigned workers_wanted(const Plan& plan, const Stage& stage) {
   return workers.value_or(0);
 }
 
+// Not in a shard, which has to divide the same tests as the others did.
+void leave_out_settled_suites(Plan& plan) {
+  if (!plan.options.remainder || plan.options.shard) return;
+  for (std::size_t index = whole_run + 1; index < plan.stages.size(); ++index) {
+    if (plan.options.remainder->settled_suites.contains(plan.stages[index].name()))
+      plan.stages[index].left_out = "it has nothing to run again";
+  }
+}
+
 void check_flags(Plan& plan) {
   const auto uses = [&](const char* framework) {
     return std::ranges::any_of(plan.stages, [&](const Stage& stage) {
@@ -53,6 +62,7 @@ void check_flags(Plan& plan) {
       plan.stages, [](const Stage& stage) { return stage.has_lanes || !stage.left_out.empty(); });
   const bool any_tool =
       std::ranges::any_of(plan.lanes, [](const Lane& lane) { return lane.tool != nullptr; });
+  if (plan.options.remainder) return;  // the suites that they are for may be settled
   if (!plan.options.tool_args.empty() && is_all_known && !any_tool)
     throw UsageError("--tool-arg needs a tool; add --tools");
   if (!plan.options.marks.empty() && is_all_known && !uses("pytest"))
@@ -105,6 +115,7 @@ Plan make_plan(const Options& options, const Environment& environment) {
   plan.cores = usable_cores(system_root(environment));
   plan.stages = select_stages(options, plan.config);
   plan.stages[whole_run].has_lanes = true;
+  leave_out_settled_suites(plan);
   check_paths(plan, plan.stages[whole_run]);
   choose_devices(plan, environment);
 

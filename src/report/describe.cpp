@@ -54,6 +54,20 @@ std::string describe_finding(const Finding& finding) {
   return text;
 }
 
+std::string qualifiers(const Result& result) {
+  std::string text = result.confirmed ? "" : "  (unconfirmed)";
+  if (result.repeats && result.repeats->failures > 0) {
+    const auto [runs, failures] = *result.repeats;
+    text +=
+        fmt::format("  (failed {} of {}, {:.3g}%)", failures, plural(runs, "run"), 100.0 * failures / runs);
+  } else if (result.repeats) {
+    text += "  (" + plural(result.repeats->runs, "run") + ")";
+  }
+  if (result.tolerated) text += "  (tolerated)";
+  if (result.advisory && fails_run(result.outcome)) text += "  (advisory)";
+  return text;
+}
+
 std::string headline(const Result& result) {
   if (result.outcome != Outcome::findings || result.findings.empty())
     return std::string(cut(result.message, "\n").first);

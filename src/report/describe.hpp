@@ -13,6 +13,9 @@ std::string describe_lane(const LaneKey& lane);
 // What went wrong, then where: the kernel, the source line, and the line that launched it.
 std::string describe_finding(const Finding& finding);
 
+// What qualifies its outcome, each in brackets after two spaces: "  (failed 3 of 10 runs)".
+std::string qualifiers(const Result& result);
+
 // One line.
 std::string headline(const Result& result);
 // The findings or the whole message.

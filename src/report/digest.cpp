@@ -1,7 +1,6 @@
 #include "report/digest.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <map>
 #include <tuple>
 
@@ -9,19 +8,11 @@
 #include "report/describe.hpp"
 #include "store/run_folder.hpp"
 #include "text/printable.hpp"
+#include "text/shell.hpp"
 #include "text/strings.hpp"
 
 namespace testbay {
 namespace {
-
-// An id has no control characters, so plain quotes are enough.
-std::string as_shell_word(std::string_view word) {
-  const auto is_plain = [](char c) {
-    return std::isalnum(static_cast<unsigned char>(c)) != 0 || contains("_-+:,./@", {&c, 1});
-  };
-  if (!word.empty() && std::ranges::all_of(word, is_plain)) return std::string(word);
-  return "'" + replace_all(word, "'", "'\\''") + "'";
-}
 
 // A merged record does not say which run a result is from, but its log lies in that run's folder.
 std::string run_that_gave(const Record& record, const Result& result) {
@@ -90,7 +81,7 @@ bool is_of_first_run(const Record& record, const Result& result) {
 }
 
 std::string show_command_for(const Record& record, const Result& result) {
-  return "testbay show " + as_shell_word(result.id) + " " + as_shell_word(run_that_gave(record, result));
+  return "testbay show " + shell_quoted(result.id) + " " + shell_quoted(run_that_gave(record, result));
 }
 
 }  // namespace testbay

@@ -34,11 +34,16 @@ void write_json(const Record& record, const std::string& path) {
   Json left_out = Json::array();
   for (const auto& [suite, reason] : record.left_out())
     left_out.push_back({{"suite", suite}, {"reason", reason}});
-  const Json head = {
-      {"format", report_format},           {"complete", record.complete()}, {"shard", nullptr},
-      {"run", record.start().id},          {"status", record.end().status}, {"seconds", record.end().seconds},
-      {"devices", record.start().devices}, {"notes", record.notes()},       {"left_out", left_out},
-      {"suppressed", suppressed}};
+  const Json head = {{"format", report_format},
+                     {"complete", record.complete()},
+                     {"shard", record.start().shard ? Json(*record.start().shard) : Json()},
+                     {"run", record.start().id},
+                     {"status", record.end().status},
+                     {"seconds", record.end().seconds},
+                     {"devices", record.start().devices},
+                     {"notes", record.notes()},
+                     {"left_out", left_out},
+                     {"suppressed", suppressed}};
   write_with_list(path, head, "results", record.results(), [](const Result& result) { return Json(result); });
 }
 

@@ -103,7 +103,10 @@ void Terminal::show_start() {
   if (start.devices.empty()) text += " on the CPU";
   if (start.devices.size() == 1) text += " on " + describe(start.devices[0]);
   if (start.devices.size() > 1) text += " on " + plural(start.devices.size(), "GPU");
-  console_.line(console_.paint(Style::strong, "Running") + "  " + text);
+  if (start.tasks > 0) text = plural(start.tasks, "task") + " under Slurm";
+  if (start.shard) text += ", shard " + start.shard->label();
+  if (!start.rerun_of.empty()) text += ", what is left of run " + start.rerun_of;
+  console_.line(console_.paint(Style::strong, "Running") + "  " + printable_name(text));
 }
 
 void Terminal::show_result(JobId job) {
@@ -116,7 +119,7 @@ void Terminal::show_result(JobId job) {
     return;
   }
   ++finished_;
-  const bool was_suspected = result.attempts.size() > 1;
+  const bool was_suspected = result.attempts.size() > result.repeats.value_or(Repeats{1, 0}).runs;
   const bool is_blocked_suite = result.outcome == Outcome::not_run && result.id == result.lane.suite;
   if ((shows_passes_ && result.message != was_running_message) || was_suspected || is_blocked_suite) {
     show_title(label_of(result.outcome), style_of(result.outcome), result, headline(result));
@@ -138,20 +141,20 @@ std::string Terminal::title(const Result& result) const {
 void Terminal::show_title(std::string_view label, Style style, const Result& result,
                           std::string_view remark) {
   std::string faint = result.seconds > 0 ? "  " + format_duration(result.seconds) : "";
-  if (!result.confirmed) faint += "  (unconfirmed)";
-  if (result.advisory && fails_run(result.outcome)) faint += "  (advisory)";
+  faint += qualifiers(result);
   if (!remark.empty()) faint += "  " + fit(printable(remark), 160);
   console_.line(console_.paint(style, fmt::format("{:<7}", label)) + "  " + title(result) +
                 console_.paint(Style::faint, faint));
 }
 
 void Terminal::show_failure(const Result& result, bool in_full) {
-  show_title(label_of(result.outcome), result.advisory ? Style::doubtful : Style::bad, result);
+  show_title(label_of(result.outcome), result.blocks() ? Style::bad : Style::doubtful, result);
   const std::string text = explanation(result);
   if (!in_full) {
     // Python's first line sums its traceback up. Any other message needs a few.
     const bool has_traceback = contains(text, "\nE ") || contains(text, "Traceback (most recent");
-    const std::size_t summary_lines = result.outcome == Outcome::flaky ? 2 : 1;
+    const std::size_t summary_lines =
+        result.outcome == Outcome::flaky || result.outcome == Outcome::order_dependent ? 2 : 1;
     const auto lines = split(text, '\n');
     const std::size_t shown = has_traceback ? summary_lines : 5;
     // An error ends in the output of the process, whose last lines have the cause.
@@ -219,7 +222,8 @@ std::vector<std::string> Terminal::live_lines(double now) const {
   const std::size_t filled = total == 0 ? 0 : width * done / total;
   std::string bar = fmt::format("{:>7}  [{:=<{}}{: <{}}] ", format_duration(std::floor(now - started_)), "",
                                 filled, "", width - filled);
-  bar += total == 0 ? "listing the tests" : fmt::format("{}/{}, {} running", done, total, running_.size());
+  bar += total == 0 ? (record_.start().tasks > 0 ? "waiting for Slurm" : "listing the tests")
+                    : fmt::format("{}/{}, {} running", done, total, running_.size());
   if (!failed_.empty()) bar += fmt::format(", {} failing", failed_.size());
 
   std::vector<std::pair<double, JobId>> slow;

@@ -254,6 +254,8 @@ void BatchSlot::end_running_test(std::size_t test, const Ending& ending) {
   } else if (watchdog_.cause()) {
     verdict.outcome = Outcome::not_run;
     verdict.message = was_running_message;
+  } else if (ending.was_refused) {
+    verdict.outcome = Outcome::error;
   } else if (!ending.program) {
     verdict.outcome = Outcome::error;
     verdict.message += " during the test";

@@ -34,6 +34,7 @@ class BatchSlot : public Slot {
     std::string account;                // as in "the program exited with status 3"
     Closing closing;
     bool was_stopped = false;  // by the slot, for a cause that it has reported
+    bool was_refused = false;  // it was not the launch that was asked for
   };
 
   // The steps in which ranks differ from one process.

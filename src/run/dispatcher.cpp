@@ -24,9 +24,11 @@ Dispatcher::Dispatcher(Plan& plan, const std::filesystem::path& folder, History&
       memory_(plan, scheduler_),
       judge_(jobs_, plan.most_slots),
       experience_(plan, history),
-      tally_(plan, folder, jobs_, experience_, [this](Event event) { observer_.observe(std::move(event)); }),
+      divider_(plan, history),
+      tally_(plan, folder, jobs_, experience_, [this](Event event) { publish(std::move(event)); }),
       precedence_(jobs_),
       stages_(plan.stages.size()) {
+  divider_.add_wave(0);
   while (lanes_.size() < plan.lanes.size()) open_lane();
 }
 
@@ -51,6 +53,15 @@ event::RunEnded Dispatcher::run() {
   return end_;
 }
 
+// Events name jobs by their numbers, and say nothing of companions.
+void Dispatcher::publish(Event event) {
+  if (JobId* job = job_in(event)) {
+    if (jobs_[*job].is_companion) return;
+    *job = jobs_[*job].number;
+  }
+  observer_.observe(std::move(event));
+}
+
 void Dispatcher::open_lane() {
   const auto id = static_cast<LaneId>(lanes_.size());
   lanes_.emplace_back().known.templates = !plan_.options.no_fork;
@@ -64,6 +75,7 @@ void Dispatcher::advance() {
   memory_.tick(now());
   for (bool moved = true; moved;) {
     for (auto& [id, entry] : slots_) take_reports(entry);
+    take_listings();
     remove_closed_slots();
     for (const auto device : memory_.take_lost()) retire_device(device);
     refuse(scheduler_.take_stranded(now()));
@@ -81,7 +93,7 @@ void Dispatcher::remove_closed_slots() {
   for (auto next = slots_.begin(); next != slots_.end();) {
     auto& [id, entry] = *next++;
     if (!entry.slot->closed() || entry.slot->has_reports()) continue;
-    for (auto& span : entry.timeline.finish(now() - started_)) observer_.observe(std::move(span));
+    for (auto& span : entry.timeline.finish(now() - started_)) publish(std::move(span));
     scheduler_.closed(id);
     memory_.remove(id);
     if (entry.slot->hosts_strays())
@@ -120,7 +132,7 @@ void Dispatcher::take_reports(SlotEntry& entry) {
 bool Dispatcher::direct(SlotEntry& entry) {
   Slot& slot = *entry.slot;
   if (slot.closed() || slot.has_reports()) return true;
-  if (slot.closing()) return false;
+  if (slot.closing() || awaits_other_listings(entry.lane)) return false;
   const auto readiness = slot.readiness();
   if (!readiness && !scheduler_.is_needless(entry.id)) return false;
   const bool has_no_worker = readiness && (readiness->worker == Readiness::Worker::none || slot.is_batched());
@@ -149,6 +161,14 @@ bool Dispatcher::direct(SlotEntry& entry) {
   return true;
 }
 
+// Its slots stay warm meanwhile, unless one of those listings needs their place.
+bool Dispatcher::awaits_other_listings(LaneId lane) const {
+  const auto has_slot = [&](LaneId other) {
+    return std::ranges::any_of(slots_, [&](const auto& slot) { return slot.second.lane == other; });
+  };
+  return divider_.holds(lane) && std::ranges::all_of(divider_.awaited_by(lane), has_slot);
+}
+
 bool Dispatcher::start_slot() {
   const auto start = scheduler_.next_start(now());
   if (!start) return false;
@@ -162,11 +182,12 @@ bool Dispatcher::start_slot() {
   entry.timeline = SlotTimeline(
       {entry.id, plan_.lanes[entry.lane].key, entry.slot->devices(), Activity::starting, now() - started_});
   memory_.add(entry.id, entry.slot->keeper(), entry.devices);
+  publish(event::SlotOpened{entry.id, entry.slot->surroundings()});
   return true;
 }
 
 void Dispatcher::mark(SlotEntry& entry, Activity activity) {
-  if (auto span = entry.timeline.change(activity, now() - started_)) observer_.observe(std::move(*span));
+  if (auto span = entry.timeline.change(activity, now() - started_)) publish(std::move(*span));
 }
 
 void Dispatcher::close(SlotEntry& entry, bool interrupt) {
@@ -175,7 +196,7 @@ void Dispatcher::close(SlotEntry& entry, bool interrupt) {
 }
 
 void Dispatcher::requeue(LaneId lane, std::vector<JobId> jobs, bool together) {
-  for (const JobId job : jobs) observer_.observe(event::Withdrawn{job});
+  for (const JobId job : jobs) publish(event::Withdrawn{job});
   if (lanes_[lane].abandoned) {
     give_up(lane, jobs);
   } else if (together) {
@@ -187,6 +208,7 @@ void Dispatcher::requeue(LaneId lane, std::vector<JobId> jobs, bool together) {
 }
 
 void Dispatcher::apply(Rulings rulings) {
+  for (const auto& [job, earlier] : rulings.fails_after) tell_command(job, earlier);
   for (auto& [job, result] : rulings.settled) tally_.finish(job, std::move(result));
   for (auto& trial : rulings.trials) scheduler_.add(std::move(trial));
   std::map<LaneId, std::vector<JobId>> again;
@@ -204,7 +226,7 @@ void Dispatcher::apply(Rulings rulings) {
 
 void Dispatcher::retire_device(std::size_t device) {
   const auto what = describe(plan_.devices()[device]) + " has stopped answering";
-  observer_.observe(event::Note{what + ", so it is no longer used"});
+  publish(event::Note{what + ", so it is no longer used"});
   scheduler_.retire_device(device);
   retired_.insert(device);
   for (auto& [id, entry] : slots_) {
@@ -255,6 +277,7 @@ std::vector<JobId> Dispatcher::end_lane(LaneId lane, bool interrupt) {
     if (entry.lane == lane) close(entry, interrupt);
   }
   judge_.refuse_trials(lane);
+  divider_.drop(lane);
   scheduler_.add(precedence_.take_free());
   auto jobs = scheduler_.drop(lane);
   std::ranges::copy(precedence_.drop(lane), std::back_inserter(jobs));
@@ -286,7 +309,7 @@ void Dispatcher::heed_max_fail() {
 void Dispatcher::interrupt(int signal, const std::string& reason) {
   end_.status = exit_status::signal_base + signal;
   end_.reason = reason;
-  observer_.observe(event::Note{reason + "; ending the tests that are running"});
+  publish(event::Note{reason + "; ending the tests that are running"});
   for (LaneId lane = 0; lane < lanes_.size(); ++lane) end_lane(lane, true);
   for (StageState& stage : stages_) {
     if (stage.chores) stage.chores->interrupt(false);

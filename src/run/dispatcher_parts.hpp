@@ -8,6 +8,7 @@
 
 #include "run/chores.hpp"
 #include "run/dispatcher.hpp"
+#include "run/divider.hpp"
 #include "run/judge.hpp"
 #include "run/memory_watch.hpp"
 #include "run/precedence.hpp"
@@ -61,10 +62,12 @@ class Dispatcher {
 
   // dispatcher.cpp: the loop, and what is done about each decision.
   void open_lane();
+  void publish(Event event);
   void advance();
   void remove_closed_slots();
   void take_reports(SlotEntry& entry);
   bool direct(SlotEntry& entry);
+  bool awaits_other_listings(LaneId lane) const;
   bool start_slot();
   void mark(SlotEntry& entry, Activity activity);
   void close(SlotEntry& entry, bool interrupt);
@@ -84,6 +87,8 @@ class Dispatcher {
   // dispatcher_reports.cpp: what the slots report.
   void add_lanes(LaneId like, const std::set<std::string>& tools);
   void find_launcher(LaneId lane, std::vector<JobId>& jobs);
+  void take_listings();
+  void tell_command(JobId job, const std::vector<JobId>& earlier);
   bool has_other_slot(const SlotEntry& entry) const;
   void note(LaneId lane, const std::string& text);
   void handle(SlotEntry& entry, report::Listed& listed);
@@ -124,12 +129,14 @@ class Dispatcher {
   MemoryWatch memory_;
   Judge judge_;
   Experience experience_;
+  Divider divider_;
   Tally tally_;
   Precedence precedence_;
   std::deque<LaneState> lanes_;
   std::vector<StageState> stages_;
   std::set<std::size_t> retired_;
   std::set<JobId> unproven_once_;
+  std::vector<bool> has_command_;  // by number
   std::set<std::string> notes_;
   event::RunEnded end_;
   std::map<SlotId, SlotEntry> slots_;  // last, so that its processes go before anything that they refer to

@@ -3,6 +3,7 @@
 
 #include "model/error.hpp"
 #include "plan/lanes.hpp"
+#include "run/by_hand.hpp"
 #include "run/dispatcher_parts.hpp"
 #include "run/out_of_memory.hpp"
 #include "text/strings.hpp"
@@ -58,6 +59,36 @@ void Dispatcher::find_launcher(LaneId lane, std::vector<JobId>& jobs) {
   }
 }
 
+void Dispatcher::take_listings() {
+  for (auto wave = divider_.take_divided(); !wave.empty(); wave = divider_.take_divided()) {
+    for (LaneListing& listing : wave) {
+      const LaneId lane = listing.lane;
+      const std::size_t stage = plan_.lanes[lane].stage;
+      auto added = tally_.add_tests(std::move(listing));
+      find_launcher(lane, added.in_order);
+      find_launcher(lane, added.to_run);
+      if (!end_.reason.empty() || !stages_[stage].stopped.empty()) continue;
+      if (!added.in_order.empty())
+        scheduler_.add(Order{Purpose::ordinary, Purpose::alone, std::move(added.in_order)});
+      std::map<unsigned, std::vector<JobId>> rounds;
+      for (const JobId job : added.to_run) rounds[jobs_[job].round].push_back(job);
+      for (const auto& [round, jobs] : rounds) precedence_.add(stage, jobs, added.decided);
+      add_lanes(lane, added.tools);
+    }
+  }
+}
+
+void Dispatcher::tell_command(JobId job, const std::vector<JobId>& earlier) {
+  has_command_.resize(jobs_.size());
+  if (jobs_[job].is_companion || (earlier.empty() && has_command_[jobs_[job].number])) return;
+  has_command_[jobs_[job].number] = true;
+  std::vector<const Test*> tests;
+  tests.reserve(earlier.size() + 1);
+  for (const JobId other : earlier) tests.push_back(&jobs_[other].test);
+  tests.push_back(&jobs_[job].test);
+  publish(event::ByHand{job, by_hand(plan_, plan_.lanes[jobs_[job].lane], tests)});
+}
+
 bool Dispatcher::has_other_slot(const SlotEntry& entry) const {
   return std::ranges::any_of(slots_, [&](const auto& other) {
     return other.first != entry.id && other.second.lane == entry.lane && !other.second.slot->closing();
@@ -66,7 +97,7 @@ bool Dispatcher::has_other_slot(const SlotEntry& entry) const {
 
 void Dispatcher::note(LaneId lane, const std::string& text) {
   if (notes_.insert(plan_.lanes[lane].key.suite + text).second) {
-    observer_.observe(event::Note{plan_.lanes[lane].key.suite + ": " + text});
+    publish(event::Note{plan_.lanes[lane].key.suite + ": " + text});
   }
 }
 
@@ -80,11 +111,8 @@ void Dispatcher::handle(SlotEntry& entry, report::Listed& listed) {
     if (planned.suite.junit.empty()) planned.suite.junit = listed.junit;
     if (listed.epilogue && !plan_.list_only) stage.epilogue = {std::move(*listed.epilogue)};
     scheduler_.listed(entry.lane);
-    auto added = tally_.add_tests(entry.lane, std::move(listed.tests));
-    find_launcher(entry.lane, added.to_run);
-    if (end_.reason.empty() && stage.stopped.empty())
-      precedence_.add(planned.stage, added.to_run, added.decided);
-    add_lanes(entry.lane, added.tools);
+    divider_.listed({entry.lane, std::move(listed.tests)});
+    take_listings();
   } else if (fingerprint(listed.tests) != lane.fingerprint) {
     note(entry.lane,
          "the ids of its tests differ between processes, so it keeps to the worker that listed them");
@@ -124,11 +152,13 @@ void Dispatcher::handle(SlotEntry& entry, const report::Began& began) {
   scheduler_.job_began(entry.id, now());
   mark(entry, Activity::working);
   const double at = entry.began_at[began.job] = now() - started_;
-  if (judge_.awaits(began.job, entry.order)) observer_.observe(event::Started{began.job, entry.id, at});
+  if (!judge_.awaits(began.job, entry.order)) return;
+  tell_command(began.job, {});
+  publish(event::Started{began.job, entry.id, at});
 }
 
 void Dispatcher::handle(const SlotEntry& entry, const report::Provisional& passed) {
-  if (judge_.awaits(passed.job, entry.order)) observer_.observe(event::Provisional{passed.job});
+  if (judge_.awaits(passed.job, entry.order)) publish(event::Provisional{passed.job});
 }
 
 // An expected failure needs no trial, and is no culprit for others.
@@ -159,6 +189,7 @@ void Dispatcher::handle(SlotEntry& entry, report::Tried& tried) {
   attempt.gpu_memory = memory_.take_peak(entry.id);
   attempt.crowded_out = ran_out_of_memory(attempt, workshop_.folder) && scheduler_.was_crowded(entry.id);
   judge_.ran(tried.job, attempt);
+  if (jobs_[tried.job].is_companion) return;
   const bool under_tool = plan_.lanes[entry.lane].tool != nullptr;
   if (!judge_.awaits(tried.job, entry.order) || tally_.is_finished(tried.job)) {
     tally_.keep_unclaimed(entry.lane, std::move(attempt.findings), attempt.log);
@@ -173,7 +204,7 @@ void Dispatcher::handle(SlotEntry& entry, report::Tried& tried) {
     const bool is_first_failure = fails_run(attempt.outcome) && !judge_.has_case(tried.job);
     const Attempt copy = is_first_failure ? attempt : Attempt{};
     judge_.attempted(tried.job, std::move(attempt));
-    if (is_first_failure && judge_.has_case(tried.job)) observer_.observe(event::Suspected{tried.job, copy});
+    if (is_first_failure && judge_.has_case(tried.job)) publish(event::Suspected{tried.job, copy});
   }
 }
 
@@ -206,7 +237,7 @@ void Dispatcher::handle(SlotEntry& entry, const report::ToolClosed& closed) {
   const bool can_print_more = closing.state == State::drowned && closed.print_limit < highest_print_limit;
   if (can_print_more) print_limit = std::max(print_limit, closed.print_limit * print_limit_growth);
   for (const auto& [rule, count] : can_print_more ? SuppressedCounts{} : closed.suppressed)
-    observer_.observe(event::Suppressed{rule->describe(), rule->reason, count});
+    publish(event::Suppressed{rule->describe(), rule->reason, count});
   if (closing.proves()) {
     const auto ran = [](const report::Tried& tried) { return tried.attempt.outcome != Outcome::skipped; };
     if (trial_passed || std::ranges::any_of(provisional, ran)) {

@@ -58,7 +58,7 @@ void Dispatcher::begin_stage(std::size_t index) {
   apply_condition(plan_, stage);
   if (!stage.left_out.empty()) {
     if (plan_.list_only || stage.left_out != not_asked_for)
-      observer_.observe(event::LeftOut{stage.name(), stage.left_out});
+      publish(event::LeftOut{stage.name(), stage.left_out});
     return;
   }
   if (!stage.has_lanes && !end_.reason.empty()) return;
@@ -69,8 +69,8 @@ void Dispatcher::begin_stage(std::size_t index) {
   state.phase = StageState::Phase::setting_up;
   if (plan_.list_only) {
     for (const auto& pattern : index == whole_run ? Names{} : stage.config.scope.exclude)
-      observer_.observe(event::LeftOut{
-          stage.name(), "it excludes " + display_path(without_escapes(pattern), plan_.base())});
+      publish(event::LeftOut{stage.name(),
+                             "it excludes " + display_path(without_escapes(pattern), plan_.base())});
     return;
   }
   for (const auto need : stage.needs) {
@@ -98,7 +98,7 @@ void Dispatcher::open_stage(std::size_t index) {
     add_lanes_of(plan_, index);
   } catch (const Error& error) {
     if (plan_.list_only && has_to_wait(plan_, stage) && error.status() == exit_status::setup) {
-      observer_.observe(event::LeftOut{
+      publish(event::LeftOut{
           stage.name(), std::string("cannot be listed before what it waits for has run: ") + error.what()});
     } else {
       tally_.fail_setup(own_lane(index), error.status(), error.what(), "");
@@ -115,8 +115,9 @@ bool Dispatcher::is_over(std::size_t index) {
   }
   const auto& lanes = stages_[index].lanes;
   const auto is_its = [&](const auto& slot) { return plan_.lanes[slot.second.lane].stage == index; };
-  if (std::ranges::any_of(slots_, is_its) ||
-      std::ranges::any_of(lanes, [&](LaneId lane) { return scheduler_.has_work(lane); }))
+  if (std::ranges::any_of(slots_, is_its) || std::ranges::any_of(lanes, [&](LaneId lane) {
+        return scheduler_.has_work(lane) || divider_.holds(lane);
+      }))
     return false;
   judge_.conclude(lanes);
   return !judge_.has_rulings() &&
@@ -132,6 +133,10 @@ void Dispatcher::end_stage(std::size_t index) {
       plan_.stages[index].config.required && end_.reason.empty() ? tally_.shortfall_of(index) : "";
   if (!shortfall.empty())
     tally_.blame_suite(own_lane(index), "the suite is required, and " + shortfall, {}, "");
+  if (index == whole_run && end_.reason.empty() && tally_.failures() == 0) {
+    if (const auto vanished = tally_.describe_vanished(); !vanished.empty())
+      tally_.blame_suite(own_lane(index), vanished, {}, "");
+  }
   if (end_.status != 0) state.epilogue.clear();
   if (!state.chores && !state.epilogue.empty())
     state.chores = std::make_unique<ChoreRunner>(loop_, plan_, index, workshop_.folder);
@@ -147,8 +152,7 @@ void Dispatcher::take_chores(std::size_t index) {
       tally_.blame_suite(own_lane(index),
                          is_report ? "its plugins have failed the session\n" + output : message, {}, log);
     } else if (!output.empty() && (is_report || split(output, '\n').size() <= most_lines_shown)) {
-      observer_.observe(
-          event::Note{plan_.stages[index].name() + (contains(output, "\n") ? ":\n" : ": ") + output});
+      publish(event::Note{plan_.stages[index].name() + (contains(output, "\n") ? ":\n" : ": ") + output});
     }
   }
 }
@@ -164,14 +168,15 @@ LaneId Dispatcher::own_lane(std::size_t index) {
 }
 
 void Dispatcher::open_new_lanes() {
+  divider_.add_wave(static_cast<LaneId>(lanes_.size()));
   while (lanes_.size() < plan_.lanes.size()) {
-    observer_.observe(event::LaneAdded{plan_.lanes[lanes_.size()].key});
+    publish(event::LaneAdded{plan_.lanes[lanes_.size()].key});
     open_lane();
   }
 }
 
 void Dispatcher::pass_on_notes() {
-  for (auto& note : std::exchange(plan_.notes, {})) observer_.observe(event::Note{std::move(note)});
+  for (auto& note : std::exchange(plan_.notes, {})) publish(event::Note{std::move(note)});
 }
 
 }  // namespace testbay

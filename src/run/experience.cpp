@@ -92,19 +92,23 @@ void Experience::learn_to_isolate(const Job& job) {
 
 std::string Experience::total_key(LaneId id) const {
   const Lane& lane = plan_.lanes[id];
-  const auto asked_for = fmt::format("all of: {} -k {} -- {}", join(lane.suite.paths, " "),
-                                     plan_.options.filter, join(lane.suite.args, " "));
+  const auto& shard = plan_.options.shard;
+  const auto asked_for =
+      fmt::format("all of: {} -k {} -- {}{}", join(lane.suite.paths, " "), plan_.options.filter,
+                  join(lane.suite.args, " "), shard ? " in shard " + shard->label() : "");
   const auto arch =
       lane.devices.empty() ? no_device : std::string_view(plan_.devices()[lane.devices[0]].arch);
   return History::key(arch, lane.key.tool, lane.key.suite, printable_name(asked_for));
 }
 
 std::optional<double> Experience::recall_total(LaneId lane) const {
+  if (plan_.options.remainder) return std::nullopt;
   const Past* past = history_.find(total_key(lane));
   return past == nullptr ? std::nullopt : past->seconds;
 }
 
 void Experience::learn_totals() {
+  if (plan_.options.remainder) return;
   for (LaneId lane = 0; lane < totals_.size(); ++lane) {
     if (totals_[lane] > 0) history_.revise(total_key(lane)).seconds = totals_[lane];
   }

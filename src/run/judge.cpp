@@ -55,6 +55,8 @@ void Judge::attempted(JobId job, Attempt attempt) {
   }
   if (fails_run(attempt.outcome) && claim_trace(attempt, dockets_[jobs_[job].lane]))
     open.circumstances.wants_trace = true;
+  open.circumstances.retries = jobs_[job].retries;
+  if (open.search) open.search->observe(fails_run(attempt.outcome) && !attempt.crowded_out);
   open.attempts.push_back(std::move(attempt));
   decide(job);
 }
@@ -67,7 +69,9 @@ void Judge::trial_ended(const Order& trial, double seconds) {
   if (trial.purpose == Purpose::in_order) docket.files_in_trial.erase(last.first_of_file);
   if (trial.purpose == Purpose::in_order && !ended.any_pass)
     docket.files_tried_in_vain.insert(last.first_of_file);
-  if (!ended.any_pass && trial.purpose != Purpose::traced && trial.purpose != Purpose::replay) {
+  if (trial.purpose == Purpose::replay) docket.replay_seconds += seconds;
+  if (!ended.any_pass && trial.purpose != Purpose::traced && trial.purpose != Purpose::replay &&
+      trial.purpose != Purpose::retry) {
     ++docket.fruitless_trials;
     docket.fruitless_seconds += seconds;
   }
@@ -75,7 +79,7 @@ void Judge::trial_ended(const Order& trial, double seconds) {
     if (!awaits(job, trial)) continue;
     // If it got as far as another member, the next one will get further. If not, it never will.
     if (!ended.any_attempt) cases_.at(job).circumstances.refused.insert(trial.purpose);
-    decide(job);
+    cases_.at(job).is_replaying ? end_replays(job, true) : decide(job);
   }
 }
 
@@ -94,7 +98,7 @@ void Judge::conclude(const std::vector<LaneId>& lanes) {
   for (auto next = cases_.begin(); next != cases_.end();) {
     const auto& [job, open] = *next++;
     if (open.stage == Stage::unexplained && std::ranges::count(lanes, jobs_[job].lane) > 0)
-      settle(job, settle_unexplained(open.attempts, find_culprit(open)));
+      settle_explained(job, false);
   }
 }
 
@@ -108,11 +112,16 @@ Rulings Judge::take_rulings() {
 void Judge::decide(JobId job) {
   Case& open = cases_.at(job);
   Docket& docket = dockets_[jobs_[job].lane];
+  if (open.is_replaying && open.attempts.back().outcome != Outcome::findings) return follow_replays(job);
+  if (std::exchange(open.is_replaying, false)) {  // a finding stands
+    open.search.reset();
+    docket.searching.reset();
+  }
   open.circumstances.file_needs_order = files_needing_order_.contains(jobs_[job].first_of_file);
   open.circumstances.forks_unsafe = docket.forks_unsafe;
   open.circumstances.worker_spoils = spoiled_by_sharing_.contains(open.attempts[0].worker);
   Step step = next_step(open.attempts, open.circumstances);
-  while (docket.refuses_all && std::holds_alternative<step::Try>(step)) {
+  while (refuses_trials(job) && std::holds_alternative<step::Try>(step)) {
     open.circumstances.refused.insert(std::get<step::Try>(step).purpose);
     step = next_step(open.attempts, open.circumstances);
   }
@@ -130,12 +139,14 @@ void Judge::decide(JobId job) {
                  [&](const step::Unexplained&) {
                    move_to(job, open, Stage::unexplained);
                    if (!docket.refuses_all) spoil_workers(open);
-                   // Without a culprit it waits, since one of the earlier tests may yet be found to fail.
-                   const auto culprit = find_culprit(open);
-                   if (!culprit.empty()) settle(job, settle_unexplained(open.attempts, culprit));
+                   begin_replays(job);
                  },
              },
              step);
+}
+
+bool Judge::refuses_trials(JobId job) const {
+  return dockets_.at(jobs_[job].lane).refuses_all || failed_numbers_.contains(jobs_[job].number);
 }
 
 void Judge::move_to(JobId job, Case& open, Stage stage) {
@@ -155,6 +166,8 @@ void Judge::settle(JobId job, Result result) {
   move_to(job, open, Stage::again);
   result.attempts = std::move(open.attempts);
   cases_.erase(job);
+  result.tolerated = result.outcome == Outcome::flaky && jobs_[job].retries > 0;
+  if (fails_run(result.outcome) && !result.tolerated) failed_numbers_.insert(jobs_[job].number);
   if (fails_run(result.outcome) && result.outcome != Outcome::flaky && !jobs_[job].may_fail)
     failing_ids_.insert(jobs_[job].test.id);
   rulings_.settled.emplace_back(job, std::move(result));
@@ -183,7 +196,8 @@ void Judge::spoil_workers(const Case& open) {
     const auto& ran = run_by_worker_.at(attempt.worker);
     for (std::size_t later = attempt.position + 1; later < ran.size(); ++later) {
       const auto other = cases_.find(ran[later]);
-      if (other == cases_.end() || other->second.stage != Stage::waiting) continue;
+      if (other == cases_.end() || other->second.stage != Stage::waiting || other->second.is_replaying)
+        continue;
       const Attempt& last = other->second.attempts.back();
       if (last.worker != attempt.worker || last.purpose != Purpose::ordinary || !last.findings.empty() ||
           last.crowded_out)
@@ -206,7 +220,9 @@ bool Judge::is_exempt(JobId job, const Docket& docket) const {
   const Case& open = cases_.at(job);
   const JobId file = jobs_[job].first_of_file;
   const auto passed = [](const Attempt& attempt) { return attempt.outcome == Outcome::passed; };
-  if (open.wanted == Purpose::traced || std::ranges::any_of(open.attempts, passed)) return true;
+  if (open.wanted == Purpose::traced || open.attempts.size() <= jobs_[job].retries ||
+      std::ranges::any_of(open.attempts, passed))
+    return true;
   if (open.wanted == Purpose::in_order)
     return files_needing_order_.contains(file) || !docket.files_tried_in_vain.contains(file);
   return open.wanted == Purpose::exclusive && docket.fruitless_trials < fruitless_trials_at_most;
@@ -217,7 +233,10 @@ void Judge::order_trials(Docket& docket) {
        next != docket.waiting.end() && docket.trials_running < trials_at_once_;) {
     const JobId job = *next;
     Case& open = cases_.at(job);
-    if (is_exempt(job, docket) || within_budget(docket)) {
+    if (open.is_replaying) {
+      order_replay(job, docket);
+      next = docket.waiting.upper_bound(job);
+    } else if (is_exempt(job, docket) || within_budget(docket)) {
       const bool file_is_busy =
           open.wanted == Purpose::in_order && docket.files_in_trial.contains(jobs_[job].first_of_file);
       if (!file_is_busy && !awaits_first_follower(job)) order_trial(job, docket);
@@ -244,13 +263,13 @@ bool Judge::awaits_first_follower(JobId job) const {
 
 void Judge::order_trial(JobId job, Docket& docket) {
   const Purpose purpose = cases_.at(job).wanted;
-  Order order{purpose, purpose == Purpose::exclusive ? Purpose::alone : purpose, {job}, ++trials_ordered_};
+  const bool any_clean_worker = purpose == Purpose::exclusive || purpose == Purpose::retry;
+  Order order{purpose, any_clean_worker ? Purpose::alone : purpose, {job}};
   std::vector<JobId> members = {job};
   if (purpose == Purpose::replay) {
-    const Attempt& failure = cases_.at(job).attempts[0];
-    const auto& ran = run_by_worker_.at(failure.worker);
     order.worker = Purpose::alone;
-    order.jobs.assign(ran.begin(), ran.begin() + failure.position + 1);
+    order.jobs = run_before(job, cases_.at(job).attempts[0]);
+    order.jobs.push_back(job);
   } else if (purpose == Purpose::in_order) {
     // One pass through the file serves all of its suspects.
     const JobId file = jobs_[job].first_of_file;
@@ -267,6 +286,11 @@ void Judge::order_trial(JobId job, Docket& docket) {
     order.worker = std::ranges::any_of(members, only_in_forks) ? Purpose::fresh : Purpose::alone;
     docket.files_in_trial.insert(file);
   }
+  open_trial(std::move(order), std::move(members), docket);
+}
+
+void Judge::open_trial(Order order, std::vector<JobId> members, Docket& docket) {
+  order.trial = ++trials_ordered_;
   for (const JobId member : members) {
     move_to(member, cases_.at(member), Stage::in_trial);
     cases_.at(member).trial = order.trial;
@@ -295,20 +319,6 @@ bool Judge::claim_trace(const Attempt& attempt, Docket& docket) {
     claimed = claimed || (is_new && finding.host_stack.empty());
   }
   return claimed;
-}
-
-std::string Judge::find_culprit(const Case& open) const {
-  std::string culprit;
-  for (const auto& attempt : open.attempts) {
-    if (!fails_run(attempt.outcome)) continue;
-    const auto& ran = run_by_worker_.at(attempt.worker);
-    const auto end = ran.begin() + std::min<std::ptrdiff_t>(attempt.position, std::ssize(ran));
-    const auto found =
-        std::find_if(ran.begin(), end, [&](JobId job) { return failing_ids_.contains(jobs_[job].test.id); });
-    if (found == end) return "";
-    culprit = jobs_[*found].test.id;
-  }
-  return culprit;
 }
 
 }  // namespace testbay

@@ -10,12 +10,15 @@
 #include <vector>
 
 #include "model/job.hpp"
+#include "run/culprit_search.hpp"
 #include "run/verdict.hpp"
 
 namespace testbay {
 
 struct Rulings {
   std::vector<std::pair<JobId, Result>> settled;
+  std::vector<std::pair<JobId, std::vector<JobId>>>
+      fails_after;  // of those, the ones that need other tests to
   std::vector<Order> trials;
   std::vector<JobId> again;  // to be run as ordinary work
   std::vector<WorkerId> spoiled;
@@ -55,6 +58,10 @@ class Judge {
     Stage stage = Stage::again;
     Purpose wanted = Purpose::ordinary;
     unsigned trial = 0;
+    bool is_replaying = false;  // the rules have no more to say, and what ran before it is being tried
+    std::optional<CulpritSearch> search;
+    std::optional<std::vector<JobId>> culprits;  // as replays have shown them
+    bool is_cut_short = false;                   // its replays, by the budget or by the end of the run
   };
 
   struct Docket {
@@ -68,6 +75,12 @@ class Judge {
     double test_seconds = 0;
     bool refuses_all = false;
     bool forks_unsafe = false;
+    // One search at a time, since its culprit is likely to be the next one's too.
+    std::optional<JobId> searching;
+    std::set<JobId> culprits;
+    unsigned replays = 0;
+    unsigned fruitless_searches = 0;
+    double replay_seconds = 0;
   };
 
   // The jobs that a trial is to judge, and what has come of it so far.
@@ -85,11 +98,21 @@ class Judge {
   void order_trials(Docket& docket);
   bool awaits_first_follower(JobId job) const;
   void order_trial(JobId job, Docket& docket);
+  void open_trial(Order order, std::vector<JobId> members, Docket& docket);
   static bool within_budget(const Docket& docket);
   bool is_exempt(JobId job, const Docket& docket) const;
   bool is_parted(JobId job, WorkerId worker) const;
   static bool claim_trace(const Attempt& attempt, Docket& docket);
-  std::string find_culprit(const Case& open) const;
+  bool refuses_trials(JobId job) const;
+
+  // judge_replays.cpp: a test that has both failed and passed.
+  std::vector<JobId> run_before(JobId job, const Attempt& attempt) const;
+  void begin_replays(JobId job);
+  void follow_replays(JobId job);
+  void order_replay(JobId job, Docket& docket);
+  void end_replays(JobId job, bool is_cut_short);
+  void settle_explained(JobId job, bool can_wait);
+  std::string find_failing_culprit(JobId job) const;
 
   const Jobs& jobs_;
   unsigned trials_at_once_;
@@ -107,6 +130,7 @@ class Judge {
   std::set<WorkerId> spoiled_by_sharing_;
   std::set<JobId> ends_worker_;
   std::set<JobId> files_needing_order_;
+  std::set<JobId> failed_numbers_;  // under --repeat, their other rounds need no trials
   std::set<std::string>
       failing_ids_;  // under any tool: a fault that one tool names can upset a run under another
   Rulings rulings_;

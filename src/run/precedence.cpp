@@ -22,7 +22,7 @@ void Precedence::add(std::size_t stage, const std::vector<JobId>& jobs,
   const auto takes_turns = [&](JobId job) { return ordering_of(job).takes_turns; };
   std::unordered_map<std::string_view, JobId> by_id;
   if (const auto count = std::ranges::count_if(jobs, takes_turns); count > 0) {
-    turns_[stage].emplace_back(lane, count);
+    turns_[stage].emplace_back(party_of(jobs[0]), count);
     for (const JobId job : jobs) by_id[jobs_[job].test.id] = job;
     for (const auto& [job, failed] : others) by_id[jobs_[job].test.id] = job;
   }
@@ -79,7 +79,7 @@ void Precedence::tell_followers(JobId job, bool failed) {
 void Precedence::leave_turn(std::size_t stage, JobId job) {
   if (!ordering_of(job).takes_turns) return;
   auto& turns = turns_.at(stage);
-  const auto turn = std::ranges::find(turns, jobs_[job].lane, &std::pair<LaneId, std::size_t>::first);
+  const auto turn = std::ranges::find(turns, party_of(job), &std::pair<Party, std::size_t>::first);
   if (--turn->second == 0) turns.erase(turn);
 }
 
@@ -122,7 +122,7 @@ bool Precedence::can_start(JobId job) const {
   const Ordering& ordering = ordering_of(job);
   const std::size_t stage = held_.at(job).stage;
   if (serial_running_ || (ordering.serial && !running_.empty())) return false;
-  if (ordering.takes_turns && turns_.at(stage).front().first != jobs_[job].lane) return false;
+  if (ordering.takes_turns && turns_.at(stage).front().first != party_of(job)) return false;
   return std::ranges::none_of(ordering.locks,
                               [&](const std::string& name) { return locks_.contains({stage, name}); });
 }

@@ -18,8 +18,8 @@ class Precedence {
  public:
   explicit Precedence(const Jobs& jobs) : jobs_(jobs) {}
 
-  // A lane's jobs, all at once. `stage` is what their locks are shared within. `others` have a result
-  // already.
+  // A lane's jobs of one round, all at once. `stage` is what their locks are shared within. `others` have a
+  // result already.
   void add(std::size_t stage, const std::vector<JobId>& jobs,
            const std::vector<std::pair<JobId, bool>>& others);
   void finished(JobId job, bool failed);
@@ -46,8 +46,10 @@ class Precedence {
     bool needs_pass;
   };
   using Lock = std::pair<std::size_t, std::string>;
+  using Party = std::pair<LaneId, unsigned>;  // a round of a lane
 
   const Ordering& ordering_of(JobId job) const;
+  Party party_of(JobId job) const { return {jobs_[job].lane, jobs_[job].round}; }
   void tell_followers(JobId job, bool failed);
   bool can_start(JobId job) const;
   void release(JobId job, Released& released);
@@ -63,7 +65,7 @@ class Precedence {
   std::unordered_map<JobId, std::vector<Follower>> followers_;
   std::unordered_map<JobId, std::size_t> running_;  // with their stages
   std::set<Lock> locks_;
-  std::map<std::size_t, std::deque<std::pair<LaneId, std::size_t>>> turns_;  // by stage: lanes, and jobs left
+  std::map<std::size_t, std::deque<std::pair<Party, std::size_t>>> turns_;  // by stage, with the jobs left
   bool serial_running_ = false;
   bool has_news_ = false;
 };

@@ -11,6 +11,7 @@
 #include "os/files.hpp"
 #include "os/sockets.hpp"
 #include "plan/targets.hpp"
+#include "run/by_hand.hpp"
 #include "store/run_folder.hpp"
 #include "text/printable.hpp"
 #include "text/strings.hpp"
@@ -49,6 +50,12 @@ Slot::Slot(Workshop& workshop, const SlotStart& start, const LaneKnowledge& know
   if (!ranks_.remote) show_only(lease_, workshop.plan.machine, environment_);
   environment_["TESTBAY_TMPDIR"] = keeper_.scratch() / "tmp";
   environment_["TESTBAY_PORT"] = environment_["MASTER_PORT"] = std::to_string(free_port());
+}
+
+Reproduction Slot::surroundings() const {
+  Command command = tool_by_hand(lane_, environment_);
+  if (ranks_.count > 0) command = launch_by_hand(workshop_.plan, lane_, ranks_, lease_, std::move(command));
+  return as_changes(command, workshop_.plan.environment);
 }
 
 void Slot::kill() { watchdog_.stop(Watchdog::Cause::interrupt, Watchdog::Step::kill, now()); }

@@ -12,6 +12,7 @@
 
 #include "frameworks/python_worker.hpp"
 #include "model/job.hpp"
+#include "model/reproduction.hpp"
 #include "os/keeper.hpp"
 #include "plan/plan.hpp"
 #include "run/capture.hpp"
@@ -131,6 +132,8 @@ class Slot {
   virtual bool hosts_strays() const { return false; }
   // Whether each order is a worker of its own.
   bool is_batched() const { return lane_.framework || ranks_.count > 0; }
+  // What a person would put around a test's own command to run it as this slot does.
+  Reproduction surroundings() const;
   pid_t keeper() const { return keeper_.pid(); }
   WorkerId worker() const { return worker_; }
   const std::vector<std::string>& devices() const { return devices_; }

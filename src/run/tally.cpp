@@ -34,75 +34,16 @@ Tally::Tally(const Plan& plan, fs::path folder, Jobs& jobs, Experience& experien
       jobs_(jobs),
       experience_(experience),
       publish_(std::move(publish)),
-      stages_(plan.stages.size()) {}
+      stages_(plan.stages.size()) {
+  if (!plan.options.remainder) return;
+  for (const auto& [key, lane] : plan.options.remainder->lanes) {
+    for (const auto& id : lane.failed) awaited_.emplace(key, id);
+  }
+}
 
 Tally::LaneTally& Tally::tally_of(LaneId lane) {
   const auto first = std::ranges::find(plan_.lanes, plan_.lanes.at(lane).key, &Lane::key);
   return lanes_[static_cast<LaneId>(first - plan_.lanes.begin())];
-}
-
-JobId Tally::add_job(LaneId lane, Test test) {
-  Job& job = jobs_.emplace_back();
-  job.id = job.first_of_file = static_cast<JobId>(finished_.size());
-  job.lane = lane;
-  job.test = std::move(test);
-  finished_.push_back(false);
-  return job.id;
-}
-
-std::shared_ptr<const Shape> Tally::share(Shape shape) {
-  auto& shared = shapes_[shape];
-  if (!shared) shared = std::make_shared<const Shape>(std::move(shape));
-  return shared;
-}
-
-void Tally::equip(Job& job, selection::Runs needs) {
-  job.shape = share(needs.shape);
-  job.demand = needs.demand;
-  job.timeout = needs.timeout;
-  job.expectation = needs.expectation;
-  job.may_fail = is_advisory(job.lane);
-  job.needs_order = job.test.keeps_file_whole;
-  if (!experience_.recall(job)) return;
-  needs.shape.isolation = Isolation::test;
-  job.shape = share(std::move(needs.shape));
-}
-
-Tally::Added Tally::add_tests(LaneId lane, std::vector<Test> tests) {
-  const Selector selector(plan_, plan_.lanes.at(lane));
-  const auto brought = selector.brought_along(tests);
-  Added added;
-  event::Listed listed{lane, {}, {}};
-  std::map<std::pair<std::string, const Shape*>, JobId> files;
-  std::vector<std::pair<JobId, selection::Decided>> decided;
-  for (auto& test : tests) {
-    Selection chosen = selector.select(test, brought.contains(test.id));
-    added.tools.insert(chosen.tools.begin(), chosen.tools.end());
-    if (auto* left_out = std::get_if<selection::LeftOut>(&chosen.what)) {
-      if (left_out->by_request) ++stage_of(lane).left_out_by_request;
-      if (plan_.list_only) listed.left_out.emplace_back(test.id, std::move(left_out->reason));
-      continue;
-    }
-    ++stage_of(lane).selected;
-    listed.ids.push_back(test.id);
-    Job& job = jobs_[add_job(lane, std::move(test))];
-    if (auto* verdict = std::get_if<selection::Decided>(&chosen.what)) {
-      decided.emplace_back(job.id, std::move(*verdict));
-      continue;
-    }
-    equip(job, std::move(std::get<selection::Runs>(chosen.what)));
-    job.first_of_file = files.emplace(std::pair(job.test.file, job.shape.get()), job.id).first->second;
-    if (!plan_.list_only) added.to_run.push_back(job.id);
-  }
-  publish_(std::move(listed));
-  for (const auto& [job, verdict] : decided) {
-    finish(job, verdict.outcome, verdict.message);
-    added.decided.emplace_back(job, fails_run(verdict.outcome));
-    if (verdict.lacks_gpus && verdict.outcome == Outcome::error && !is_advisory(lane))
-      setup_status_ = exit_status::setup;
-    if (verdict.lacks_gpus && verdict.outcome == Outcome::skipped) ++stage_of(lane).short_of_gpus;
-  }
-  return added;
 }
 
 void Tally::block(LaneId lane, const std::string& reason) {
@@ -142,11 +83,32 @@ void Tally::finish(JobId job, Result result) {
     result.outcome = Outcome::failed;
     result.message = "passed, though an override expects " + expected->describe();
   }
-  if (fails_run(result.outcome)) count_failure(jobs_[job].lane);
+  const bool has_failed = fails_run(result.outcome) && !result.tolerated;
+  newly_finished_.emplace_back(job, has_failed || result.outcome == Outcome::not_run);
+  for (const auto& finding : result.findings) tally_of(jobs_[job].lane).claimed.insert(finding.key());
+  if (plan_.options.repeat > 1 && jobs_[job].shape) {
+    finish_round(job, std::move(result));
+    return;
+  }
+  if (has_failed) count_failure(jobs_[job].lane);
+  conclude_job(job, std::move(result));
+}
+
+// The first failure counts at once, for --max-fail, and is journalled in case the runner is killed.
+void Tally::finish_round(JobId job, Result result) {
+  Rounds& rounds = rounds_.try_emplace(jobs_[job].number, job, Rounds()).first->second.second;
+  const bool is_last = rounds.ended() + 1 == plan_.options.repeat;
+  if (fails_run(result.outcome) && !result.tolerated && !rounds.has_failed()) {
+    count_failure(jobs_[job].lane);
+    if (!is_last && result.attempts.size() == 1) publish_(event::Suspected{job, result.attempts[0]});
+  }
+  rounds.add(std::move(result));
+  if (is_last) conclude_job(job, rounds_.extract(jobs_[job].number).mapped().second.take_result());
+}
+
+void Tally::conclude_job(JobId job, Result result) {
   if (result.outcome != Outcome::skipped && result.outcome != Outcome::not_run)
     ++stage_of(jobs_[job].lane).ran;
-  newly_finished_.emplace_back(job, fails_run(result.outcome) || result.outcome == Outcome::not_run);
-  for (const auto& finding : result.findings) tally_of(jobs_[job].lane).claimed.insert(finding.key());
   experience_.learn(jobs_[job], result);
   publish_result(job, std::move(result));
 }
@@ -246,17 +208,25 @@ std::string Tally::shortfall_of(std::size_t stage) const {
   const StageTally& tally = stages_[stage];
   if (tally.short_of_gpus > 0)
     return plural(tally.short_of_gpus, "test") + " needed more GPUs than there are";
-  const bool none_was_asked_for = tally.selected == 0 && tally.left_out_by_request > 0;
+  const bool none_was_asked_for =
+      (tally.selected == 0 && tally.left_out_by_request > 0) || tally.elsewhere > 0;
   return tally.ran > 0 || tally.failures > 0 || none_was_asked_for ? "" : "it ran no test";
 }
 
 int Tally::conclude() {
+  for (auto& [number, entry] : rounds_) {  // of a run that was stopped
+    if (entry.second.has_failed()) conclude_job(entry.first, entry.second.take_result());
+  }
   report_unchecked();
   std::size_t short_of_gpus = 0;
   std::size_t ran = 0;
+  std::size_t selected = 0;
+  std::size_t elsewhere = 0;
   for (const StageTally& stage : stages_) {
     short_of_gpus += stage.short_of_gpus;
     ran += stage.ran;
+    selected += stage.selected;
+    elsewhere += stage.elsewhere;
   }
   if (short_of_gpus > 0)
     publish_(event::Note{plural(short_of_gpus, "test") + " skipped for needing more GPUs than there are"});
@@ -266,9 +236,12 @@ int Tally::conclude() {
     return !finished_[job.id] && (plan_.list_only || !job.may_fail);
   };
   const bool any_unfinished = std::ranges::any_of(jobs_, is_unfinished);
+  const bool is_empty_shard = plan_.options.shard && selected == 0 && elsewhere > 0;
+  if (is_empty_shard) return exit_status::ok;
   if (plan_.list_only) return any_unfinished ? exit_status::ok : exit_status::no_tests;
   if (any_unfinished) return exit_status::failed;
-  return ran > 0 ? exit_status::ok : exit_status::no_tests;
+  const bool ran_before = plan_.options.remainder && plan_.options.remainder->any_ran;
+  return ran > 0 || ran_before ? exit_status::ok : exit_status::no_tests;
 }
 
 }  // namespace testbay

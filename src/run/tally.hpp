@@ -12,7 +12,9 @@
 #include "model/job.hpp"
 #include "plan/needs.hpp"
 #include "plan/plan.hpp"
+#include "run/divider.hpp"
 #include "run/experience.hpp"
+#include "run/rounds.hpp"
 
 namespace testbay {
 
@@ -24,10 +26,11 @@ class Tally {
 
   struct Added {
     std::vector<JobId> to_run;
+    std::vector<JobId> in_order;  // of a rerun, those that have to share a worker; they are not in `to_run`
     std::vector<std::pair<JobId, bool>> decided;  // each with whether it has failed
     std::set<std::string> tools;                  // all that these tests should run under, with "" for none
   };
-  Added add_tests(LaneId lane, std::vector<Test> tests);
+  Added add_tests(LaneListing listing);
   void finish(JobId job, Result result);
   void finish(JobId job, Outcome outcome, const std::string& message, const std::string& log = "");
   bool is_finished(JobId job) const { return finished_.at(job); }
@@ -56,6 +59,8 @@ class Tally {
   void end_lane(LaneId lane);
   // What a required suite has fallen short of; empty if nothing.
   std::string shortfall_of(std::size_t stage) const;
+  // Of a rerun, the tests that had failed and that no listing has had; empty if there are none.
+  std::string describe_vanished() const;
   // Publishes what could be known only at the end, and returns the exit status.
   int conclude();
 
@@ -76,6 +81,7 @@ class Tally {
     std::size_t selected = 0;
     std::size_t left_out_by_request = 0;
     std::size_t short_of_gpus = 0;
+    std::size_t elsewhere = 0;  // in another shard, or settled by an earlier run
   };
 
   LaneTally& tally_of(LaneId lane);
@@ -83,7 +89,13 @@ class Tally {
   bool is_advisory(LaneId lane) const { return plan_.lanes[lane].advisory; }
   void count_failure(LaneId lane);
   std::shared_ptr<const Shape> share(Shape shape);
-  JobId add_job(LaneId lane, Test test);
+  JobId add_job(LaneId lane, Test test, bool is_companion = false);
+  const Remainder::OfLane& remainder_in(LaneId lane) const;
+  void notice(LaneId lane, const std::string& id);
+  void set_apart_in_order(JobId first, Added& added) const;
+  void add_rounds(JobId first, Added& added);
+  void finish_round(JobId job, Result result);
+  void conclude_job(JobId job, Result result);
   void equip(Job& job, selection::Runs needs);
   void publish_result(JobId job, Result result);
   void report_unchecked();
@@ -94,6 +106,9 @@ class Tally {
   Experience& experience_;
   Publish publish_;
   std::vector<bool> finished_;
+  JobId numbers_given_ = 0;
+  std::map<JobId, std::pair<JobId, Rounds>> rounds_;   // by number, with one of its jobs
+  std::set<std::pair<LaneKey, std::string>> awaited_;  // the tests that had failed, until they are listed
   std::map<LaneId, LaneTally>
       lanes_;  // a suite with several binaries has several lanes, and the first stands for all
   std::map<Shape, std::shared_ptr<const Shape>> shapes_;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <optional>
 
+#include "text/strings.hpp"
+
 namespace testbay {
 namespace {
 
@@ -109,6 +111,9 @@ class Rules {
     const auto alone = std::ranges::find_if(attempts_, was_alone);
     if (!timed_out && alone == attempts_.end() && can_try(Purpose::alone)) return step::Try{Purpose::alone};
 
+    if (attempts_.size() <= known_.retries && !known_.refused.contains(Purpose::retry))
+      return step::Try{Purpose::retry};
+
     // A parted test can fail alone for want of its predecessors, so the failure after them is the real one.
     auto clearest = std::ranges::find(attempts_, Purpose::in_order, &Attempt::purpose);
     if (clearest == attempts_.end()) clearest = alone;
@@ -172,6 +177,18 @@ Result settle_unexplained(const Attempts& attempts, const std::string& culprit) 
       failure, was_alone(failure) ? "failed, then passed when run again"
                                   : "failed after other tests in its worker, then passed when run again");
   result.outcome = Outcome::flaky;
+  return result;
+}
+
+Result settle_order_dependent(const Attempts& attempts, std::vector<std::string> culprits) {
+  constexpr std::size_t most_named = 3;
+  const auto named = culprits.size() <= most_named ? join(culprits, " and ")
+                                                   : plural(culprits.size(), "test") + ", from " +
+                                                         culprits.front() + " to " + culprits.back();
+  Result result =
+      result_with_note(*std::ranges::find_if(attempts, failed), "passes alone, and fails after " + named);
+  result.outcome = Outcome::order_dependent;
+  result.culprits = std::move(culprits);
   return result;
 }
 

@@ -19,6 +19,7 @@ struct Circumstances {
   bool usually_apart = false;     // its framework would have given it a process to itself
   bool worker_spoils = false;     // another test has shown that of the worker in which it first failed
   bool wants_trace = false;       // it has a finding whose host backtrace nobody has taken
+  unsigned retries = 0;           // it has at least this many more attempts to pass in
   std::set<Purpose> refused;      // attempts that cannot be had: no budget, or no worker
 };
 
@@ -43,6 +44,9 @@ Step next_step(const std::vector<Attempt>& attempts, const Circumstances& circum
 
 // `culprit` names a test that fails the run and ran before each failed attempt; empty if there is none.
 Result settle_unexplained(const std::vector<Attempt>& attempts, const std::string& culprit);
+
+// It passes alone, and fails after these tests, of which none fails the run.
+Result settle_order_dependent(const std::vector<Attempt>& attempts, std::vector<std::string> culprits);
 
 bool all_failures_forked(const std::vector<Attempt>& attempts);
 

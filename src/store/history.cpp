@@ -50,7 +50,7 @@ Past decode_past(const Json& json) {
 
 }  // namespace
 
-History::History(const fs::path& base) : path_(base / ".testbay/history.jsonl") { load(entries_); }
+History::History(fs::path file) : path_(std::move(file)) { load(entries_); }
 
 std::string History::key(std::string_view arch, std::string_view tool, std::string_view suite,
                          std::string_view id) {
@@ -89,6 +89,16 @@ Past& History::revise(const std::string& key) {
   Past& past = revised_.try_emplace(key, before != nullptr ? *before : Past{}).first->second;
   past.day = today();
   return past;
+}
+
+History::Entries History::on_any_arch() const {
+  Entries all;
+  for (const auto& [key, past] : entries_) {
+    Past& joint = all[key.substr(key.find('\n'))];
+    joint.seconds = std::max(joint.seconds, past.seconds);
+    joint.needs_order = joint.needs_order || past.needs_order;
+  }
+  return all;
 }
 
 void History::save() {

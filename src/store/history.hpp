@@ -22,8 +22,14 @@ struct Past {
 
 class History {
  public:
+  using Entries = std::unordered_map<std::string, Past>;
+
   // Never fails: a history that cannot be read only costs time. `warning` then says why.
-  explicit History(const std::filesystem::path& base);
+  explicit History(std::filesystem::path file);
+  // A project's own.
+  static std::filesystem::path file_in(const std::filesystem::path& base) {
+    return base / ".testbay/history.jsonl";
+  }
 
   static std::string key(std::string_view arch, std::string_view tool, std::string_view suite,
                          std::string_view id);
@@ -34,14 +40,17 @@ class History {
   // The entry, to be changed and later saved.
   Past& revise(const std::string& key);
 
+  // Takes the other's entries where it has none of its own.
+  void fall_back_on(const History& other) { entries_.insert(other.entries_.begin(), other.entries_.end()); }
+  // With the longest of each test's times, under keys whose architecture is empty.
+  Entries on_any_arch() const;
+
   // Merges the revised entries into the file as it is now, since other runs may have saved meanwhile.
   void save();
 
   const std::string& warning() const { return warning_; }
 
  private:
-  using Entries = std::unordered_map<std::string, Past>;
-
   // Returns false if the file is of a later format, and must be left as it is.
   bool load(Entries& entries);
 

@@ -3,19 +3,71 @@
 #include <fmt/format.h>
 
 #include <cmath>
-#include <limits>
 #include <nlohmann/json.hpp>
 #include <optional>
 
 #include "model/error.hpp"
 #include "store/model_json.hpp"
 #include "store/run_folder.hpp"
-#include "text/lines.hpp"
 
 namespace testbay {
 namespace {
 
 constexpr int journal_format = 1;
+
+Json encode_start(const event::RunStarted& run) {
+  Json json = {{"format", journal_format},  {"event", "run"},       {"id", run.id},
+               {"time", run.time},          {"folder", run.folder}, {"arguments", run.arguments},
+               {"devices", run.devices},    {"lanes", run.lanes},   {"suites", run.suites},
+               {"directory", run.directory}};
+  if (!run.options.empty()) json["options"] = run.options;
+  if (run.shard) json["shard"] = *run.shard;
+  if (!run.rerun_of.empty()) json["rerun_of"] = run.rerun_of;
+  if (run.tasks > 0) json["tasks"] = run.tasks;
+  return json;
+}
+
+event::RunStarted decode_start(const Json& json) {
+  event::RunStarted run;
+  json.at("id").get_to(run.id);
+  json.at("time").get_to(run.time);
+  json.at("folder").get_to(run.folder);
+  json.at("arguments").get_to(run.arguments);
+  json.at("devices").get_to(run.devices);
+  json.at("lanes").get_to(run.lanes);
+  run.suites = json.value("suites", run.suites);
+  run.directory = json.value("directory", run.folder);
+  run.options = json.value("options", run.options);
+  run.rerun_of = json.value("rerun_of", "");
+  run.tasks = json.value("tasks", 0U);
+  if (!json.contains("shard")) return run;
+  const Shard shard{json["shard"].at("index"), json["shard"].at("count")};
+  if (shard.index == 0 || shard.index > shard.count || shard.count > most_shards)
+    throw std::invalid_argument("there is no shard " + shard.label());
+  run.shard = shard;
+  return run;
+}
+
+// The digest is text, since many readers of JSON would round it.
+Json encode_listing(const event::Listed& listed) {
+  Json json = {{"event", "listed"}, {"lane", listed.lane}, {"ids", listed.ids}};
+  if (const auto& division = listed.division) {
+    json["division"] = {{"tests", division->tests},
+                        {"digest", fmt::format("{:016x}", division->digest)},
+                        {"required", division->required}};
+  }
+  return json;
+}
+
+event::Listed decode_listing(const Json& json) {
+  event::Listed listed{json.at("lane"), json.at("ids"), {}};
+  if (const auto division = json.find("division"); division != json.end()) {
+    listed.division = {division->at("tests"),
+                       std::stoull(division->at("digest").get<std::string>(), nullptr, 16),
+                       division->at("required")};
+  }
+  return listed;
+}
 
 Json encode(const Event& event) {
   Json json;
@@ -25,11 +77,12 @@ Json encode(const Event& event) {
   };
   std::visit(
       Overloaded{
-          [&](const event::RunStarted& run) {
-            json = {{"format", journal_format}, {"event", "run"},       {"id", run.id},
-                    {"time", run.time},         {"folder", run.folder}, {"arguments", run.arguments},
-                    {"devices", run.devices},   {"lanes", run.lanes},   {"suites", run.suites}};
+          [&](const event::RunStarted& run) { json = encode_start(run); },
+          [&](const event::Carried& carried) {
+            json["event"] = "carried";
+            to_json(json, carried.remainder);
           },
+          [&](const event::DeviceAdded& added) { json = {{"event", "device"}, {"device", added.device}}; },
           [&](const event::LaneAdded& added) { json = {{"event", "lane"}, {"lane", added.lane}}; },
           [&](const event::LeftOut& left) {
             json = {{"event", "left-out"}, {"suite", left.suite}, {"reason", left.reason}};
@@ -38,8 +91,14 @@ Json encode(const Event& event) {
             json = {
                 {"event", "suppressed"}, {"rule", some.rule}, {"reason", some.reason}, {"count", some.count}};
           },
-          [&](const event::Listed& listed) {
-            json = {{"event", "listed"}, {"lane", listed.lane}, {"ids", listed.ids}};
+          [&](const event::Listed& listed) { json = encode_listing(listed); },
+          [&](const event::SlotOpened& opened) {
+            json = {{"event", "slot"}, {"slot", opened.slot}};
+            to_json(json, opened.surroundings);
+          },
+          [&](const event::ByHand& by_hand) {
+            about("command", by_hand.job);
+            to_json(json, by_hand.command);
           },
           [&](const event::Started& started) {
             about("started", started.job);
@@ -77,19 +136,15 @@ std::optional<Event> decode(const Json& json) {
         "it has format {}, and this testbay reads format {}; use a later testbay", format, journal_format));
   }
   const std::string name = json.at("event");
-  if (name == "run") {
-    return event::RunStarted{json.at("id"),
-                             json.at("time"),
-                             json.at("folder"),
-                             json.at("arguments"),
-                             json.at("devices"),
-                             json.at("lanes"),
-                             json.value("suites", std::vector<std::string>{})};
-  }
+  if (name == "run") return decode_start(json);
+  if (name == "carried") return event::Carried{json.get<Remainder>()};
+  if (name == "device") return event::DeviceAdded{json.at("device").get<Device>()};
   if (name == "lane") return event::LaneAdded{json.at("lane").get<LaneKey>()};
   if (name == "left-out") return event::LeftOut{json.at("suite"), json.at("reason")};
   if (name == "suppressed") return event::Suppressed{json.at("rule"), json.at("reason"), json.at("count")};
-  if (name == "listed") return event::Listed{json.at("lane"), json.at("ids"), {}};
+  if (name == "listed") return decode_listing(json);
+  if (name == "slot") return event::SlotOpened{json.at("slot"), json.get<Reproduction>()};
+  if (name == "command") return event::ByHand{json.at("job"), json.get<Reproduction>()};
   if (name == "started") return event::Started{json.at("job"), json.at("slot"), json.at("at")};
   if (name == "provisional") return event::Provisional{json.at("job")};
   if (name == "suspected") return event::Suspected{json.at("job"), json.at("attempt")};
@@ -107,28 +162,30 @@ Journal::Journal(const fs::path& run_folder) : file_(run_folder / journal_name, 
 
 void Journal::append(const Event& event) { file_.write(dump(encode(event)) + '\n'); }
 
-void read_journal(const fs::path& run_folder, const std::function<void(Event)>& on_event) {
-  const auto path = run_folder / journal_name;
-  const Fd file = open_to_read(path);
-  if (!file) throw_errno("read " + path.string());
-  std::size_t number = 0;
+JournalReader::JournalReader(const fs::path& run_folder) : path_(run_folder / journal_name), file_(path_) {}
+
+void JournalReader::read(const std::function<void(Event)>& on_event) {
   const auto read_line = [&](std::string_view line) {
-    ++number;
+    ++lines_read_;
     try {
       const auto json = Json::parse(line);
-      if (json.contains("format") != (number == 1))
+      if (json.contains("format") != (lines_read_ == 1))
         throw std::invalid_argument("only the first line names the format");
       if (auto event = decode(json)) on_event(std::move(*event));
     } catch (const std::exception& error) {
       throw SetupError(
-          fmt::format("{}:{}: cannot read the journal: {}", path.string(), number, error.what()));
+          fmt::format("{}:{}: cannot read the journal: {}", path_.string(), lines_read_, error.what()));
     }
   };
-  LineSplitter lines(1U << 30U);
-  read_available(
-      file.get(), [&](std::string_view bytes) { lines.feed(bytes, read_line); },
-      std::numeric_limits<std::size_t>::max());
-  if (number == 0) throw SetupError(path.string() + " is empty: the run ended before it had begun");
+  file_.read([&](std::string_view bytes) { lines_.feed(bytes, read_line); });
+}
+
+void read_journal(const fs::path& run_folder, const std::function<void(Event)>& on_event) {
+  const auto path = run_folder / journal_name;
+  if (!open_to_read(path)) throw_errno("read " + path.string());
+  JournalReader reader(run_folder);
+  reader.read(on_event);
+  if (!reader.has_begun()) throw SetupError(path.string() + " is empty: the run ended before it had begun");
 }
 
 }  // namespace testbay

@@ -6,6 +6,8 @@
 
 #include "model/event.hpp"
 #include "os/files.hpp"
+#include "os/tail.hpp"
+#include "text/lines.hpp"
 
 namespace testbay {
 
@@ -18,6 +20,22 @@ class Journal {
 
  private:
   OutputFile file_;
+};
+
+// Follows a journal that is still being written.
+class JournalReader {
+ public:
+  explicit JournalReader(const std::filesystem::path& run_folder);
+
+  // Passes on the events that have been added. Throws a SetupError for a damaged line.
+  void read(const std::function<void(Event)>& on_event);
+  bool has_begun() const { return lines_read_ > 0; }
+
+ private:
+  std::filesystem::path path_;
+  Tail file_;
+  LineSplitter lines_{1U << 30U};
+  std::size_t lines_read_ = 0;
 };
 
 // Passes on each event in turn. A last line that was cut short is ignored; other damage is a SetupError.

@@ -148,6 +148,9 @@ void to_json(Json& json, const Result& result) {
   json["log"] = text_or_null(result.log);
   json["findings"] = result.findings;
   if (!result.ranks.empty()) json["ranks"] = result.ranks;
+  if (!result.culprits.empty()) json["culprits"] = result.culprits;
+  if (result.repeats)
+    json["repeats"] = {{"runs", result.repeats->runs}, {"failures", result.repeats->failures}};
   json["attempts"] = result.attempts;
 }
 
@@ -165,6 +168,9 @@ void from_json(const Json& json, Result& result) {
   read(json, "findings", result.findings);
   read(json, "ranks", result.ranks);
   read(json, "attempts", result.attempts);
+  read(json, "culprits", result.culprits);
+  if (const auto repeats = json.find("repeats"); repeats != json.end())
+    result.repeats = {repeats->at("runs"), repeats->at("failures")};
 }
 
 void to_json(Json& json, const event::Span& span) {
@@ -205,6 +211,45 @@ void from_json(const Json& json, Device& device) {
   read(json, "name", device.name);
   read(json, "index", device.index);
   if (json.contains("instance")) device.instance = json["instance"].get<int>();
+}
+
+void to_json(Json& json, const Shard& shard) { json = {{"index", shard.index}, {"count", shard.count}}; }
+
+void to_json(Json& json, const Reproduction& command) {
+  json["argv"] = command.argv;
+  if (!command.folder.empty()) json["folder"] = command.folder;
+  for (const auto& [name, value] : command.env) json["env"][name] = value ? Json(*value) : Json();
+}
+
+void from_json(const Json& json, Reproduction& command) {
+  read(json, "argv", command.argv);
+  read(json, "folder", command.folder);
+  if (!json.contains("env")) return;
+  for (const auto& [name, value] : json["env"].items())
+    command.env[name] = value.is_null() ? std::nullopt : std::optional(value.get<std::string>());
+}
+
+void to_json(Json& json, const Remainder& remainder) {
+  json["any_ran"] = remainder.any_ran;
+  json["settled_suites"] = remainder.settled_suites;
+  json["lanes"] = Json::array();
+  for (const auto& [key, lane] : remainder.lanes) {
+    Json& entry = json["lanes"].emplace_back(key);
+    entry["settled"] = lane.settled;
+    entry["failed"] = lane.failed;
+    entry["in_order"] = lane.in_order;
+  }
+}
+
+void from_json(const Json& json, Remainder& remainder) {
+  read(json, "any_ran", remainder.any_ran);
+  read(json, "settled_suites", remainder.settled_suites);
+  for (const Json& entry : json.at("lanes")) {
+    Remainder::OfLane& lane = remainder.lanes[entry.get<LaneKey>()];
+    read(entry, "settled", lane.settled);
+    read(entry, "failed", lane.failed);
+    read(entry, "in_order", lane.in_order);
+  }
 }
 
 std::string dump(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }

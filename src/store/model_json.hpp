@@ -26,6 +26,11 @@ void to_json(Json& json, const event::Span& span);
 event::Span span_from(const Json& json);
 void to_json(Json& json, const Device& device);
 void from_json(const Json& json, Device& device);
+void to_json(Json& json, const Shard& shard);
+void to_json(Json& json, const Reproduction& command);
+void from_json(const Json& json, Reproduction& command);
+void to_json(Json& json, const Remainder& remainder);
+void from_json(const Json& json, Remainder& remainder);
 
 // On one line, with any bytes that are not UTF-8 replaced.
 std::string dump(const Json& json);

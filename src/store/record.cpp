@@ -1,9 +1,7 @@
 #include "store/record.hpp"
 
 #include <algorithm>
-#include <map>
 #include <set>
-#include <tuple>
 
 #include "model/error.hpp"
 #include "store/journal.hpp"
@@ -30,10 +28,11 @@ void Record::apply(Event event) {
                  },
                  [&](event::LeftOut& left) { left_out_.push_back(std::move(left)); },
                  [&](const event::Suppressed& some) { count_suppressed(some); },
-                 [&](event::Listed& listed) {
-                   lanes_listed_.at(listed.lane) = true;
-                   for (auto& id : listed.ids) add_job(start_.lanes[listed.lane], std::move(id));
-                 },
+                 [&](event::Listed& listed) { add_listing(std::move(listed)); },
+                 [&](event::Carried& carried) { carried_ = std::move(carried.remainder); },
+                 [&](event::DeviceAdded& added) { start_.devices.push_back(std::move(added.device)); },
+                 [](const event::SlotOpened&) {},  // only `show` needs these two, and for few jobs
+                 [](const event::ByHand&) {},
                  [&](const event::Started& started) {
                    advance(started.job, Stage::running);
                    end_.seconds = started.at;
@@ -71,6 +70,15 @@ void Record::add_job(const LaneKey& lane, std::string id) {
   stages_.push_back(Stage::waiting);
 }
 
+void Record::add_listing(event::Listed listed) {
+  lanes_listed_.at(listed.lane) = true;
+  const LaneKey& lane = start_.lanes[listed.lane];
+  for (auto& id : listed.ids) add_job(lane, std::move(id));
+  if (!listed.division) return;
+  Division& sum = divisions_[lane];
+  sum = {sum.tests + listed.division->tests, sum.digest + listed.division->digest, listed.division->required};
+}
+
 void Record::count_suppressed(const event::Suppressed& more) {
   const auto same = std::ranges::find_if(suppressed_, [&](const event::Suppressed& some) {
     return some.rule == more.rule && some.reason == more.reason;
@@ -93,8 +101,10 @@ void Record::close() {
         0)
       apply(event::LaneAdded{{suite, "", ""}});
   }
+  std::set<LaneKey> filled;
   for (std::size_t lane = 0; lane < lanes_listed_.size(); ++lane) {
-    if (!lanes_listed_[lane]) add_unlisted_jobs(start_.lanes[lane]);
+    if (!lanes_listed_[lane] && filled.insert(start_.lanes[lane]).second)
+      add_unlisted_jobs(start_.lanes[lane]);
     lanes_listed_[lane] = true;
   }
   for (JobId job = 0; job < results_.size(); ++job) {
@@ -102,15 +112,22 @@ void Record::close() {
   }
 }
 
-// The suite's tests if another lane has listed them, otherwise the suite itself.
+// The suite's tests if another lane has listed them, otherwise the suite itself. Several lanes have one key
+// if their suite has several programs.
 void Record::add_unlisted_jobs(const LaneKey& lane) {
-  std::set<std::string> seen = {lane.suite};
-  const std::size_t known = results_.size();
-  for (std::size_t job = 0; job < known; ++job) {
-    if (results_[job].lane.suite == lane.suite && seen.insert(results_[job].id).second)
-      add_job(lane, results_[job].id);
+  std::set<std::string> seen;
+  for (const Result& result : results_) {
+    if (result.lane == lane) seen.insert(result.id);
   }
-  if (results_.size() == known) add_job(lane, lane.suite);
+  const bool has_own_result = !seen.insert(lane.suite).second;
+  const std::size_t known = results_.size();
+  for (std::size_t job = 0; job < known && !start_.shard; ++job) {
+    const std::string& id = results_[job].id;
+    const auto carried = carried_.lanes.find(lane);
+    if (carried != carried_.lanes.end() && carried->second.settled.contains(id)) continue;
+    if (results_[job].lane.suite == lane.suite && seen.insert(id).second) add_job(lane, id);
+  }
+  if (results_.size() == known && !has_own_result) add_job(lane, lane.suite);
 }
 
 void Record::close_job(JobId job) {
@@ -124,36 +141,6 @@ void Record::close_job(JobId job) {
   } else if (stage == Stage::provisional) {
     result.message = "did not fail, but the run was stopped before " + result.lane.tool + " had confirmed it";
   }
-}
-
-void Record::merge(Record later) {
-  const auto key = [](const Result& r) { return std::tuple(r.lane.suite, r.id, r.lane.target, r.lane.tool); };
-  std::map<decltype(key(results_[0])), std::size_t> places;
-  for (std::size_t place = 0; place < results_.size(); ++place) places.emplace(key(results_[place]), place);
-  for (auto& result : later.results_) {
-    const auto [place, is_new] = places.emplace(key(result), results_.size());
-    if (is_new) {
-      results_.push_back(std::move(result));
-    } else if (result.outcome != Outcome::not_run) {
-      results_[place->second] = std::move(result);
-    }
-  }
-  stages_.resize(results_.size(), Stage::finished);
-  notes_.insert(notes_.end(), later.notes_.begin(), later.notes_.end());
-  for (const auto& some : later.suppressed_) count_suppressed(some);
-  for (auto& device : later.start_.devices) {
-    if (std::ranges::count(start_.devices, device.id, &Device::id) == 0)
-      start_.devices.push_back(std::move(device));
-  }
-
-  const auto any = [&](auto wanted) { return std::ranges::any_of(results_, wanted, &Result::outcome); };
-  const bool unfinished = any([](Outcome outcome) { return outcome == Outcome::not_run; });
-  const bool ran = any([](Outcome outcome) { return outcome != Outcome::skipped; });
-  ended_ = true;
-  end_.seconds += later.end_.seconds;
-  end_.reason = unfinished ? "some tests have a result in none of the runs" : "";
-  end_.status = ran ? exit_status::ok : exit_status::no_tests;
-  if (unfinished || std::ranges::any_of(results_, &Result::blocks)) end_.status = exit_status::failed;
 }
 
 }  // namespace testbay

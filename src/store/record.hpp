@@ -3,6 +3,7 @@
 
 #include <deque>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -20,8 +21,8 @@ class Record {
   void apply(Event event);
   // No more events will come. Gives each job that has no result one that says how far it got.
   void close();
-  // Adds a later run. Where both have a result for a job, the later one stands, unless it is `not-run`.
-  void merge(Record later);
+  // Leaves the record without them.
+  std::deque<Result> take_results() { return std::move(results_); }
 
   const std::filesystem::path& folder() const { return folder_; }
   const event::RunStarted& start() const { return start_; }
@@ -34,6 +35,11 @@ class Record {
   const std::vector<event::LeftOut>& left_out() const { return left_out_; }
   // Added up by rule.
   const std::vector<event::Suppressed>& suppressed() const { return suppressed_; }
+  // Added up by lane, in a shard's run.
+  const std::map<LaneKey, Division>& divisions() const { return divisions_; }
+  // What it started from, if it is a rerun.
+  const Remainder& carried() const { return carried_; }
+  bool has_ended() const { return ended_; }
   bool complete() const { return ended_ && end_.reason.empty(); }
 
  private:
@@ -41,6 +47,7 @@ class Record {
 
   void advance(JobId job, Stage stage);
   void add_job(const LaneKey& lane, std::string id);
+  void add_listing(event::Listed listed);
   void count_suppressed(const event::Suppressed& more);
   void close_job(JobId job);
   void add_unlisted_jobs(const LaneKey& lane);
@@ -56,6 +63,8 @@ class Record {
   std::vector<std::string> notes_;
   std::vector<event::LeftOut> left_out_;
   std::vector<event::Suppressed> suppressed_;
+  std::map<LaneKey, Division> divisions_;
+  Remainder carried_;
 };
 
 }  // namespace testbay

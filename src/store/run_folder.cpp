@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <ctime>
@@ -13,6 +14,8 @@ namespace testbay {
 namespace {
 
 using Clock = std::chrono::system_clock;
+
+constexpr std::string_view lock_name = "lock";
 
 std::string format_utc(Clock::time_point time, const char* format) {
   const std::time_t seconds = Clock::to_time_t(time);
@@ -30,6 +33,11 @@ void resolve_own_logs(WithLogs& owner, const fs::path& folder) {
   }
 }
 
+bool is_run_id(std::string name) {
+  std::ranges::replace_if(name, [](char c) { return c >= '0' && c <= '9'; }, '0');
+  return name == "00000000-000000-000000";
+}
+
 bool has_journal(const fs::path& folder) {
   std::error_code ignored;
   return fs::is_regular_file(folder / journal_name, ignored);
@@ -44,7 +52,7 @@ fs::path create_own_folder(const fs::path& base) {
   return folder;
 }
 
-fs::path create_run_folder(const fs::path& base) {
+RunFolder create_run_folder(const fs::path& base) {
   make_folders(base / ".testbay/runs");
   const auto runs = create_own_folder(base) / "runs";
   std::error_code error;
@@ -53,9 +61,41 @@ fs::path create_run_folder(const fs::path& base) {
     const auto microseconds = std::chrono::duration_cast<std::chrono::microseconds>(time.time_since_epoch());
     auto folder =
         runs / fmt::format("{}-{:06}", format_utc(time, "%Y%m%d-%H%M%S"), microseconds.count() % 1'000'000);
-    if (fs::create_directory(folder, error)) return folder;
+    if (fs::create_directory(folder, error)) return {folder, lock_file(folder / lock_name)};
     if (error) throw SetupError("cannot create the folder " + folder.string() + ": " + error.message());
   }
+}
+
+bool is_in_progress(const fs::path& run_folder) { return is_locked(run_folder / lock_name); }
+
+void prune_runs(const fs::path& base, unsigned keep) {
+  std::vector<fs::path> runs;
+  std::error_code ignored;
+  for (const auto& entry : fs::directory_iterator(base / ".testbay/runs", ignored)) {
+    // A run that has been renamed is meant to stay. One without a journal may not have its lock yet.
+    if (is_run_id(entry.path().filename()) && has_journal(entry.path()) && !entry.is_symlink(ignored))
+      runs.push_back(entry.path());
+  }
+  std::ranges::sort(runs, std::greater());
+  for (std::size_t old = keep; old < runs.size(); ++old) {
+    if (const Fd lock = try_to_lock_file(runs[old] / lock_name)) remove_folder(runs[old]);
+  }
+}
+
+std::vector<fs::path> find_run_folders(const fs::path& base, const std::string& run) {
+  std::vector<fs::path> found;
+  std::error_code ignored;
+  if (!run.empty() && !has_journal(run) && !has_journal(base / ".testbay/runs" / run)) {
+    fs::recursive_directory_iterator entry(fs::absolute(run), fs::directory_options::skip_permission_denied,
+                                           ignored);
+    for (; entry != fs::recursive_directory_iterator(); entry.increment(ignored)) {
+      if (!entry->is_directory(ignored) || !has_journal(entry->path())) continue;
+      found.push_back(entry->path().lexically_normal());
+      entry.disable_recursion_pending();  // the tasks of a Slurm run are in its journal already
+    }
+  }
+  std::ranges::sort(found, {}, [](const fs::path& path) { return std::pair(path.filename(), path); });
+  return found.empty() ? std::vector{find_run_folder(base, run)} : found;
 }
 
 fs::path find_run_folder(const fs::path& base, const std::string& run) {

@@ -4,8 +4,10 @@
 #include <filesystem>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "model/result.hpp"
+#include "os/fd.hpp"
 
 namespace testbay {
 
@@ -16,11 +18,23 @@ constexpr std::string_view log_remarks_marker = "\n[testbay: end of the test's o
 // Creates .testbay, which git is to ignore.
 std::filesystem::path create_own_folder(const std::filesystem::path& base);
 
-// The folder's name is the run's id. Ids sort by time.
-std::filesystem::path create_run_folder(const std::filesystem::path& base);
+// Its name is the run's id. Ids sort by time.
+struct RunFolder {
+  std::filesystem::path path;
+  Fd lock;  // which shows that the run is in progress
+};
+RunFolder create_run_folder(const std::filesystem::path& base);
+bool is_in_progress(const std::filesystem::path& run_folder);
+
+// Removes all but the latest `keep` runs, less those that are in progress.
+void prune_runs(const std::filesystem::path& base, unsigned keep);
 
 // `run` is an id, a folder or a journal; empty for the latest run.
 std::filesystem::path find_run_folder(const std::filesystem::path& base, const std::string& run);
+
+// As `find_run_folder`, but a folder that is not itself a run stands for all the runs below it, oldest first.
+std::vector<std::filesystem::path> find_run_folders(const std::filesystem::path& base,
+                                                    const std::string& run);
 
 // Puts the folder before the names of their logs.
 void resolve_logs(Attempt& attempt, const std::filesystem::path& folder);

@@ -23,8 +23,9 @@ inline std::vector<std::string> with_defaults(std::vector<std::string> defaults,
   return defaults;
 }
 
-// Both tools expand % in this option.
+// Both tools expand % in this option, and without the other would exit with 0 on findings.
 inline std::string log_file_option(const std::filesystem::path& log) {
+  if (log.empty()) return "--error-exitcode=1";
   return "--log-file=" + replace_all(log.native(), "%", "%%");
 }
 

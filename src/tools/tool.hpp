@@ -63,7 +63,8 @@ class LogParser {
 constexpr std::uint64_t usual_print_limit = 100;
 
 struct ToolUse {
-  std::filesystem::path log;
+  std::filesystem::path
+      log;  // empty for a person, who gets the report on the terminal and in the exit status
   bool host_backtraces = false;
   // Whether something waits for the device after each test. If not, the tool has to.
   bool worker_synchronises = false;

@@ -79,8 +79,7 @@ def test_what_does_not_fail_the_run_is_a_warning(project, summary):
     assert "testbay: passed" in summary.read_text()
 
     (project.folder / "testbay.toml").unlink()
-    project.run(project.gtest({"S.a": "", "S.b": "fail-once"}), "-j1")
-    project.tolerate_flaky_tests()
+    project.run(project.gtest({"S.a": "", "S.b": "fail-once"}), "-j1", "--retries", 1)
     assert [a["level"] for a in annotations(project.testbay("report").stdout)] == ["warning"]
 
 

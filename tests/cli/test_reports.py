@@ -50,8 +50,8 @@ def test_junit_passes_a_flaky_test_only_if_it_is_tolerated(project):
     assert (failure.tag, failure.get("type")) == ("failure", "flaky")
     assert "attempt 2 (alone): passed" in attempts.text
 
-    project.tolerate_flaky_tests()
-    project.testbay("report", "--junit", "junit.xml")
+    (project.folder / "has-failed").rmdir()
+    project.run("scripted", "-j1", "--junit", "junit.xml", "--retries", 1)
     case = junit_case(project, "S.b")
     assert {child.tag for child in case} == {"flakyFailure", "system-err"}
     assert "has-failed" in case.findtext("flakyFailure/stackTrace")

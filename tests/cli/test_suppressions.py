@@ -87,7 +87,7 @@ def test_an_expectation_is_strict(suite):
     suite.project.write("testbay.toml", '[[override]]\nwhere = "not other"\nexpect = ["failed", "timeout"]')
     tests = {"a": "set-flag; fail x", "other": "need-no-flag", "b": "", "c": "segv"}
     run = suite.run(tests, "-j1")
-    assert run.outcomes == {"a": "xfailed", "other": "flaky", "b": "failed", "c": "crashed"}
+    assert run.outcomes == {"a": "xfailed", "other": "order-dependent", "b": "failed", "c": "crashed"}
 
 
 def test_tool_settings(project):

@@ -67,13 +67,6 @@ def test_a_failure_that_spoils_its_worker_is_the_only_failure(suite):
     assert "culprit" in run["t0"]["message"]
 
 
-def test_a_failure_that_passes_alone_is_flaky(suite):
-    run = suite.run({"leaks": "set-flag", "victim": "need-no-flag", "other": ""}, "-j1")
-    assert run.outcomes == {"leaks": "passed", "victim": "flaky", "other": "passed"}
-    assert [a["outcome"] for a in run["victim"]["attempts"]] == ["failed", "passed"]
-    assert run.status == 1
-
-
 def test_tests_that_need_earlier_ones_pass_when_parted_from_them(suite):
     later = {f"t{i}": "sleep 0.1; need-flag" for i in range(30)}
     run = suite.run({"makes": "sleep 0.1; set-flag", **later}, "-j4")

@@ -89,7 +89,7 @@ class RankSlot : public BatchSlot {
       ends.push_back(rank.ended ? rank.ended->outermost : ProcessEnd{ProcessEnd::How::lost});
     const bool any_was_stopped = !std::ranges::all_of(world_->ranks(), &World::Rank::ended_by_itself);
     return {launcher, world_->describe_end(timed_out.value_or(launcher.describe())),
-            tool_ ? tool_->closing(ends) : Closing{}, any_was_stopped};
+            tool_ ? tool_->closing(ends) : Closing{}, any_was_stopped, !world_->refusal().empty()};
   }
 
   void add_evidence(std::size_t test, Attempt& attempt) override {

@@ -189,6 +189,8 @@ Order Scheduler::take_batch(Slot& slot, double now) {
     const auto next = queue.backlog.choose(appetite);
     if (!next) break;
     slot.own = queue.backlog.take(*next);
+    // A program runs a test once, so a batch has jobs of one round.
+    if (jobs_[slot.own.jobs.front()].round != jobs_[order.jobs[0]].round) break;
   }
   give_back_own(slot);
   std::ranges::sort(order.jobs);

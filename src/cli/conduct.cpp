@@ -1,0 +1,93 @@
+#include "cli/conduct.hpp"
+
+#include "model/error.hpp"
+#include "report/terminal.hpp"
+#include "store/journal.hpp"
+#include "store/run_folder.hpp"
+
+namespace testbay {
+namespace {
+
+// Hands each event to the journal, the record and the terminal.
+class Audience : public Observer {
+ public:
+  Audience(const fs::path& folder, Record& record, Terminal& terminal)
+      : journal_(folder), record_(record), terminal_(terminal) {}
+
+  void observe(Event event) override {
+    record_.apply(event);
+    terminal_.show(event);
+    journal_.append(event);
+  }
+
+  bool flush() override {
+    journal_.flush();
+    return terminal_.refresh(now());
+  }
+
+ private:
+  Journal journal_;
+  Record& record_;
+  Terminal& terminal_;
+};
+
+// With all that a rerun needs.
+event::RunStarted describe_start(Conduct& run, const fs::path& folder) {
+  event::RunStarted start = std::move(run.start);
+  start.id = folder.filename();
+  start.time = timestamp();
+  start.folder = run.config.base;
+  start.directory = fs::current_path();
+  start.arguments = run.options.command_line;
+  start.shard = run.options.shard;
+  start.rerun_of = run.options.rerun_of;
+  start.tasks = run.options.slurm.tasks;
+  const auto environment = inherited_environment();
+  for (const OwnOption& option : load_outline(run.options.config).options) {
+    const auto given = run.options.own.find(option.name);
+    const auto value =
+        given == run.options.own.end() ? lookup(environment, option.env).value_or("") : given->second;
+    if (!value.empty() && !option.env.empty()) start.options[option.name] = value;
+  }
+  return start;
+}
+
+}  // namespace
+
+int conduct(Conduct run) {
+  const Options& options = run.options;
+  const bool is_task = !options.task_folder.empty();
+  const RunFolder folder = is_task ? RunFolder{options.task_folder, {}} : create_run_folder(run.config.base);
+  Record record(folder.path);
+  Console console = open_console(options.reports);
+  Terminal terminal(record, console, options.reports);
+
+  std::optional<Error> failure;
+  try {
+    Audience audience(folder.path, record, terminal);
+    audience.observe(describe_start(run, folder.path));
+    if (!options.rerun_of.empty()) audience.observe(event::Carried{*options.remainder});
+    try {
+      audience.observe(run.execute(record, audience));
+    } catch (const Error& error) {
+      failure = error;
+      audience.observe(event::RunEnded{error.status(), record.end().seconds, error.what()});
+    }
+    audience.flush();
+  } catch (const Error& error) {  // a full disk, say: what is known so far is still reported
+    if (!failure) failure = error;
+    record.apply(event::RunEnded{failure->status(), record.end().seconds, failure->what()});
+  }
+  record.close();
+  terminal.show_summary(false);
+  // A rerun's few results must not replace a suite's whole report.
+  const auto of_suites = options.rerun_of.empty() ? run.suite_reports(record) : SuiteReports{};
+  if (!is_task) {
+    write_report_files(record, options.reports, of_suites);
+    prune_runs(run.config.base, run.config.keep_runs);
+  }
+  if (failure) throw Error(*failure);
+  return record.end().status;
+}
+
+}  // namespace testbay

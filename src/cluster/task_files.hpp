@@ -1,0 +1,33 @@
+// What passes between a Slurm run and its tasks, all of it in the run's folder:
+//
+//   history.jsonl             by which the tasks divide the tests
+//   tasks/I.R/                the Rth submission of task I, which is a run's folder of its own
+//   tasks/I.R/remainder.json  what it need not run
+//   tasks/I.R/output.log      what it printed
+//   tasks/I.R/junit           the JUnit files that its suites ask for: a path and a suite, each ended by a
+//   NUL
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace testbay {
+
+namespace task_file {
+constexpr std::string_view history = "history.jsonl";
+constexpr std::string_view remainder = "remainder.json";
+constexpr std::string_view output = "output.log";
+constexpr std::string_view junit = "junit";
+}  // namespace task_file
+
+// Relative to the run's folder.
+inline std::filesystem::path task_folder(const std::string& task, const std::string& submission) {
+  return std::filesystem::path("tasks") / (task + "." + submission);
+}
+
+// A task is this program, started with this, the run's folder, R, the current folder, and the run's
+// arguments.
+constexpr std::string_view task_argument = "--internal-task";
+
+}  // namespace testbay

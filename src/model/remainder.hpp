@@ -1,0 +1,26 @@
+// What earlier runs of a command have left to do: all that it selects, less what they have settled.
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "model/result.hpp"
+
+namespace testbay {
+
+struct Remainder {
+  struct OfLane {
+    std::set<std::string> settled;
+    std::set<std::string> failed;  // so it is an error if they are no longer there
+    // Tests that failed only after others, each preceded by those. They run again in one worker.
+    std::vector<std::string> in_order;
+  };
+
+  std::map<LaneKey, OfLane> lanes;
+  std::set<std::string> settled_suites;  // these need not even be listed
+  bool any_ran = false;
+};
+
+}  // namespace testbay

@@ -1,0 +1,91 @@
+#include "plan/shards.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <queue>
+#include <span>
+
+namespace testbay {
+namespace {
+
+// A group is cut so that no piece is more than this part of a shard, which bounds how uneven they can be.
+constexpr std::uint64_t pieces_per_shard = 12;
+
+struct Portion {
+  std::span<const std::size_t> items;
+  std::uint64_t weight = 0;
+};
+
+// In whole microseconds, so that no sum depends on how a machine rounds.
+std::vector<std::uint64_t> weigh(const std::vector<ShardItem>& items) {
+  const auto weight_of = [](double seconds) {
+    return static_cast<std::uint64_t>(std::llround(std::clamp(seconds, 1e-4, 1e6) * 1e6));
+  };
+  std::uint64_t sum = 0;
+  std::uint64_t known = 0;
+  for (const ShardItem& item : items) {
+    sum += item.seconds ? weight_of(*item.seconds) : 0;
+    known += item.seconds ? 1 : 0;
+  }
+  std::vector<std::uint64_t> weights;
+  weights.reserve(items.size());
+  for (const ShardItem& item : items)
+    weights.push_back(item.seconds ? weight_of(*item.seconds)
+                                   : std::max<std::uint64_t>(1, sum / std::max<std::uint64_t>(1, known)));
+  return weights;
+}
+
+std::vector<Portion> cut_into_portions(const std::vector<ShardItem>& items,
+                                       std::span<const std::size_t> order, unsigned count) {
+  const auto weights = weigh(items);
+  const auto heaviest = std::reduce(weights.begin(), weights.end()) / count / pieces_per_shard;
+  std::vector<Portion> portions;
+  for (auto start = order.begin(); start != order.end();) {
+    const auto end = std::find_if(start, order.end(),
+                                  [&](std::size_t item) { return items[item].group != items[*start].group; });
+    const bool whole =
+        std::any_of(start, end, [&](std::size_t item) { return items[item].keeps_group_whole; });
+    for (auto item = start; item != end; ++item) {
+      if (item == start || (!whole && portions.back().weight + weights[*item] > heaviest))
+        portions.push_back({{item, item}, 0});
+      Portion& last = portions.back();
+      last = {{last.items.data(), last.items.size() + 1}, last.weight + weights[*item]};
+    }
+    start = end;
+  }
+  return portions;
+}
+
+}  // namespace
+
+// The heaviest portion that is left goes to the emptiest shard.
+std::vector<unsigned> assign_shards(const std::vector<ShardItem>& items, unsigned count, unsigned first) {
+  std::vector<std::size_t> order(items.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](std::size_t item) { return std::tie(items[item].group, items[item].id); });
+  auto portions = cut_into_portions(items, order, count);
+  std::ranges::stable_sort(portions, std::greater(), &Portion::weight);
+
+  using Filling = std::pair<std::uint64_t, unsigned>;
+  std::priority_queue<Filling, std::vector<Filling>, std::greater<>> emptiest;
+  for (unsigned place = 0; place < count; ++place) emptiest.emplace(0, place);
+  std::vector<unsigned> shards(items.size());
+  for (const Portion& portion : portions) {
+    const auto [weight, place] = emptiest.top();
+    emptiest.pop();
+    emptiest.emplace(weight + portion.weight, place);
+    for (const std::size_t item : portion.items) shards[item] = (first + place) % count;
+  }
+  return shards;
+}
+
+// FNV-1a, and then a mix, so that sums of hashes of texts that differ in their last byte do not collide.
+std::uint64_t stable_hash(std::string_view text) {
+  std::uint64_t hash = 0xcbf29ce484222325;
+  for (const unsigned char byte : text) hash = (hash ^ byte) * 0x100000001b3;
+  hash = (hash ^ (hash >> 32U)) * 0x9e3779b97f4a7c15;
+  return hash ^ (hash >> 29U);
+}
+
+}  // namespace testbay

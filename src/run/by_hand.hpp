@@ -1,0 +1,20 @@
+// The parts of the command that does what an attempt did, without testbay.
+#pragma once
+
+#include "model/reproduction.hpp"
+#include "plan/plan.hpp"
+
+namespace testbay {
+
+// The framework's own command for these tests, in this order.
+Reproduction by_hand(const Plan& plan, const Lane& lane, const std::vector<const Test*>& tests);
+
+// What goes around that: the tool, and the changes that lead to `environment`.
+Command tool_by_hand(const Lane& lane, Environment environment);
+Reproduction as_changes(const Command& command, const Environment& inherited);
+
+// Puts the launcher around the command, with a shell in each rank to do what the shim does.
+Command launch_by_hand(const Plan& plan, const Lane& lane, const Ranks& ranks,
+                       const std::vector<Device>& lease, Command command);
+
+}  // namespace testbay

@@ -1,0 +1,117 @@
+#include "run/divider.hpp"
+
+#include <algorithm>
+
+#include "plan/needs.hpp"
+#include "plan/shards.hpp"
+#include "store/shared_history.hpp"
+
+namespace testbay {
+namespace {
+
+// By id, for the tests that wait for or bring others: the least id of all that are so tied together.
+std::map<std::string_view, std::string_view> find_ties(const std::vector<Test>& tests) {
+  std::map<std::string_view, std::string_view> leaders;
+  const auto leader_of = [&](std::string_view id) {
+    auto leader = leaders.try_emplace(id, id).first->second;
+    while (leaders.at(leader) != leader) leader = leaders.at(leader);
+    return leaders[id] = leader;
+  };
+  for (const Test& test : tests) {
+    if (!test.ordering) continue;
+    for (const auto* others : {&test.ordering->after, &test.ordering->needs, &test.ordering->brings}) {
+      for (const auto& other : *others) {
+        const auto [least, greater] = std::minmax({leader_of(test.id), leader_of(other)});
+        leaders[greater] = least;
+      }
+    }
+  }
+  for (const auto& [id, leader] : leaders) leader_of(id);
+  return leaders;
+}
+
+}  // namespace
+
+Divider::Divider(const Plan& plan, History& own) : plan_(plan) {
+  if (plan.options.shard_history.empty()) return;
+  const History shared = load_shared_history(plan.options.shard_history);
+  own.fall_back_on(shared);
+  shared_ = shared.on_any_arch();
+}
+
+void Divider::add_wave(LaneId first) {
+  waves_.resize(plan_.lanes.size(), first);
+  for (LaneId lane = first; lane < waves_.size() && plan_.options.shard; ++lane) {
+    if (!plan_.lanes[lane].is_idle) awaited_.insert(lane);
+  }
+}
+
+void Divider::listed(LaneListing listing) {
+  awaited_.erase(listing.lane);
+  const LaneId lane = listing.lane;
+  held_[lane] = std::move(listing);
+}
+
+void Divider::drop(LaneId lane) {
+  awaited_.erase(lane);
+  held_.erase(lane);
+}
+
+std::vector<LaneId> Divider::awaited_by(LaneId lane) const {
+  std::vector<LaneId> lanes;
+  std::ranges::copy_if(awaited_, std::back_inserter(lanes),
+                       [&](LaneId other) { return waves_[other] == waves_[lane]; });
+  return lanes;
+}
+
+std::vector<LaneListing> Divider::take_divided() {
+  const auto ready =
+      std::ranges::find_if(held_, [&](const auto& entry) { return awaited_by(entry.first).empty(); });
+  if (ready == held_.end()) return {};
+  std::vector<LaneListing> wave;
+  const LaneId first = waves_[ready->first];
+  for (auto next = ready; next != held_.end() && waves_[next->first] == first; next = held_.erase(next))
+    wave.push_back(std::move(next->second));
+  if (plan_.options.shard) divide(wave, *plan_.options.shard);
+  return wave;
+}
+
+// Nothing here may depend on this machine: not its own history, nor whether a test would be skipped on it.
+void Divider::divide(std::vector<LaneListing>& wave, Shard shard) const {
+  std::vector<ShardItem> items;
+  std::vector<std::pair<Test*, Division*>> owners;
+  for (LaneListing& listing : wave) {
+    const Lane& lane = plan_.lanes[listing.lane];
+    const Selector selector(plan_, lane);
+    const auto brought = selector.brought_along(listing.tests);
+    const auto ties = find_ties(listing.tests);
+    const bool by_file = selector.listing_shape().isolation == Isolation::file;
+    Division& division = listing.division.emplace(Division{0, 0, plan_.stages[lane.stage].config.required});
+    for (Test& test : listing.tests) {
+      if (std::holds_alternative<selection::LeftOut>(selector.select(test, brought.contains(test.id)).what))
+        continue;
+      const auto known = shared_.find(History::key("", lane.key.tool, lane.key.suite, test.id));
+      const Past past = known == shared_.end() ? Past{} : known->second;
+      const auto tie = ties.find(test.id);
+      // A command's file is its place in a listing, which another machine may print in another order.
+      const std::string_view file = test.company == Company::never ? test.id : test.file;
+      items.push_back({History::key(lane.key.target, lane.key.tool, lane.key.suite,
+                                    tie == ties.end() ? file : tie->second),
+                       test.id, by_file || test.keeps_file_whole || past.needs_order || tie != ties.end(),
+                       past.seconds});
+      owners.emplace_back(&test, &division);
+    }
+  }
+  const LaneKey& first = plan_.lanes[wave[0].lane].key;
+  const auto shards =
+      assign_shards(items, shard.count,
+                    waves_[wave[0].lane] == 0 ? 0 : stable_hash(first.suite + first.tool) % shard.count);
+  for (std::size_t item = 0; item < items.size(); ++item) {
+    const auto [test, division] = owners[item];
+    if (shards[item] + 1 != shard.index) test->other_shard = shards[item] + 1;
+    ++division->tests;
+    division->digest += stable_hash(test->id + '\n' + std::to_string(shards[item]));
+  }
+}
+
+}  // namespace testbay

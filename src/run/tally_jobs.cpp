@@ -1,0 +1,145 @@
+// Makes jobs of a lane's listing.
+#include <algorithm>
+
+#include "model/error.hpp"
+#include "run/tally.hpp"
+#include "text/printable.hpp"
+
+namespace testbay {
+
+JobId Tally::add_job(LaneId lane, Test test, bool is_companion) {
+  Job& job = jobs_.emplace_back();
+  job.id = job.first_of_file = static_cast<JobId>(finished_.size());
+  job.number = is_companion ? 0 : numbers_given_++;
+  job.is_companion = is_companion;
+  job.lane = lane;
+  job.test = std::move(test);
+  finished_.push_back(is_companion);
+  return job.id;
+}
+
+std::shared_ptr<const Shape> Tally::share(Shape shape) {
+  auto& shared = shapes_[shape];
+  if (!shared) shared = std::make_shared<const Shape>(std::move(shape));
+  return shared;
+}
+
+void Tally::equip(Job& job, selection::Runs needs) {
+  job.shape = share(needs.shape);
+  job.demand = needs.demand;
+  job.timeout = needs.timeout;
+  job.retries = needs.retries;
+  job.expectation = needs.expectation;
+  job.may_fail = is_advisory(job.lane);
+  job.needs_order = job.test.keeps_file_whole;
+  if (!experience_.recall(job)) return;
+  needs.shape.isolation = Isolation::test;
+  job.shape = share(std::move(needs.shape));
+}
+
+const Remainder::OfLane& Tally::remainder_in(LaneId lane) const {
+  static const Remainder::OfLane nothing;
+  const auto& remainder = plan_.options.remainder;
+  if (!remainder) return nothing;
+  const auto found = remainder->lanes.find(plan_.lanes[lane].key);
+  return found == remainder->lanes.end() ? nothing : found->second;
+}
+
+// A module or a class that could not be collected is there again if one of its tests is.
+void Tally::notice(LaneId lane, const std::string& id) {
+  for (std::size_t end = id.size(); !awaited_.empty() && end != std::string::npos && end > 0;
+       end = id.rfind("::", end - 1))
+    awaited_.erase({plan_.lanes[lane].key, id.substr(0, end)});
+}
+
+Tally::Added Tally::add_tests(LaneListing listing) {
+  const LaneId lane = listing.lane;
+  const Selector selector(plan_, plan_.lanes.at(lane));
+  const auto& settled = remainder_in(lane).settled;
+  const auto first = static_cast<JobId>(jobs_.size());
+  const auto brought = selector.brought_along(listing.tests);
+  const auto brought_again = selector.brought_along(listing.tests, settled);
+  Added added;
+  event::Listed listed{lane, {}, {}, listing.division};
+  std::map<std::pair<std::string, const Shape*>, JobId> files;
+  std::vector<std::pair<JobId, selection::Decided>> decided;
+  for (auto& test : listing.tests) {
+    notice(lane, test.id);
+    Selection chosen = selector.select(test, brought.contains(test.id));
+    added.tools.insert(chosen.tools.begin(), chosen.tools.end());
+    if (auto* left_out = std::get_if<selection::LeftOut>(&chosen.what)) {
+      if (left_out->by_request) ++stage_of(lane).left_out_by_request;
+      if (plan_.list_only) listed.left_out.emplace_back(test.id, std::move(left_out->reason));
+      continue;
+    }
+    const bool is_elsewhere =
+        test.other_shard > 0 || (settled.contains(test.id) && !brought_again.contains(test.id));
+    auto* verdict = std::get_if<selection::Decided>(&chosen.what);
+    ++(is_elsewhere ? stage_of(lane).elsewhere : stage_of(lane).selected);
+    if (!is_elsewhere) listed.ids.push_back(test.id);
+    if (is_elsewhere && plan_.list_only)
+      listed.left_out.emplace_back(test.id, "is in shard " + std::to_string(test.other_shard));
+    if (is_elsewhere && (verdict != nullptr || test.company != Company::shares)) continue;
+
+    Job& job = jobs_[add_job(lane, std::move(test), is_elsewhere)];
+    if (verdict != nullptr) {
+      decided.emplace_back(job.id, std::move(*verdict));
+      continue;
+    }
+    equip(job, std::move(std::get<selection::Runs>(chosen.what)));
+    job.first_of_file = files.emplace(std::pair(job.test.file, job.shape.get()), job.id).first->second;
+    if (!plan_.list_only && !is_elsewhere) added.to_run.push_back(job.id);
+  }
+  publish_(std::move(listed));
+  for (const auto& [job, verdict] : decided) {
+    finish(job, verdict.outcome, verdict.message);
+    added.decided.emplace_back(job, fails_run(verdict.outcome));
+    if (verdict.lacks_gpus && verdict.outcome == Outcome::error && !is_advisory(lane))
+      setup_status_ = exit_status::setup;
+    if (verdict.lacks_gpus && verdict.outcome == Outcome::skipped) ++stage_of(lane).short_of_gpus;
+  }
+  if (added.to_run.empty()) return added;
+  set_apart_in_order(first, added);
+  add_rounds(first, added);
+  return added;
+}
+
+// A test that failed only after others would pass without them, and prove nothing.
+void Tally::set_apart_in_order(JobId first, Added& added) const {
+  for (const auto& id : remainder_in(jobs_[first].lane).in_order) {
+    const auto job =
+        std::find_if(jobs_.begin() + first, jobs_.end(), [&](const Job& any) { return any.test.id == id; });
+    if (job != jobs_.end() && job->shape &&
+        (added.in_order.empty() || job->shape == jobs_[added.in_order[0]].shape))
+      added.in_order.push_back(job->id);
+  }
+  if (std::ranges::all_of(added.in_order, [&](JobId job) { return jobs_[job].is_companion; }))
+    added.in_order.clear();
+  std::erase_if(added.to_run, [&](JobId job) { return std::ranges::count(added.in_order, job) > 0; });
+}
+
+// Each further round is a copy of all the lane's jobs, so that its files have their own order.
+void Tally::add_rounds(JobId first, Added& added) {
+  const auto count = static_cast<JobId>(jobs_.size()) - first;
+  for (unsigned round = 1; round < plan_.options.repeat; ++round) {
+    for (JobId original = first; original < first + count; ++original) {
+      Job& job = jobs_.emplace_back(jobs_[original]);
+      job.id += round * count;
+      job.first_of_file += round * count;
+      job.round = round;
+      finished_.push_back(job.is_companion || !job.shape);
+      if (!finished_.back()) added.to_run.push_back(job.id);
+    }
+  }
+}
+
+std::string Tally::describe_vanished() const {
+  if (awaited_.empty()) return "";
+  std::string text = "of the tests that had failed, these are not there to be run again:";
+  for (const auto& [lane, id] : awaited_)
+    text += "\n" + id + (lane.target.empty() ? "" : "  " + lane.target) +
+            (lane.tool.empty() ? "" : "  " + lane.tool);
+  return abridge(text, 4000);
+}
+
+}  // namespace testbay

@@ -1,0 +1,123 @@
+#include "store/merge.hpp"
+
+#include <algorithm>
+
+#include "model/error.hpp"
+#include "store/joiner.hpp"
+#include "store/shard_checks.hpp"
+#include "text/strings.hpp"
+
+namespace testbay {
+namespace {
+
+// The ids of the runs whose failed and unfinished jobs a later one has seen through.
+std::set<std::string> seen_through(const std::vector<Record>& runs) {
+  std::map<std::string, std::string> reruns;
+  for (const Record& run : runs) reruns[run.start().id] = run.start().rerun_of;
+  std::set<std::string> ids;
+  for (const Record& run : runs) {
+    std::string id = run.complete() ? run.start().rerun_of : "";
+    while (!id.empty() && ids.insert(id).second) id = reruns[id];
+  }
+  return ids;
+}
+
+std::vector<std::string> check_shards(const std::vector<Record>& runs) {
+  std::vector<const Record*> shards;
+  for (const Record& run : runs) {
+    if (run.start().shard) shards.push_back(&run);
+  }
+  auto problems = find_missing_shards(shards);
+  std::ranges::copy(find_different_plans(shards), std::back_inserter(problems));
+  return problems.empty() ? find_idle_suites(shards) : problems;
+}
+
+class Merger {
+ public:
+  explicit Merger(const std::vector<Record>& runs) : merged_(runs.at(0).folder()) {
+    event::RunStarted start = runs[0].start();
+    std::set<std::string> suites;
+    for (const Record& run : runs) suites.insert(run.start().suites.begin(), run.start().suites.end());
+    start.suites = {suites.begin(), suites.end()};
+    start.lanes.clear();
+    start.devices.clear();
+    if (runs.size() > 1) start.shard.reset();
+    merged_.apply(std::move(start));
+  }
+
+  void add(Record& run, bool is_seen_through) {
+    // Shards run side by side, and other runs one after another.
+    const double offset = run.start().shard && run.start().rerun_of.empty() ? 0 : seconds_;
+    seconds_ = std::max(seconds_, offset + run.end().seconds);
+    ++runs_;
+    for (const Device& device : run.start().devices) joiner_.add(device);
+    for (const auto& note : run.notes()) joiner_.add(event::Note{note});
+    for (const auto& left : run.start().rerun_of.empty() ? run.left_out() : std::vector<event::LeftOut>{})
+      joiner_.add(left);
+    for (const auto& some : run.suppressed()) merged_.apply(some);
+    for (event::Span span : run.spans()) {
+      span.slot = joiner_.slot_for(runs_, span.slot);
+      span.from += offset;
+      span.to += offset;
+      merged_.apply(std::move(span));
+    }
+    for (Result& result : run.take_results()) {
+      const bool is_open =
+          (fails_run(result.outcome) && !result.tolerated) || result.outcome == Outcome::not_run;
+      if (is_open && is_seen_through) continue;
+      for (Attempt& attempt : result.attempts) {
+        attempt.slot = joiner_.slot_for(runs_, attempt.slot);
+        attempt.at += offset;
+      }
+      add(std::move(result));
+    }
+  }
+
+  void add(Result result) {
+    const std::size_t known = merged_.results().size();
+    const JobId job = joiner_.jobs_for(result.lane, {result.id})[0];
+    if (job >= known || result.outcome != Outcome::not_run)
+      merged_.apply(event::Finished{job, std::move(result)});
+  }
+
+  Record finish(std::string reason) {
+    if (reason.empty() && std::ranges::count(merged_.results(), Outcome::not_run, &Result::outcome) > 0)
+      reason = "some tests have a result in none of the runs";
+    merged_.apply(event::RunEnded{status_of(merged_.results()), seconds_, std::move(reason)});
+    return std::move(merged_);
+  }
+
+ private:
+  Record merged_;
+  Joiner joiner_{[this](Event event) { merged_.apply(std::move(event)); }};
+  std::size_t runs_ = 0;
+  double seconds_ = 0;
+};
+
+}  // namespace
+
+int status_of(const std::deque<Result>& results) {
+  const auto fails = [](const Result& result) {
+    return result.blocks() || (result.outcome == Outcome::not_run && !result.advisory);
+  };
+  if (std::ranges::any_of(results, fails)) return exit_status::failed;
+  const auto ran = [](const Result& result) { return result.outcome != Outcome::skipped; };
+  return std::ranges::any_of(results, ran) ? exit_status::ok : exit_status::no_tests;
+}
+
+Record merge_runs(std::vector<Record> runs) {
+  const auto problems = check_shards(runs);
+  if (runs.size() == 1 && problems.empty()) return std::move(runs[0]);
+  const auto ids = seen_through(runs);
+  Merger merger(runs);
+  for (Record& run : runs) merger.add(run, ids.contains(run.start().id));
+  if (problems.empty()) return merger.finish("");
+  Result result;
+  result.lane.suite = result.id = shards_result;
+  result.outcome = Outcome::error;
+  result.message = join(problems, "\n");
+  merger.add(std::move(result));
+  return merger.finish(problems[0]);
+}
+
+}  // namespace testbay

@@ -1,0 +1,17 @@
+// Makes one record of several runs: the shards of one, or a run and its reruns.
+#pragma once
+
+#include <vector>
+
+#include "store/record.hpp"
+
+namespace testbay {
+
+// Where two have a result for a job, the later one stands, unless it is `not-run`. Shards that do not add up
+// to a whole run make an error result.
+Record merge_runs(std::vector<Record> runs);
+
+// The exit status of a run that has ended with these results.
+int status_of(const std::deque<Result>& results);
+
+}  // namespace testbay

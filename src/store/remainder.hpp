@@ -1,0 +1,16 @@
+// What a run has left to do.
+#pragma once
+
+#include <filesystem>
+
+#include "store/record.hpp"
+
+namespace testbay {
+
+// For a rerun: what failed or never finished, in the run or in those that it was itself a rerun of.
+Remainder remainder_of(const Record& record);
+
+void write_remainder(const Remainder& remainder, const std::filesystem::path& file);
+Remainder read_remainder(const std::filesystem::path& file);
+
+}  // namespace testbay

@@ -1,0 +1,41 @@
+#include "store/shared_history.hpp"
+
+#include <algorithm>
+
+#include "model/error.hpp"
+#include "os/files.hpp"
+
+namespace testbay {
+
+History load_shared_history(const fs::path& file) {
+  if (!read_file(file))
+    throw SetupError("cannot read the history " + file.string() +
+                     "; until there is one, an empty file will do");
+  History history(file);
+  if (!history.warning().empty())
+    throw SetupError(file.string() + " is damaged, or is not a history that this testbay reads");
+  return history;
+}
+
+void save_shared_history(const Record& record, const fs::path& file) {
+  append_to_file(file, "");
+  History history = load_shared_history(file);
+  const auto& devices = record.start().devices;
+  for (const Result& result : record.results()) {
+    if (result.attempts.empty() || result.outcome == Outcome::not_run) continue;
+    const auto device =
+        result.devices.empty() ? devices.end() : std::ranges::find(devices, result.devices[0], &Device::id);
+    Past& past = history.revise(History::key(device == devices.end() ? "cpu" : device->arch, result.lane.tool,
+                                             result.lane.suite, result.id));
+    past.seconds = past.seconds ? (*past.seconds + 3 * result.seconds) / 4 : result.seconds;
+    past.failed = fails_run(result.outcome);
+    for (const Attempt& attempt : result.attempts) {
+      if (!attempt.crowded_out) past.gpu_memory = std::max(past.gpu_memory, attempt.gpu_memory);
+      past.needs_order = past.needs_order || (attempt.purpose == Purpose::in_order && !past.failed &&
+                                              !fails_run(attempt.outcome));
+    }
+  }
+  history.save();
+}
+
+}  // namespace testbay
