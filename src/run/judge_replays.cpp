@@ -90,6 +90,8 @@ void Judge::end_replays(JobId job, bool is_cut_short) {
     if (!is_cut_short && found.size() == 1) docket.culprits.insert(found[0]);
     if (!is_cut_short && found.empty()) ++docket.fruitless_searches;
   }
+  // Another round has shown that it fails by itself, so what came before it is no excuse.
+  if (!open.culprits && failed_numbers_.contains(jobs_[job].number)) open.culprits.emplace();
   settle_explained(job, true);
 }
 

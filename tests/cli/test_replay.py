@@ -73,10 +73,10 @@ def test_retries_let_a_flaky_test_pass_and_keep_every_attempt(suite, retries, st
     assert [tag for tag in elements if not tag.startswith("system")] == wanted
 
 
-def test_retries_excuse_neither_a_finding_nor_an_order(suite):
-    suite.project.add_gpu()
+def test_retries_excuse_neither_a_finding_nor_an_order(project):
+    project.add_gpu()
     tests = {"leaks": "launch use; set-flag", "victim": "need-no-flag", "bad": "launch memcheck-oob"}
-    run = suite.run(tests, "--retries", 3, "--tools", "memcheck", "-j1")
+    run = Suite(project, "pytest").run(tests, "--retries", 3, "--tools", "memcheck", "-j1")
     assert run.outcomes == {"leaks": "passed", "victim": "order-dependent", "bad": "findings"}
     assert "retry" not in purposes(run["bad"]) + purposes(run["victim"])
 
@@ -84,7 +84,7 @@ def test_retries_excuse_neither_a_finding_nor_an_order(suite):
 def test_an_override_gives_retries_to_some_tests(suite):
     suite.project.write("testbay.toml", '[[override]]\nwhere = "lucky"\nretries = 1')
     run = suite.run({"lucky": "fail-on a 1", "other": "fail-on b 1"}, "--isolation", "test")
-    assert (run["lucky"]["tolerated"], run["other"]["outcome"], run.status) == (True, "failed", 1)
+    assert (run["lucky"]["tolerated"], "tolerated" in run["other"], run.status) == (True, False, 1)
 
 
 def test_repeat_reports_each_test_once_with_its_failure_rate(suite):

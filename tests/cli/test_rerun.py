@@ -94,7 +94,7 @@ def test_a_test_gets_what_an_earlier_one_makes(suite):
 
 
 def test_a_suites_own_error_runs_all_of_it_again(suite):
-    suite.run({"a": "", "b": ""}, "-j1", at_exit="segv")
+    suite.run({"a": "", "b": "set-flag"}, "-j1", at_exit="if-flag segv")
     assert suite.project.testbay("rerun").outcomes == {"a": "passed", "b": "passed", suite.name: "error"}
 
 

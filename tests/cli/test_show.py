@@ -27,7 +27,7 @@ def test_the_command_runs_that_test_alone_with_its_environment(suite):
     project = suite.project
     project.write("testbay.toml", """[env]\nWORD = "it's $HOME\\u001b[1m; x"\nGONE = { unset = true }""")
     project.env["GONE"] = "there"
-    suite.run({"other": "note other", "bad": "print-env WORD; print-env GONE; fail the-reason"})
+    suite.run({"other": "note other", "bad": "print-env WORD; print-env GONE; fail the-reason"}, "-j1")
     status, output = reproduce(project, "bad")
     assert (status, project.notes()) == (1, ["other"])
     assert [part for part in ("the-reason", "HOME\x1b[1m; x", "GONE=\n") if part not in output] == []

@@ -1,0 +1,18 @@
+cmake_minimum_required(VERSION 3.22)
+project(mpi_example CXX)
+
+set(CMAKE_CXX_STANDARD 17)
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI REQUIRED)
+find_package(GTest REQUIRED)
+
+option(WITH_CUDA "Run the kernel on a GPU" OFF)
+add_executable(halo_test halo_test.cpp)
+target_link_libraries(halo_test PRIVATE MPI::MPI_CXX GTest::gtest)
+if(WITH_CUDA)
+  enable_language(CUDA)
+  target_sources(halo_test PRIVATE smooth.cu)
+  target_compile_options(halo_test PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-lineinfo>)
+else()
+  target_sources(halo_test PRIVATE smooth.cpp)
+endif()
