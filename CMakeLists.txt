@@ -14,21 +14,7 @@ if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
 endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 
-find_package(CLI11 REQUIRED)
-find_package(fmt REQUIRED)
-find_package(nlohmann_json REQUIRED)
-# The static library where there is one, so that the binary needs only libc.
-find_path(PUGIXML_INCLUDE_DIR pugixml.hpp REQUIRED)
-find_library(PUGIXML_LIBRARY NAMES libpugixml.a pugixml REQUIRED)
-
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(RE2 REQUIRED IMPORTED_TARGET re2)
-find_library(RE2_STATIC_LIBRARY libre2.a HINTS ${RE2_LIBDIR})
-set(re2 PkgConfig::RE2)
-if(RE2_STATIC_LIBRARY AND NOT RE2_STATIC_LIBRARIES MATCHES "absl|icu")
-  set(re2 ${RE2_STATIC_LIBRARY})
-endif()
-
+include(cmake/libraries.cmake)
 add_subdirectory(compare)
 
 # Defines a function of src/frameworks/embedded.hpp, in generated/NAME.cpp.
@@ -61,9 +47,9 @@ list(REMOVE_ITEM core_sources ${cli_sources})
 
 add_library(testbay_core STATIC ${core_sources} generated/python_worker_files.cpp generated/report_page_files.cpp)
 target_include_directories(testbay_core PUBLIC src compare/include)
-target_include_directories(testbay_core SYSTEM PRIVATE ${PUGIXML_INCLUDE_DIR} ${RE2_INCLUDE_DIRS})
+target_include_directories(testbay_core SYSTEM PRIVATE ${PUGIXML_INCLUDE_DIR} ${RE2_INCLUDE_DIRS} ${TOML_INCLUDE_DIR})
 target_link_libraries(testbay_core PRIVATE fmt::fmt-header-only nlohmann_json::nlohmann_json ${PUGIXML_LIBRARY}
-                                           ${re2} ${CMAKE_DL_LIBS})
+                                           ${re2} Threads::Threads ${CMAKE_DL_LIBS})
 
 add_executable(testbay ${cli_sources})
 target_link_libraries(testbay PRIVATE testbay_core testbay::compare CLI11::CLI11)
