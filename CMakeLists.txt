@@ -71,6 +71,12 @@ foreach(source ${core_sources} ${cli_sources})
 endforeach()
 set_target_properties(testbay_core testbay PROPERTIES UNITY_BUILD ${TESTBAY_UNITY} UNITY_BUILD_MODE GROUP)
 
+# The compiler does not report what its assembler includes.
+set_source_files_properties(
+  src/doctor/embedded.cpp
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
+             OBJECT_DEPENDS "${PROJECT_SOURCE_DIR}/src/doctor/kernels.ptx;${PROJECT_SOURCE_DIR}/src/doctor/python_facts.py")
+
 if(SKBUILD)
   install(TARGETS testbay DESTINATION ${SKBUILD_SCRIPTS_DIR})
 else()
