@@ -41,6 +41,9 @@ add_custom_command(
   VERBATIM)
 embed(report_page_files ${page})
 
+set(completion ${PROJECT_SOURCE_DIR}/src/cli/completion)
+embed(completion_files ${completion}.bash ${completion}.fish ${completion}.zsh)
+
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.cpp)
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
 list(REMOVE_ITEM core_sources ${cli_sources})
@@ -51,7 +54,7 @@ target_include_directories(testbay_core SYSTEM PRIVATE ${PUGIXML_INCLUDE_DIR} ${
 target_link_libraries(testbay_core PRIVATE fmt::fmt-header-only nlohmann_json::nlohmann_json ${PUGIXML_LIBRARY}
                                            ${re2} Threads::Threads ${CMAKE_DL_LIBS})
 
-add_executable(testbay ${cli_sources})
+add_executable(testbay ${cli_sources} generated/completion_files.cpp)
 target_link_libraries(testbay PRIVATE testbay_core testbay::compare CLI11::CLI11)
 target_link_options(testbay PRIVATE -static-libstdc++ -static-libgcc)
 

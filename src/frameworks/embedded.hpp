@@ -15,5 +15,7 @@ struct EmbeddedFile {
 std::span<const EmbeddedFile> python_worker_files();
 // One file: src/report/page/, as cmake/page.cmake has put it together.
 std::span<const EmbeddedFile> report_page_files();
+// src/cli/completion.bash, .fish and .zsh
+std::span<const EmbeddedFile> completion_files();
 
 }  // namespace testbay

@@ -1,0 +1,14 @@
+// Shell completion, written from the verbs and flags as they are declared, so that it cannot go stale.
+#pragma once
+
+namespace CLI {
+class App;
+}
+
+namespace testbay {
+
+const CLI::App& add_completion_verb(CLI::App& app);
+// Prints the script for the shell that was given to that verb.
+int completion_verb(const CLI::App& verb);
+
+}  // namespace testbay
