@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 
+#include "cli/completion.hpp"
 #include "cli/flags.hpp"
 #include "cli/own_flags.hpp"
 #include "cli/verbs.hpp"
@@ -121,6 +122,8 @@ Verb parse_arguments(const std::vector<std::string>& arguments, Options& options
   add_rule_flags(compare, options.rule);
   compare.add_flag("-q,--quiet", options.reports.quiet, "Show no passes");
 
+  const CLI::App& completion = add_completion_verb(app);
+
   OwnFlags own;
   std::vector<std::string> ours(arguments.begin(), dashes);
   if (const auto verb = ours.empty()
@@ -149,6 +152,10 @@ Verb parse_arguments(const std::vector<std::string>& arguments, Options& options
   const CLI::App* verb = app.get_subcommands().front();
   if (!verb->remaining().empty() && own.error) throw *own.error;  // the flag may be that config's
   if (!verb->remaining().empty()) refuse(*verb, verb->remaining().front(), own.flags);
+  if (verb == &completion) {
+    print_completion(completion);
+    return nullptr;
+  }
   if (const std::size_t most = verb == &rerun ? 1 : 2;
       (verb == &rerun || verb == &show) && options.paths.size() > most)
     throw UsageError(verb->get_name() + " takes one run, and '" + options.paths[most] + "' is one too many");

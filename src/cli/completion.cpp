@@ -160,14 +160,13 @@ const CLI::App& add_completion_verb(CLI::App& app) {
   return verb;
 }
 
-int completion_verb(const CLI::App& verb) {
+void print_completion(const CLI::App& verb) {
   const auto name = verb.get_option("shell")->as<std::string>();
   const auto* shell = std::ranges::find(completed_shells, name, &CompletedShell::name);
   if (shell == completed_shells.end())
     throw UsageError("unknown shell '" + name + "'" + suggest(name, completed_shell_names()));
   const auto script = std::ranges::find(completion_files(), "completion." + name, &EmbeddedFile::name);
   write_file("-", replace_all(script->content, "# TABLE\n", shell->table(*verb.get_parent())));
-  return exit_status::ok;
 }
 
 }  // namespace testbay

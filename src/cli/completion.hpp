@@ -9,6 +9,6 @@ namespace testbay {
 
 const CLI::App& add_completion_verb(CLI::App& app);
 // Prints the script for the shell that was given to that verb.
-int completion_verb(const CLI::App& verb);
+void print_completion(const CLI::App& verb);
 
 }  // namespace testbay
