@@ -7,6 +7,11 @@ build_packages=(g++ cmake ninja-build pkg-config libcli11-dev libfmt-dev libpugi
 
 test_packages=(libgtest-dev libgmock-dev librapidcheck-dev catch2 libopenmpi-dev libmpich-dev)
 
+fail() {
+  echo "error: $*" >&2
+  exit 1
+}
+
 # Installs those of the given Debian packages that are missing, and says so first.
 install_packages() {
   if ! command -v dpkg-query >/dev/null; then
