@@ -14,6 +14,7 @@ if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
 endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 
+include(GNUInstallDirs)
 include(cmake/libraries.cmake)
 add_subdirectory(compare)
 
@@ -82,8 +83,24 @@ set_source_files_properties(
 
 if(SKBUILD)
   install(TARGETS testbay DESTINATION ${SKBUILD_SCRIPTS_DIR})
+  set(share ${SKBUILD_DATA_DIR}/share)
 else()
   install(TARGETS testbay)
+  set(share ${CMAKE_INSTALL_DATADIR})
+endif()
+install(DIRECTORY recipes DESTINATION ${share}/testbay)
+
+# The binary writes its own completions, so they are left out where it cannot run.
+function(install_completion shell folder name)
+  set(script ${PROJECT_BINARY_DIR}/generated/completion.${shell})
+  add_custom_command(TARGET testbay POST_BUILD COMMAND testbay completion ${shell} > ${script}
+                     BYPRODUCTS ${script} VERBATIM)
+  install(FILES ${script} DESTINATION ${share}/${folder} RENAME ${name})
+endfunction()
+if(NOT CMAKE_CROSSCOMPILING)
+  install_completion(bash bash-completion/completions testbay)
+  install_completion(fish fish/vendor_completions.d testbay.fish)
+  install_completion(zsh zsh/site-functions _testbay)
 endif()
 
 if(TESTBAY_BUILD_TESTS)
