@@ -8,6 +8,7 @@ dependencies:
   - sysroot_linux-64=2.28 # RHEL 8's glibc: what is built here starts there, and on anything later
   - cuda-nvcc=12.8 # the first for Blackwell; what 13 compiles needs driver 580
   - cmake
+  - make
   - ninja
   - pkg-config
   - cli11=2.4
