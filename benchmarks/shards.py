@@ -59,9 +59,8 @@ def balance(table: Table, scratch: Path) -> None:
         (folder := scratch / f"suite{seed}").mkdir()
         seconds = write_suite(folder, random.Random(seed))
         longest = max(seconds.values()) * SHARDS / sum(seconds.values())
-        print(
-            f"{len(seconds)} tests, the longest {longest:.2f} of a shard; without history {unevenness(folder, seconds):.2f}"
-        )
+        blind = unevenness(folder, seconds)
+        print(f"{len(seconds)} tests, the longest {longest:.2f} of a shard; without history {blind:.2f}")
         table.at_most(
             "the longest shard over the mean", unevenness(folder, seconds, "--shard-history", "history"), 1.1
         )

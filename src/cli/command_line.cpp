@@ -33,8 +33,11 @@ namespace {
 void check_combinations(const Options& options) {
   if (options.slurm.tasks > 0 && options.shard)
     throw UsageError("--slurm makes its own shards, and cannot take --shard");
-  if (options.slurm.tasks == 0 && !options.slurm.sbatch_args.empty())
-    throw UsageError("--sbatch-arg needs --slurm");
+  if (options.slurm.tasks == 0 && (!options.slurm.sbatch_args.empty() || options.slurm.resubmissions))
+    throw UsageError((options.slurm.resubmissions ? "--resubmit" : "--sbatch-arg") +
+                     std::string(" needs --slurm"));
+  if (options.slurm.tasks > 0 && options.each == Each::device)
+    throw UsageError("--each device cannot go with --slurm, since each task has other devices");
   if (options.slurm.tasks == 0 && !options.shard && !options.shard_history.empty())
     throw UsageError("--shard-history needs --shard or --slurm");
 }

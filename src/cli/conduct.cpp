@@ -67,6 +67,9 @@ int conduct(Conduct run) {
     Audience audience(folder.path, record, terminal);
     audience.observe(describe_start(run, folder.path));
     if (!options.rerun_of.empty()) audience.observe(event::Carried{*options.remainder});
+    audience.flush();
+    if (options.shard && !is_task && !options.shard_history.empty())
+      write_file(folder.path / shared_history_name, read_file(options.shard_history).value_or(""));
     try {
       audience.observe(run.execute(record, audience));
     } catch (const Error& error) {
@@ -84,7 +87,8 @@ int conduct(Conduct run) {
   const auto of_suites = options.rerun_of.empty() ? run.suite_reports(record) : SuiteReports{};
   if (!is_task) {
     write_report_files(record, options.reports, of_suites);
-    prune_runs(run.config.base, run.config.keep_runs);
+    // All the shards of a run may be in one folder.
+    prune_runs(run.config.base, run.config.keep_runs + options.shard.value_or(Shard{}).count - 1);
   }
   if (failure) throw Error(*failure);
   return record.end().status;

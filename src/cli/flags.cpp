@@ -110,7 +110,8 @@ void add_shard_flags(CLI::App& app, Options& options) {
       ->type_name("FILE");
 }
 
-void add_bounded(CLI::App& app, const std::string& flag, unsigned& target, unsigned least, unsigned most,
+template <class Target>
+void add_bounded(CLI::App& app, const std::string& flag, Target& target, unsigned least, unsigned most,
                  const std::string& help) {
   const auto parse = [least, most](const std::string& text) {
     const auto count = to_number<unsigned>(text);
@@ -219,7 +220,7 @@ void add_selection_flags(CLI::App& app, Options& options) {
 void add_run_flags(CLI::App& app, Options& options) {
   app.option_defaults()->group("Limits");
   add_setting(app, "retries", "N", options.settings,
-              "Give a failed test N more attempts, and let a flaky one pass");
+              "Give a failed test N more attempts; one that then passes is tolerated");
   add_bounded(app, "--repeat", options.repeat, 1, 100'000,
               "Run each test N times, and report how often it fails");
   app.option_defaults()->group("Many machines");
@@ -241,17 +242,21 @@ void add_progress_flags(CLI::App& app, ReportOptions& reports) {
 // They follow the run's own arguments, and so replace those.
 void add_changed_flags(CLI::App& app, Options& options) {
   app.option_defaults()->group("In place of the run's own");
-  for (const auto& [names, type] : {std::pair("-j,--jobs", "N"),
-                                    {"--devices", "LIST|gpu|cpu"},
-                                    {"--timeout", "DURATION"},
-                                    {"--retries", "N"},
-                                    {"--repeat", "N"},
-                                    {"--max-fail", "N"}}) {
+  constexpr auto flags = std::to_array<std::array<const char*, 3>>(
+      {{"-j,--jobs", "N", "At most N workers"},
+       {"--devices", "LIST|gpu|cpu", "Indices or ids; gpu to insist on one; cpu to use none"},
+       {"--timeout", "DURATION", "For each test"},
+       {"--retries", "N", "Give a failed test N more attempts"},
+       {"--repeat", "N", "Run each test N times"},
+       {"--max-fail", "N", "Stop after N failures; 0 for no limit"}});
+  app.add_flag_callback(
+      "-x", [&options] { options.changed_flags.emplace_back("-x"); }, "Stop after the first failure");
+  for (const auto& [names, type, help] : flags) {
     const std::string flag(split(names, ',').back());
     const auto store = [&options, flag](const std::string& value) {
       options.changed_flags.push_back(flag + "=" + value);
     };
-    app.add_option_function<std::string>(names, store)->type_name(type);
+    app.add_option_function<std::string>(names, store, help)->type_name(type);
   }
 }
 

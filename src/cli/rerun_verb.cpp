@@ -10,14 +10,15 @@
 namespace testbay {
 namespace {
 
-// Where the run was started, or the same place in this project if that has moved or is another machine's.
+// The place in this project where the run was started, unless the run is still in another project's keeping.
 void go_to_its_folder(const Record& record, const fs::path& base) {
   const auto& start = record.start();
+  if (start.directory.empty()) return;  // an early journal does not say
   std::error_code error;
-  const bool is_ours = fs::equivalent(record.folder().parent_path(), base / ".testbay/runs", error);
-  const auto folder = !is_ours && fs::is_directory(start.directory, error)
-                          ? fs::path(start.directory)
-                          : base / fs::path(start.directory).lexically_relative(start.folder);
+  const bool is_at_home =
+      fs::equivalent(record.folder().parent_path(), fs::path(start.folder) / ".testbay/runs", error);
+  const auto folder = (is_at_home ? fs::path(start.folder) : base) /
+                      fs::path(start.directory).lexically_relative(start.folder);
   fs::current_path(folder, error);
   if (error)
     throw SetupError("run " + start.id + " was started in " + folder.string() + ": " + error.message());
@@ -50,22 +51,26 @@ int rerun_verb(const Options& given) {
   const Record last = Record::from_journal(find_run_folder(base, given.paths.empty() ? "" : given.paths[0]));
   if (is_in_progress(last.folder())) throw SetupError("run " + last.start().id + " is still in progress");
   const auto reports = with_whole_paths(given.reports);
-  const auto is_open = [](const Result& result) {
-    return result.outcome == Outcome::not_run || (fails_run(result.outcome) && !result.tolerated);
-  };
-  if (last.complete() && std::ranges::none_of(last.results(), is_open)) return report_nothing(last, reports);
+  if (last.complete() && std::ranges::none_of(last.results(), &Result::is_open))
+    return report_nothing(last, reports);
 
   go_to_its_folder(last, base);
   auto arguments = last.start().arguments;
-  arguments.insert(std::ranges::find(arguments, "--"), given.changed_flags.begin(),
-                   given.changed_flags.end());
+  constexpr std::string_view no_limit = "--max-fail=0";  // which `run` has no use for
+  auto changed = given.changed_flags;
+  std::erase(changed, no_limit);
+  arguments.insert(std::ranges::find(arguments, "--"), changed.begin(), changed.end());
   Options options = parse_run_arguments(arguments);
   for (const auto& [name, value] : given.own) options.own[name] = value;
   for (const OwnOption& option : load_outline(options.config).options) {
     if (last.start().options.contains(option.name))
       options.own.emplace(option.name, last.start().options.at(option.name));
   }
+  if (std::ranges::count(given.changed_flags, no_limit) > 0) options.max_fail = 0;
   options.reports = reports;
+  if (const auto history = last.folder() / shared_history_name;
+      !options.shard_history.empty() && fs::exists(history))
+    options.shard_history = history;
   options.rerun_of = last.start().id;
   options.remainder = std::make_shared<const Remainder>(remainder_of(last));
   return run_verb(options);

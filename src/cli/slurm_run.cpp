@@ -30,7 +30,7 @@ SuiteReports gather_suite_reports(const fs::path& run) {
 // A copy, since the tasks add to the project's own as they end.
 void copy_history(const Options& options, const fs::path& base, const fs::path& run) {
   const auto file = options.shard_history.empty() ? History::file_in(base) : fs::path(options.shard_history);
-  write_file(run / task_file::history, History(file).warning().empty() ? read_file(file).value_or("") : "");
+  write_file(run / shared_history_name, History(file).warning().empty() ? read_file(file).value_or("") : "");
 }
 
 Options options_of_task(const std::vector<std::string>& arguments, const fs::path& folder, unsigned index) {
@@ -39,7 +39,7 @@ Options options_of_task(const std::vector<std::string>& arguments, const fs::pat
   if (error) throw SetupError("cannot go to " + arguments[2] + " on " + host_name() + ": " + error.message());
   Options options = parse_run_arguments({arguments.begin() + 3, arguments.end()});
   options.shard = {index, std::exchange(options.slurm.tasks, 0)};
-  options.shard_history = fs::path(arguments[0]) / task_file::history;
+  options.shard_history = fs::path(arguments[0]) / shared_history_name;
   options.task_folder = folder;
   options.reports = {};
   if (fs::exists(folder / task_file::remainder))

@@ -21,6 +21,7 @@ namespace testbay {
 namespace {
 
 constexpr double read_every = 0.1;
+constexpr unsigned usual_resubmissions = 2;
 // Slurm's controller is shared, so it is asked seldom unless a task is about to go.
 constexpr double ask_soonest = 0.5;
 constexpr double ask_at_least_every = 15;
@@ -35,7 +36,7 @@ class Supervisor {
         record_(record),
         observer_(observer),
         signals_(loop_, catch_signals({SIGINT, SIGTERM, SIGHUP, SIGQUIT}), [this] { read_signals(); }),
-        executor_(loop_, [this] { executor_.poll(); }) {}
+        keeper_(loop_, [this] { keeper_.poll(); }) {}
 
   event::RunEnded run() {
     submit(1, options_.slurm.tasks, 1);
@@ -50,7 +51,7 @@ class Supervisor {
         stop(exit_status::failed, "stopped after " + plural(failures_, "failure") + " (--max-fail)");
       if (is_time_to_ask()) ask_slurm();
     }
-    if (!is_abandoned_) executor_.bequeath({});
+    if (!is_abandoned_) keeper_.bequeath({});
     return conclude();
   }
 
@@ -82,15 +83,21 @@ class Supervisor {
     for (const Result& result : record_.results()) {
       if (result.outcome != Outcome::not_run) left.lanes[result.lane].settled.insert(result.id);
     }
+    for (const Task& task : tasks_) {
+      if (!task.is_gone) continue;
+      for (const Result* result : unwitnessed_passes(task.follower.record()))
+        left.lanes[result->lane].settled.erase(result->id);
+    }
     return left;
   }
 
   void submit(unsigned first, unsigned last, unsigned submission) {
     const fs::path& run = record_.folder();
+    const Remainder left = remainder();
     for (unsigned index = first; index <= last; ++index) {
       const auto folder = run / folder_of(index, submission);
       write_file(folder / journal_name, "");  // now, since NFS remembers a missing file
-      if (options_.remainder || submission > 1) write_remainder(remainder(), folder / task_file::remainder);
+      if (options_.remainder || submission > 1) write_remainder(left, folder / task_file::remainder);
     }
     std::vector<std::string> argv = {own_program(), std::string(task_argument), run,
                                      std::to_string(submission), fs::current_path()};
@@ -99,11 +106,11 @@ class Supervisor {
                         task_file::output;
     arrays_.push_back(slurm_.submit(fmt::format("{}-{}", first, last), output, argv));
     will_.push_back(slurm_.cancel_command(arrays_.back()));
-    executor_.bequeath(will_);
+    keeper_.bequeath(will_);
     for (unsigned index = first; index <= last; ++index) {
       tasks_.push_back(
           {index, submission, arrays_.size() - 1,
-           TaskFollower({joiner_, publish_, record_}, folder_of(index, submission), tasks_.size())});
+           TaskFollower({joiner_, publish_, record_, doubts_}, folder_of(index, submission), tasks_.size())});
     }
     if (submission == 1) note("Slurm has it as job " + arrays_.back().id);
     submitted_at_ = asked_at_ = now();
@@ -124,7 +131,8 @@ class Supervisor {
         if (task.array == array && !task.is_gone) open.push_back(&task);
       }
       const auto states = open.empty() ? std::nullopt : states_of(arrays_[array]);
-      for (Task* task : states ? open : std::vector<Task*>{})
+      if (!states) continue;
+      for (Task* task : open)
         take(*task, states->contains(task->index) ? states->at(task->index) : TaskState{"CANCELLED", ""});
     }
     asked_at_ = now();
@@ -159,9 +167,9 @@ class Supervisor {
       return;
     }
     const auto what = fmt::format("task {} did not finish ({})", task.index, state.name);
-    if (task.submission > options_.slurm.resubmissions) {
+    if (task.submission > options_.slurm.resubmissions.value_or(usual_resubmissions)) {
       losses_.push_back(
-          fmt::format("{} in {}; {}", what, plural(task.submission, "submission"), last_words_of(task)));
+          fmt::format("{} in {}\n{}", what, plural(task.submission, "submission"), last_words_of(task)));
       return;
     }
     try {
@@ -207,14 +215,13 @@ class Supervisor {
     }
     std::ranges::copy(find_different_plans(records), std::back_inserter(losses_));
     if (end_.reason.empty() && !losses_.empty()) end_.reason = cut(losses_[0], "\n").first;
-    if (end_.reason.empty() && !options_.remainder) losses_ = find_idle_suites(records);
-    if (!losses_.empty()) {
-      Result result;
-      result.lane.suite = result.id = shards_result;
-      result.outcome = Outcome::error;
-      result.message = join(losses_, "\n");
-      const JobId job = joiner_.jobs_for(result.lane, {result.id})[0];
-      publish(event::Finished{job, std::move(result)});
+    std::vector<Result> errors;
+    if (end_.reason.empty())
+      errors = find_unproven_suites(records, options_.remainder ? *options_.remainder : Remainder{});
+    if (!losses_.empty()) errors.push_back(shards_error(losses_));
+    for (Result& error : errors) {
+      const JobId job = joiner_.jobs_for(error.lane, {error.id})[0];
+      publish(event::Finished{job, std::move(error)});
     }
     if (end_.status == 0) end_.status = setup_status_ != 0 ? setup_status_ : status_of(record_.results());
     if (end_.status == exit_status::no_tests && options_.remainder && options_.remainder->any_ran)
@@ -229,10 +236,11 @@ class Supervisor {
   Observer& observer_;
   EventLoop loop_;
   Source signals_;
-  Keeper executor_;  // cancels the tasks if this process is killed
+  Keeper keeper_;  // cancels the tasks if this process is killed
   std::vector<Command> will_;
   Joiner::Publish publish_ = [this](Event event) { publish(std::move(event)); };
   Joiner joiner_{publish_};
+  std::map<JobId, Attempt> doubts_;
   std::vector<ArrayJob> arrays_;
   std::list<Task> tasks_;
   std::vector<std::string> losses_;

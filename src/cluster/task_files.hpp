@@ -15,7 +15,7 @@
 namespace testbay {
 
 namespace task_file {
-constexpr std::string_view history = "history.jsonl";
+
 constexpr std::string_view remainder = "remainder.json";
 constexpr std::string_view output = "output.log";
 constexpr std::string_view junit = "junit";

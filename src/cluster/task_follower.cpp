@@ -1,7 +1,11 @@
 #include "cluster/task_follower.hpp"
 
+#include <algorithm>
+#include <array>
+
 #include "model/error.hpp"
 #include "store/run_folder.hpp"
+#include "text/strings.hpp"
 
 namespace testbay {
 namespace {
@@ -10,11 +14,18 @@ namespace {
 // Such a verdict counts only if the task goes on for this long after it, or ends in good order.
 constexpr double held_for = 2;
 
-bool may_be_from_signal(const Event& event) {
-  const auto* finished = std::get_if<event::Finished>(&event);
-  if (finished == nullptr) return false;
-  const Outcome outcome = finished->result.outcome;
-  return outcome == Outcome::not_run || (fails_run(outcome) && outcome != Outcome::findings);
+// A launcher that is signalled has many ways to say so.
+template <class Verdict>
+bool may_be_from_signal(const Verdict& verdict) {
+  constexpr auto signs =
+      std::to_array<std::string_view>({"SIGTERM", "SIGKILL", "SIGINT", "KeyboardInterrupt", "status 143",
+                                       "status 137", "was lost", "no summary"});
+  const auto is_in_message = [&](std::string_view sign) { return contains(verdict.message, sign); };
+  const bool is_of_launcher =
+      !verdict.ranks.empty() && (verdict.outcome == Outcome::crashed || verdict.outcome == Outcome::error);
+  return verdict.outcome == Outcome::not_run ||
+         (fails_run(verdict.outcome) && verdict.outcome != Outcome::findings &&
+          (is_of_launcher || std::ranges::any_of(signs, is_in_message)));
 }
 
 }  // namespace
@@ -41,13 +52,8 @@ void TaskFollower::is_alive(double now) {
 
 void TaskFollower::finish(double now) {
   follow(now);
-  // A test that failed by its own account stands, since its next attempt might pass.
-  std::erase_if(held_, [](const auto& entry) {
-    const Result& result = std::get<event::Finished>(entry.second).result;
-    return result.outcome == Outcome::not_run || result.outcome == Outcome::crashed ||
-           result.outcome == Outcome::error || !result.confirmed;
-  });
-  release(now);
+  held_.clear();
+  whole_.doubts.merge(suspected_);
   for (const JobId job : std::exchange(open_, {})) whole_.publish(event::Withdrawn{job});
 }
 
@@ -55,7 +61,8 @@ void TaskFollower::take(Event event, double now) {
   record_.apply(event);
   if (std::holds_alternative<event::RunStarted>(event)) offset_ = now;
 
-  if (may_be_from_signal(event)) {
+  if (const auto* finished = std::get_if<event::Finished>(&event);
+      finished != nullptr && may_be_from_signal(finished->result)) {
     held_.emplace_back(now, std::move(event));
   } else {
     pass_on(std::move(event));
@@ -72,9 +79,34 @@ void TaskFollower::place(Attempt& attempt) {
   attempt.at += offset_;
 }
 
+// A suite's own result is listed only when it is passed on, since it may be held and then dropped.
+JobId TaskFollower::number_of(JobId own) {
+  const Result& result = record_.results().at(own);
+  auto& number = jobs_.at(own);
+  if (!number) number = whole_.joiner.jobs_for(result.lane, {result.id})[0];
+  return *number;
+}
+
+// A pass does not undo a failure in an earlier submission, unless it has met the same and explained it.
+void TaskFollower::weigh_doubt(event::Finished& finished) {
+  const auto doubt = whole_.doubts.extract(finished.job);
+  if (!doubt) return;
+  Result& result = finished.result;
+  if (result.outcome != Outcome::not_run &&
+      std::ranges::none_of(result.attempts, fails_run, &Attempt::outcome)) {
+    result.adopt(doubt.mapped());
+    result.confirmed = false;
+    if (result.outcome != Outcome::findings) {
+      result.outcome = Outcome::flaky;
+      result.message = "failed in a task that was then cut short, and passed in the next\n" + result.message;
+    }
+  }
+  result.attempts.insert(result.attempts.begin(), doubt.mapped());
+}
+
 void TaskFollower::pass_on(Event event) {
   if (JobId* job = job_in(event)) {
-    *job = jobs_.at(*job);
+    *job = number_of(*job);
     // Every task can have a suite's own result, and can bring along a fixture. A failure stays.
     const auto* finished = std::get_if<event::Finished>(&event);
     const Outcome known = whole_.record.results()[*job].outcome;
@@ -86,9 +118,13 @@ void TaskFollower::pass_on(Event event) {
                            return false;
                          },
                          [&](const event::Listed& listed) {
-                           const auto jobs =
-                               whole_.joiner.jobs_for(record_.start().lanes.at(listed.lane), listed.ids);
-                           jobs_.insert(jobs_.end(), jobs.begin(), jobs.end());
+                           const LaneKey& lane = record_.start().lanes.at(listed.lane);
+                           if (listed.ids == std::vector{lane.suite}) {
+                             jobs_.emplace_back();
+                           } else {
+                             std::ranges::copy(whole_.joiner.jobs_for(lane, listed.ids),
+                                               std::back_inserter(jobs_));
+                           }
                            return false;
                          },
                          [&](const event::Note& note) {
@@ -118,12 +154,17 @@ void TaskFollower::pass_on(Event event) {
                          [&](event::Suspected& suspected) {
                            place(suspected.attempt);
                            resolve_logs(suspected.attempt, folder_);
+                           if (may_be_from_signal(suspected.attempt)) return false;
+                           if (!suspected.attempt.crowded_out)
+                             suspected_.emplace(suspected.job, suspected.attempt);
                            return true;
                          },
                          [&](event::Finished& finished) {
                            for (Attempt& attempt : finished.result.attempts) place(attempt);
                            resolve_logs(finished.result, folder_);
                            open_.erase(finished.job);
+                           suspected_.erase(finished.job);
+                           weigh_doubt(finished);
                            return true;
                          },
                          [](const event::RunEnded&) { return false; },

@@ -3,6 +3,8 @@
 
 #include <deque>
 #include <filesystem>
+#include <map>
+#include <optional>
 #include <set>
 
 #include "store/joiner.hpp"
@@ -17,6 +19,7 @@ class TaskFollower {
     Joiner& joiner;
     const Joiner::Publish& publish;
     const Record& record;
+    std::map<JobId, Attempt>& doubts;  // failures whose trials were cut short
   };
 
   // `folder` is relative to the run's. `number` tells this submission from all others.
@@ -30,7 +33,7 @@ class TaskFollower {
   void finish(double now);
 
   const Record& record() const { return record_; }
-  bool has_begun() const { return reader_.has_begun(); }
+
   // By a signal, or without a word.
   bool was_cut_short() const;
 
@@ -38,6 +41,8 @@ class TaskFollower {
   void take(Event event, double now);
   void pass_on(Event event);
   void place(Attempt& attempt);
+  JobId number_of(JobId own);
+  void weigh_doubt(event::Finished& finished);
   void release(double until);
 
   Whole whole_;
@@ -46,8 +51,9 @@ class TaskFollower {
   JournalReader reader_;
   Record record_;
   double offset_ = 0;
-  std::vector<JobId> jobs_;  // the whole run's numbers for its own
-  std::set<JobId> open_;     // of those, the ones that have begun and have no result
+  std::vector<std::optional<JobId>> jobs_;  // the whole run's numbers for its own
+  std::map<JobId, Attempt> suspected_;
+  std::set<JobId> open_;  // of those, the ones that have begun and have no result
   std::deque<std::pair<double, Event>> held_;
 };
 

@@ -34,7 +34,7 @@ struct ReportOptions {
 struct SlurmOptions {
   unsigned tasks = 0;  // 0 to run here
   std::vector<std::string> sbatch_args;
-  unsigned resubmissions = 2;  // of each task
+  std::optional<unsigned> resubmissions;  // of each task
 };
 
 struct Options {

@@ -134,7 +134,8 @@ struct Note {
 struct RunEnded {
   int status = 0;
   double seconds = 0;
-  std::string reason;  // why it stopped early; empty if it did not
+  std::string reason;                              // why it stopped early; empty if it did not
+  std::map<std::string, bool> tools_checked = {};  // false for one under which no test used CUDA
 };
 
 }  // namespace event

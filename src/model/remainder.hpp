@@ -14,8 +14,9 @@ struct Remainder {
   struct OfLane {
     std::set<std::string> settled;
     std::set<std::string> failed;  // so it is an error if they are no longer there
-    // Tests that failed only after others, each preceded by those. They run again in one worker.
-    std::vector<std::string> in_order;
+    std::set<std::string> unfinished;
+    // Tests that failed only after others, behind those. Each sequence runs again in one worker.
+    std::vector<std::vector<std::string>> in_order;
   };
 
   std::map<LaneKey, OfLane> lanes;

@@ -111,7 +111,10 @@ struct Result {
     ranks = attempt.ranks;
   }
 
-  bool blocks() const { return fails_run(outcome) && !advisory && !tolerated; }
+  bool has_failed() const { return fails_run(outcome) && !tolerated; }
+  bool blocks() const { return has_failed() && !advisory; }
+  // A rerun would run it.
+  bool is_open() const { return has_failed() || outcome == Outcome::not_run; }
   // It is about a suite, and not one of its tests.
   bool is_of_suite() const { return id == lane.suite; }
 };

@@ -20,6 +20,14 @@ std::string describe_count(const Finding& finding) {
   return " (" + plural(finding.count, finding.device_stack.empty() ? "time" : "thread") + ")";
 }
 
+// Template arguments can run to several lines. The JSON report has them.
+std::string short_kernel_name(const Finding& finding) {
+  constexpr std::size_t longest = 80;
+  const auto name = cut(finding.kernel, "<").first;
+  return finding.kernel.size() <= longest || name == finding.kernel ? finding.kernel
+                                                                    : std::string(name) + "<...>";
+}
+
 // The nearest caller on the host that is the user's, by its line or failing that by its name.
 std::string describe_caller(const Finding& finding) {
   const auto& stack = finding.host_stack;
@@ -43,7 +51,8 @@ std::string describe_finding(const Finding& finding) {
   std::string text = finding.message + describe_count(finding);
   std::vector<std::string> place;
   if (!finding.ranks.empty()) place.push_back(numbered("rank", finding.ranks));
-  if (!finding.kernel.empty()) place.push_back((on_device ? "kernel " : "function ") + finding.kernel);
+  if (!finding.kernel.empty())
+    place.push_back((on_device ? "kernel " : "function ") + short_kernel_name(finding));
   if (!finding.file.empty()) place.push_back(fmt::format("{}:{}", finding.file, finding.line));
   if (!place.empty()) text += '\n' + join(place, ", ");
   if (!finding.source.empty()) text += fmt::format("\n{:>5} | {}", finding.line, finding.source);
@@ -73,7 +82,7 @@ std::string headline(const Result& result) {
     return std::string(cut(result.message, "\n").first);
   const Finding& finding = result.findings.front();
   std::string text = (finding.ranks.empty() ? "" : numbered("rank", finding.ranks) + ": ") + finding.message;
-  if (!finding.kernel.empty()) text += ", in " + finding.kernel;
+  if (!finding.kernel.empty()) text += ", in " + short_kernel_name(finding);
   if (!finding.file.empty()) text += fmt::format(" at {}:{}", finding.file, finding.line);
   return text;
 }

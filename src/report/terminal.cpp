@@ -23,6 +23,7 @@ constexpr std::size_t most_live_tests = 8;
 constexpr std::size_t most_failures_repeated = 100;
 constexpr std::size_t most_failures_named = 2000;
 constexpr std::size_t most_ranks_shown = 4;
+constexpr std::ptrdiff_t most_not_run_named = 5;
 
 // By outcome.
 constexpr auto labels = std::to_array<std::string_view>(
@@ -248,6 +249,7 @@ void Terminal::show_summary(bool in_full) {
   }
   const auto& results = record_.results();
   const auto failures = static_cast<std::size_t>(std::ranges::count_if(results, fails_run, &Result::outcome));
+  const auto not_run = std::ranges::count(results, Outcome::not_run, &Result::outcome);
   if (failures > 0 && !in_full) console_.line("\n" + console_.paint(Style::strong, "Failures"));
   std::size_t shown = 0;
   for (const Result& result : results) {
@@ -256,7 +258,9 @@ void Terminal::show_summary(bool in_full) {
     } else if (fails_run(result.outcome) && shown <= most_failures_named) {
       show_title(label_of(result.outcome), Style::bad, result);
     }
-    if (result.message == was_running_message) show_title("NOT RUN", Style::doubtful, result, result.message);
+    const bool is_one_of_few = result.outcome == Outcome::not_run && not_run <= most_not_run_named;
+    if (is_one_of_few || result.message == was_running_message)
+      show_title("NOT RUN", Style::doubtful, result, headline(result));
   }
   if (shown > most_failures_named) {
     console_.line(fmt::format("and {} more; `testbay report` shows them all", shown - most_failures_named));
@@ -291,7 +295,9 @@ void Terminal::show_totals() {
                   (parts.empty() ? "  no test was found or selected" : "  every test was skipped"));
   }
   console_.line(console_.paint(end.status == 0 ? Style::good : Style::bad, "Summary") + "  " +
-                (parts.empty() ? "no tests" : join(parts, ", ")) + " in " + format_duration(end.seconds) +
+                (parts.empty() ? (record_.start().rerun_of.empty() ? "no tests" : "no test was left")
+                               : join(parts, ", ")) +
+                " in " + format_duration(end.seconds) +
                 console_.paint(Style::faint, "  (run " + printable_name(record_.start().id) + ")"));
 }
 

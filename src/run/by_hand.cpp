@@ -66,10 +66,10 @@ Command launch_by_hand(const Plan& plan, const Lane& lane, const Ranks& ranks,
   orders.ranks = ranks;
   orders.visible_gpus = launcher.visible_gpus();
   std::string script;
-  for (unsigned local = 0; local < ranks.count && !lease.empty(); ++local)
-    script +=
-        fmt::format("{}) {};; ", local,
-                    as_statements(pick_gpus(lease, plan.machine, orders, local, command.environment).env));
+  for (unsigned local = 0; local < ranks.count && !lease.empty(); ++local) {
+    const auto changes = pick_gpus(lease, plan.machine, orders, local, command.environment).env;
+    if (!changes.empty()) script += fmt::format("{}) {};; ", local, as_statements(changes));
+  }
   if (!script.empty()) script = fmt::format("case {} in {}esac; ", first_set(local_rank), script);
   script += fmt::format(R"(export TESTBAY_RANK="{}"; exec "$@")", first_set(rank));
   command.argv.insert(command.argv.begin(), {"/bin/sh", "-c", script, "rank"});

@@ -44,6 +44,7 @@ event::RunEnded Dispatcher::run() {
     }
   }
   const int status = tally_.conclude();
+  end_.tools_checked = tally_.tools_checked();
   for (const StageState& stage : stages_) {
     if (end_.reason.empty()) end_.reason = stage.stopped;
   }

@@ -65,11 +65,12 @@ void Dispatcher::take_listings() {
       const LaneId lane = listing.lane;
       const std::size_t stage = plan_.lanes[lane].stage;
       auto added = tally_.add_tests(std::move(listing));
-      find_launcher(lane, added.in_order);
+      for (auto& jobs : added.in_order) find_launcher(lane, jobs);
       find_launcher(lane, added.to_run);
       if (!end_.reason.empty() || !stages_[stage].stopped.empty()) continue;
-      if (!added.in_order.empty())
-        scheduler_.add(Order{Purpose::ordinary, Purpose::alone, std::move(added.in_order)});
+      for (auto& jobs : added.in_order) {
+        if (!jobs.empty()) scheduler_.add(Order{Purpose::ordinary, Purpose::alone, std::move(jobs)});
+      }
       std::map<unsigned, std::vector<JobId>> rounds;
       for (const JobId job : added.to_run) rounds[jobs_[job].round].push_back(job);
       for (const auto& [round, jobs] : rounds) precedence_.add(stage, jobs, added.decided);

@@ -167,7 +167,7 @@ void Judge::settle(JobId job, Result result) {
   result.attempts = std::move(open.attempts);
   cases_.erase(job);
   result.tolerated = result.outcome == Outcome::flaky && jobs_[job].retries > 0;
-  if (fails_run(result.outcome) && !result.tolerated) failed_numbers_.insert(jobs_[job].number);
+  if (result.has_failed()) failed_numbers_.insert(jobs_[job].number);
   if (fails_run(result.outcome) && result.outcome != Outcome::flaky && !jobs_[job].may_fail)
     failing_ids_.insert(jobs_[job].test.id);
   rulings_.settled.emplace_back(job, std::move(result));

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "run/judge.hpp"
+#include "text/strings.hpp"
 
 namespace testbay {
 namespace {
@@ -125,6 +126,9 @@ void Judge::settle_explained(JobId job, bool can_wait) {
   const bool is_by_order = failing.empty() && !ids.empty();
   Result result = is_by_order ? settle_order_dependent(open.attempts, std::move(ids))
                               : settle_unexplained(open.attempts, failing);
+  if (result.culprits == std::vector{jobs_[job].test.id})
+    result.message = "passes once, and fails when run again in one process\n" +
+                     std::string(cut(result.message, "\n").second);
   result.confirmed = !open.is_cut_short || !fails_run(result.outcome);
   if (is_by_order) rulings_.fails_after.emplace_back(job, culprits);
   settle(job, std::move(result));

@@ -17,7 +17,7 @@ int weight_of(const Result& result) {
 void Rounds::add(Result round) {
   counts_.runs += round.outcome == Outcome::not_run ? 0 : 1;
   counts_.failures += fails_run(round.outcome) ? 1 : 0;
-  has_failed_ = has_failed_ || (fails_run(round.outcome) && !round.tolerated);
+  has_failed_ = has_failed_ || round.has_failed();
   std::ranges::move(std::exchange(round.attempts, {}), std::back_inserter(attempts_));
   if (ended_++ == 0 || weight_of(round) > weight_of(telling_)) telling_ = std::move(round);
 }

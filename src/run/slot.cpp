@@ -177,6 +177,8 @@ void Slot::complete(Attempt& attempt, ToolNews news, Capture& log) {
   if (!news.findings.empty()) {
     // How the test itself then failed is a consequence, and stays in the log.
     const bool timed_out = attempt.outcome == Outcome::timeout;
+    std::ranges::stable_partition(news.findings,
+                                  [](const Finding& f) { return f.kind != finding_kind::tool_error; });
     attempt.outcome = outcome_of(news.findings);
     attempt.message = summary_of(news.findings) + (timed_out ? "\nthe test then " + attempt.message : "");
     attempt.findings = std::move(news.findings);

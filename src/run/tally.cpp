@@ -83,7 +83,7 @@ void Tally::finish(JobId job, Result result) {
     result.outcome = Outcome::failed;
     result.message = "passed, though an override expects " + expected->describe();
   }
-  const bool has_failed = fails_run(result.outcome) && !result.tolerated;
+  const bool has_failed = result.has_failed();
   newly_finished_.emplace_back(job, has_failed || result.outcome == Outcome::not_run);
   for (const auto& finding : result.findings) tally_of(jobs_[job].lane).claimed.insert(finding.key());
   if (plan_.options.repeat > 1 && jobs_[job].shape) {
@@ -98,7 +98,7 @@ void Tally::finish(JobId job, Result result) {
 void Tally::finish_round(JobId job, Result result) {
   Rounds& rounds = rounds_.try_emplace(jobs_[job].number, job, Rounds()).first->second.second;
   const bool is_last = rounds.ended() + 1 == plan_.options.repeat;
-  if (fails_run(result.outcome) && !result.tolerated && !rounds.has_failed()) {
+  if (result.has_failed() && !rounds.has_failed()) {
     count_failure(jobs_[job].lane);
     if (!is_last && result.attempts.size() == 1) publish_(event::Suspected{job, result.attempts[0]});
   }
@@ -186,13 +186,26 @@ void Tally::report_unchecked() {
     const auto what =
         fmt::format("nothing was checked by {} in {} of {} ({}): their tests never used CUDA", key.tool,
                     plural(logs.size(), "worker"), key.suite, fit(join(workers, ", "), 200));
-    if (tools_that_checked_.contains(key.tool)) {
+    // Where other runs have the rest of the tests, a merge decides, or has been decided by those.
+    const bool is_part =
+        std::ranges::any_of(stages_, [](const StageTally& stage) { return stage.elsewhere > 0; }) ||
+        (plan_.options.remainder && !plan_.options.remainder->settled_suites.empty());
+    if (tools_that_checked_.contains(key.tool) || is_part) {
       publish_(event::Note{what});
     } else {
       blame_suite(lane, what + "\nNo other worker did either, so this run proves nothing about any kernel.",
                   {}, logs[0]);
     }
   }
+}
+
+std::map<std::string, bool> Tally::tools_checked() const {
+  std::map<std::string, bool> tools;
+  for (const auto& [lane, tally] : lanes_) {
+    if (!tally.unchecked_logs.empty()) tools[plan_.lanes[lane].key.tool] = false;
+  }
+  for (const auto& tool : tools_that_checked_) tools[tool] = true;
+  return tools;
 }
 
 void Tally::end_lane(LaneId lane) {

@@ -26,7 +26,8 @@ class Tally {
 
   struct Added {
     std::vector<JobId> to_run;
-    std::vector<JobId> in_order;  // of a rerun, those that have to share a worker; they are not in `to_run`
+    std::vector<std::vector<JobId>>
+        in_order;  // of a rerun: each has to share a worker, and is not in `to_run`
     std::vector<std::pair<JobId, bool>> decided;  // each with whether it has failed
     std::set<std::string> tools;                  // all that these tests should run under, with "" for none
   };
@@ -63,6 +64,8 @@ class Tally {
   std::string describe_vanished() const;
   // Publishes what could be known only at the end, and returns the exit status.
   int conclude();
+  // By tool, whether it has checked anything. Without those that have had no pass to vouch for.
+  std::map<std::string, bool> tools_checked() const;
 
  private:
   struct LaneTally {
@@ -91,8 +94,8 @@ class Tally {
   std::shared_ptr<const Shape> share(Shape shape);
   JobId add_job(LaneId lane, Test test, bool is_companion = false);
   const Remainder::OfLane& remainder_in(LaneId lane) const;
-  void notice(LaneId lane, const std::string& id);
-  void set_apart_in_order(JobId first, Added& added) const;
+  bool notice(LaneId lane, const std::string& id);
+  void set_apart_in_order(JobId first, JobId end, Added& added) const;
   void add_rounds(JobId first, Added& added);
   void finish_round(JobId job, Result result);
   void conclude_job(JobId job, Result result);

@@ -45,11 +45,17 @@ const Remainder::OfLane& Tally::remainder_in(LaneId lane) const {
   return found == remainder->lanes.end() ? nothing : found->second;
 }
 
-// A module or a class that could not be collected is there again if one of its tests is.
-void Tally::notice(LaneId lane, const std::string& id) {
-  for (std::size_t end = id.size(); !awaited_.empty() && end != std::string::npos && end > 0;
-       end = id.rfind("::", end - 1))
+// Returns whether a rerun owes the test. A module or a class that could not be collected is there again if
+// one of its tests is.
+bool Tally::notice(LaneId lane, const std::string& id) {
+  if (!plan_.options.remainder) return false;
+  const Remainder::OfLane& left = remainder_in(lane);
+  bool is_owed = left.unfinished.contains(id);
+  for (auto end = id.size(); end != std::string::npos && end > 0; end = id.rfind("::", end - 1)) {
     awaited_.erase({plan_.lanes[lane].key, id.substr(0, end)});
+    is_owed = is_owed || left.failed.contains(id.substr(0, end));
+  }
+  return is_owed && !plan_.options.rerun_of.empty();
 }
 
 Tally::Added Tally::add_tests(LaneListing listing) {
@@ -64,7 +70,8 @@ Tally::Added Tally::add_tests(LaneListing listing) {
   std::map<std::pair<std::string, const Shape*>, JobId> files;
   std::vector<std::pair<JobId, selection::Decided>> decided;
   for (auto& test : listing.tests) {
-    notice(lane, test.id);
+    // A shard keeps what it owes, even if the tests have changed and would now be divided otherwise.
+    if (notice(lane, test.id)) test.other_shard = 0;
     Selection chosen = selector.select(test, brought.contains(test.id));
     added.tools.insert(chosen.tools.begin(), chosen.tools.end());
     if (auto* left_out = std::get_if<selection::LeftOut>(&chosen.what)) {
@@ -99,23 +106,32 @@ Tally::Added Tally::add_tests(LaneListing listing) {
     if (verdict.lacks_gpus && verdict.outcome == Outcome::skipped) ++stage_of(lane).short_of_gpus;
   }
   if (added.to_run.empty()) return added;
-  set_apart_in_order(first, added);
+  const auto count = static_cast<JobId>(jobs_.size()) - first;
   add_rounds(first, added);
+  for (JobId start = first; start < jobs_.size(); start += count)
+    set_apart_in_order(start, start + count, added);
+  std::set<JobId> apart;
+  for (const auto& sequence : added.in_order) apart.insert(sequence.begin(), sequence.end());
+  std::erase_if(added.to_run, [&](JobId job) { return apart.contains(job); });
   return added;
 }
 
 // A test that failed only after others would pass without them, and prove nothing.
-void Tally::set_apart_in_order(JobId first, Added& added) const {
-  for (const auto& id : remainder_in(jobs_[first].lane).in_order) {
-    const auto job =
-        std::find_if(jobs_.begin() + first, jobs_.end(), [&](const Job& any) { return any.test.id == id; });
-    if (job != jobs_.end() && job->shape &&
-        (added.in_order.empty() || job->shape == jobs_[added.in_order[0]].shape))
-      added.in_order.push_back(job->id);
+void Tally::set_apart_in_order(JobId first, JobId end, Added& added) const {
+  const auto& sequences = remainder_in(jobs_[first].lane).in_order;
+  if (sequences.empty()) return;
+  std::map<std::string_view, const Job*> by_id;
+  for (JobId job = first; job < end; ++job) by_id[jobs_[job].test.id] = &jobs_[job];
+  for (const auto& ids : sequences) {
+    std::vector<JobId> jobs;
+    for (const auto& id : ids) {
+      const Job* job = by_id[id];
+      if (job != nullptr && job->shape && (jobs.empty() || job->shape == jobs_[jobs[0]].shape))
+        jobs.push_back(job->id);
+    }
+    if (!std::ranges::all_of(jobs, [&](JobId job) { return jobs_[job].is_companion; }))
+      added.in_order.push_back(std::move(jobs));
   }
-  if (std::ranges::all_of(added.in_order, [&](JobId job) { return jobs_[job].is_companion; }))
-    added.in_order.clear();
-  std::erase_if(added.to_run, [&](JobId job) { return std::ranges::count(added.in_order, job) > 0; });
 }
 
 // Each further round is a copy of all the lane's jobs, so that its files have their own order.

@@ -36,7 +36,7 @@ event::RunStarted decode_start(const Json& json) {
   json.at("devices").get_to(run.devices);
   json.at("lanes").get_to(run.lanes);
   run.suites = json.value("suites", run.suites);
-  run.directory = json.value("directory", run.folder);
+  run.directory = json.value("directory", "");
   run.options = json.value("options", run.options);
   run.rerun_of = json.value("rerun_of", "");
   run.tasks = json.value("tasks", 0U);
@@ -123,6 +123,7 @@ Json encode(const Event& event) {
           [&](const event::RunEnded& end) {
             json = {
                 {"event", "ended"}, {"status", end.status}, {"seconds", end.seconds}, {"reason", end.reason}};
+            if (!end.tools_checked.empty()) json["tools_checked"] = end.tools_checked;
           },
       },
       event);
@@ -152,7 +153,9 @@ std::optional<Event> decode(const Json& json) {
   if (name == "finished") return event::Finished{json.at("job"), json.at("result")};
   if (name == "span") return span_from(json);
   if (name == "note") return event::Note{json.at("text")};
-  if (name == "ended") return event::RunEnded{json.at("status"), json.at("seconds"), json.at("reason")};
+  if (name == "ended")
+    return event::RunEnded{json.at("status"), json.at("seconds"), json.at("reason"),
+                           json.value("tools_checked", std::map<std::string, bool>{})};
   return std::nullopt;
 }
 

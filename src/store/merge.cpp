@@ -5,7 +5,6 @@
 #include "model/error.hpp"
 #include "store/joiner.hpp"
 #include "store/shard_checks.hpp"
-#include "text/strings.hpp"
 
 namespace testbay {
 namespace {
@@ -19,17 +18,14 @@ std::set<std::string> seen_through(const std::vector<Record>& runs) {
     std::string id = run.complete() ? run.start().rerun_of : "";
     while (!id.empty() && ids.insert(id).second) id = reruns[id];
   }
-  return ids;
-}
-
-std::vector<std::string> check_shards(const std::vector<Record>& runs) {
-  std::vector<const Record*> shards;
-  for (const Record& run : runs) {
-    if (run.start().shard) shards.push_back(&run);
+  // A shard that has been run afresh.
+  std::set<unsigned> later;
+  for (auto run = runs.rbegin(); run != runs.rend(); ++run) {
+    const auto& shard = run->start().shard;
+    if (shard && later.contains(shard->index)) ids.insert(run->start().id);
+    if (shard && run->complete() && run->start().rerun_of.empty()) later.insert(shard->index);
   }
-  auto problems = find_missing_shards(shards);
-  std::ranges::copy(find_different_plans(shards), std::back_inserter(problems));
-  return problems.empty() ? find_idle_suites(shards) : problems;
+  return ids;
 }
 
 class Merger {
@@ -52,8 +48,9 @@ class Merger {
     ++runs_;
     for (const Device& device : run.start().devices) joiner_.add(device);
     for (const auto& note : run.notes()) joiner_.add(event::Note{note});
-    for (const auto& left : run.start().rerun_of.empty() ? run.left_out() : std::vector<event::LeftOut>{})
-      joiner_.add(left);
+    for (const auto& left : run.left_out()) {
+      if (run.start().rerun_of.empty()) joiner_.add(left);
+    }
     for (const auto& some : run.suppressed()) merged_.apply(some);
     for (event::Span span : run.spans()) {
       span.slot = joiner_.slot_for(runs_, span.slot);
@@ -62,9 +59,7 @@ class Merger {
       merged_.apply(std::move(span));
     }
     for (Result& result : run.take_results()) {
-      const bool is_open =
-          (fails_run(result.outcome) && !result.tolerated) || result.outcome == Outcome::not_run;
-      if (is_open && is_seen_through) continue;
+      if (result.is_open() && is_seen_through) continue;
       for (Attempt& attempt : result.attempts) {
         attempt.slot = joiner_.slot_for(runs_, attempt.slot);
         attempt.at += offset;
@@ -106,18 +101,20 @@ int status_of(const std::deque<Result>& results) {
 }
 
 Record merge_runs(std::vector<Record> runs) {
-  const auto problems = check_shards(runs);
-  if (runs.size() == 1 && problems.empty()) return std::move(runs[0]);
+  std::vector<const Record*> shards;
+  for (const Record& run : runs) {
+    if (run.start().shard) shards.push_back(&run);
+  }
+  auto problems = find_missing_shards(shards);
+  std::ranges::copy(find_different_plans(shards), std::back_inserter(problems));
+  auto errors = problems.empty() ? find_unproven_suites(shards, runs.at(0).carried())
+                                 : std::vector{shards_error(problems)};
+  if (runs.size() == 1 && errors.empty()) return std::move(runs[0]);
   const auto ids = seen_through(runs);
   Merger merger(runs);
   for (Record& run : runs) merger.add(run, ids.contains(run.start().id));
-  if (problems.empty()) return merger.finish("");
-  Result result;
-  result.lane.suite = result.id = shards_result;
-  result.outcome = Outcome::error;
-  result.message = join(problems, "\n");
-  merger.add(std::move(result));
-  return merger.finish(problems[0]);
+  for (Result& error : errors) merger.add(std::move(error));
+  return merger.finish(problems.empty() ? "" : problems[0]);
 }
 
 }  // namespace testbay

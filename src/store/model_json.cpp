@@ -237,6 +237,7 @@ void to_json(Json& json, const Remainder& remainder) {
     Json& entry = json["lanes"].emplace_back(key);
     entry["settled"] = lane.settled;
     entry["failed"] = lane.failed;
+    entry["unfinished"] = lane.unfinished;
     entry["in_order"] = lane.in_order;
   }
 }
@@ -248,6 +249,7 @@ void from_json(const Json& json, Remainder& remainder) {
     Remainder::OfLane& lane = remainder.lanes[entry.get<LaneKey>()];
     read(entry, "settled", lane.settled);
     read(entry, "failed", lane.failed);
+    read(entry, "unfinished", lane.unfinished);
     read(entry, "in_order", lane.in_order);
   }
 }

@@ -10,6 +10,10 @@ namespace testbay {
 // For a rerun: what failed or never finished, in the run or in those that it was itself a rerun of.
 Remainder remainder_of(const Record& record);
 
+// Of a run that was killed: the passes of each worker whose end was never seen, if nothing else of its suite
+// is left to run. A crash at exit would otherwise go unnoticed.
+std::vector<const Result*> unwitnessed_passes(const Record& record);
+
 void write_remainder(const Remainder& remainder, const std::filesystem::path& file);
 Remainder read_remainder(const std::filesystem::path& file);
 

@@ -38,6 +38,9 @@ bool is_run_id(std::string name) {
   return name == "00000000-000000-000000";
 }
 
+// A runner that was killed at once may have written nothing.
+bool has_begun(const fs::path& folder) { return file_contains(folder / journal_name, {"\n"}); }
+
 bool has_journal(const fs::path& folder) {
   std::error_code ignored;
   return fs::is_regular_file(folder / journal_name, ignored);
@@ -90,7 +93,7 @@ std::vector<fs::path> find_run_folders(const fs::path& base, const std::string& 
                                            ignored);
     for (; entry != fs::recursive_directory_iterator(); entry.increment(ignored)) {
       if (!entry->is_directory(ignored) || !has_journal(entry->path())) continue;
-      found.push_back(entry->path().lexically_normal());
+      if (has_begun(entry->path())) found.push_back(entry->path().lexically_normal());
       entry.disable_recursion_pending();  // the tasks of a Slurm run are in its journal already
     }
   }
@@ -111,7 +114,8 @@ fs::path find_run_folder(const fs::path& base, const std::string& run) {
   fs::path latest;
   std::error_code ignored;
   for (const auto& entry : fs::directory_iterator(runs, ignored)) {
-    if (entry.path() > latest && has_journal(entry.path())) latest = entry.path();
+    if (entry.path() > latest && is_run_id(entry.path().filename()) && has_begun(entry.path()))
+      latest = entry.path();
   }
   if (latest.empty()) throw SetupError("there is no run in " + runs.string() + "; `testbay run` makes one");
   return latest;

@@ -12,6 +12,8 @@
 namespace testbay {
 
 constexpr std::string_view journal_name = "journal.jsonl";
+// A copy of the history by which the tests were divided between shards.
+constexpr std::string_view shared_history_name = "history.jsonl";
 // In a test's log, this parts its own output from the failure and the tool's report.
 constexpr std::string_view log_remarks_marker = "\n[testbay: end of the test's output]\n";
 

@@ -12,6 +12,15 @@ namespace {
 
 Shard shard_of(const Record& run) { return run.start().shard.value_or(Shard{}); }
 
+Result error_of(LaneKey lane, std::string message) {
+  Result result;
+  result.id = lane.suite;
+  result.lane = std::move(lane);
+  result.outcome = Outcome::error;
+  result.message = std::move(message);
+  return result;
+}
+
 // A suite that could not be listed, or was held back by another, has no plan. Its own result says why.
 std::set<std::string> unplanned_suites(const Record& run) {
   std::set<std::string> suites;
@@ -89,23 +98,41 @@ std::vector<std::string> find_different_plans(const std::vector<const Record*>& 
   return problems;
 }
 
-std::vector<std::string> find_idle_suites(const std::vector<const Record*>& runs) {
+Result shards_error(const std::vector<std::string>& problems) {
+  return error_of({"shards", "", ""}, join(problems, "\n"));
+}
+
+std::vector<Result> find_unproven_suites(const std::vector<const Record*>& runs, const Remainder& before) {
   std::set<std::string> idle;
+  std::set<LaneKey> lanes;
+  std::map<std::string, bool> tools_checked;
   for (const Record* run : runs) {
     for (const auto& [lane, division] : run->divisions()) {
-      if (division.required && division.tests > 0 && run->start().rerun_of.empty()) idle.insert(lane.suite);
+      if (division.required && division.tests > 0) idle.insert(lane.suite);
+      lanes.insert(lane);
     }
+    for (const auto& [tool, checked] : run->end().tools_checked) tools_checked[tool] |= checked;
   }
-  for (const Record* run : idle.empty() ? std::vector<const Record*>{} : runs) {
+  for (const Record* run : runs) {
     for (const Result& result : run->results()) {
       if (result.outcome != Outcome::skipped) idle.erase(result.lane.suite);
     }
   }
-  std::vector<std::string> problems;
-  problems.reserve(idle.size());
+  for (const auto& [key, lane] : before.lanes) {
+    if (lane.settled.empty()) continue;
+    idle.erase(key.suite);
+    tools_checked.erase(key.tool);
+  }
+  std::vector<Result> errors;
+  errors.reserve(idle.size());
   for (const auto& suite : idle)
-    problems.push_back("the suite " + suite + " is required, and ran no test in any shard");
-  return problems;
+    errors.push_back(error_of({suite, "", ""}, "the suite is required, and it ran no test in any shard"));
+  for (const LaneKey& lane : lanes) {
+    if (tools_checked.contains(lane.tool) && !tools_checked[lane.tool])
+      errors.push_back(error_of(
+          lane, "nothing was checked by " + lane.tool + " in any shard: their tests never used CUDA"));
+  }
+  return errors;
 }
 
 }  // namespace testbay

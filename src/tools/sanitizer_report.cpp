@@ -131,8 +131,10 @@ void describe_race(std::string_view heading, const Details& details, Finding& fi
   std::uint64_t hazards = 0;
   for (const auto& [direction, frame, count] : details.accesses) {
     const auto file = base_name(frame.file);
-    sides.push_back(frame.line > 0 ? fmt::format("a {} at {}:{}", direction, file, frame.line)
-                                   : "a " + direction);
+    auto side = frame.line > 0 ? fmt::format("a {} at {}:{}", direction, file, frame.line) : "a " + direction;
+    // One line can be several instructions. But the first can race with itself.
+    if (sides.empty() || std::count(sides.begin() + 1, sides.end(), side) == 0)
+      sides.push_back(std::move(side));
     hazards += count;
   }
   finding.message = fmt::format("{}race in shared memory between {}",

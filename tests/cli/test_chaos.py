@@ -50,7 +50,8 @@ def make_suite(project, chance):
     if framework == "command":
         # A program that exits with 0 has passed, and GoogleTest does so when it skips.
         right.update({name: "passed" for name in right if tests[name].endswith(("exit 0", "skip x"))})
-        config += f'[[suite]]\nname = "c"\ntests = {list(tests)}\ncommand = ["./scripted", "--gtest_filter=S.{{test}}"]'
+        config += f'[[suite]]\nname = "c"\ntests = {list(tests)}\n'
+        config += 'command = ["./scripted", "--gtest_filter=S.{test}"]'
         arguments = []
     project.write("testbay.toml", config)
     for _ in range(chance.randint(under_tool, 2)):

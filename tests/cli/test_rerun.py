@@ -6,6 +6,7 @@ import signal
 import pytest
 from conftest import Suite
 from support import wait_until
+from test_ctest import configure
 
 
 def runs(project):
@@ -142,3 +143,50 @@ def test_old_runs_are_pruned_but_not_one_in_progress_or_renamed(project):
     going.communicate()
     project.run("scripted::S.a")
     assert len(runs(project)) == 3
+
+
+def test_a_finding_that_needs_an_earlier_test_gets_it_again(project):
+    project.add_gpu()
+    tests = {"a": "launch use; set-flag", "b": "if-flag launch memcheck-oob"}
+    assert not Suite(project, "pytest").run(tests, "--tools", "memcheck", "-j1")["b"]["confirmed"]
+    assert project.testbay("rerun").outcomes == {"b": "findings"}
+
+
+def test_a_worker_that_was_killed_as_it_ended_is_seen_to_its_end(suite):
+    at_exit = "if-flag note ending; if-flag sleep 1; if-flag segv"
+    process = suite.project.start("run", *suite.write({"a": "set-flag"}, at_exit), "-j1")
+    wait_until(
+        lambda: (
+            suite.project.notes() and b'"finished"' in (runs(suite.project)[0] / "journal.jsonl").read_bytes()
+        )
+    )
+    process.kill()
+    process.communicate()
+    wait_until(lambda: not suite.project.processes())
+    assert suite.project.testbay("rerun").outcomes == {"a": "passed", suite.name: "error"}
+
+
+def test_a_fixture_that_fails_only_in_a_rerun_stays_owed(project):
+    fixture = """
+        shell(user "test -e ../fixed" FIXTURES_REQUIRED f)
+        shell(down "test ! -e ../fixed" FIXTURES_CLEANUP f)
+        """
+    configure(project, fixture)
+    project.run("build")
+    project.write("fixed", "")
+    assert project.testbay("rerun").outcomes == {"user": "passed", "down": "failed"}
+    assert project.testbay("rerun").outcomes == {"down": "failed"}
+
+
+def test_a_required_suite_stays_required(project):
+    project.add_gpu()
+    project.write("testbay.toml", '[[suite]]\nname = "s"\ncommand = ["true"]\ngpus = 2\nrequired = true')
+    assert (project.run("--each", "arch").status, project.testbay("rerun").status) == (1, 1)
+
+
+def test_the_last_run_is_neither_a_renamed_one_nor_one_that_never_began(project):
+    Suite(project, "gtest").run({"a": ""})
+    runs(project)[0].rename(project.folder / ".testbay/runs/kept")
+    Suite(project, "gtest").run({"a": "fail x"})
+    project.write(".testbay/runs/29990101-000000-000000/journal.jsonl", "")
+    assert project.testbay("report").outcomes == {"a": "failed"}

@@ -120,7 +120,29 @@ def test_a_required_suite_has_to_run_a_test_in_some_shard(project):
         "testbay.toml",
         project.read("testbay.toml") + '\nrequired = true\n[[override]]\nwhere = "suite(a)"\nskip = "no"',
     )
-    assert "suite a is required" in report(project, *run_shards(project, 2))["shards"]["message"]
+    assert "no test in any shard" in report(project, *run_shards(project, 2)).results[-1]["message"]
+
+
+@pytest.mark.parametrize(("first", "status"), [("launch use", 0), ("", 1)])
+def test_a_tool_has_to_check_something_in_some_shard(project, first, status):
+    project.add_gpu()
+    shards = run_shards(
+        project, 2, *Suite(project, "gtest").write({"a": first, "b": ""}), "--tools", "memcheck"
+    )
+    assert ([shard.status for shard in shards], report(project, *shards).status) == ([0, 0], status)
+
+
+def test_a_rerun_keeps_what_its_shard_owes_when_the_division_changes(project):
+    Suite(project, "gtest").run({"b": "fail x", "c": ""}, "--shard", "1/2")
+    Suite(project, "gtest").write({"a": "", "b": "fail x", "c": ""})
+    assert project.testbay("rerun").outcomes["b"] == "failed"
+
+
+def test_a_shard_that_is_run_afresh_replaces_one_that_was_killed(project):
+    commands(project, a=list("ab"))
+    killed = project.run("--shard", "1/2")
+    project.edit_journal(lambda events: events[:1])
+    assert report(project, killed, *run_shards(project, 2)).status == 0
 
 
 def test_a_test_gets_what_an_earlier_one_in_another_shard_makes(suite):

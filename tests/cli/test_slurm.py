@@ -107,3 +107,12 @@ def test_srun_starts_ranks_that_each_have_a_gpu_of_the_allocation(slurm, project
     assert run.outcomes == {"a": "passed", "b": "failed", "c": "passed"}
     assert [rank["devices"] for rank in run["a"]["ranks"]] == [[gpu] for gpu in project.gpus]
     assert run["b"]["message"].startswith("rank 1: ")
+
+
+def test_a_failure_is_not_forgotten_when_its_trial_is_cut_short(slurm, project):
+    tests = {"a": "", "b": "note b; fail-on b 1; sleep 1"}
+    process = project.start("run", *Suite(project, "pytest").write(tests), "--slurm", 1, "-j1")
+    wait_until(lambda: len(project.notes()) == 2)
+    slurm.ask("scancel", slurm.jobs()[0])
+    run = project.finish(process)
+    assert (run.status, run.outcomes) == (1, {"a": "passed", "b": "flaky"})
