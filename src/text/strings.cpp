@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <limits>
 #include <numeric>
 
 namespace testbay {
@@ -91,7 +92,8 @@ std::pair<std::string_view, std::string_view> cut_last(std::string_view text, st
 
 std::uint64_t leading_count(std::string_view text) {
   const auto digits = replace_all(text.substr(0, text.find_first_not_of("0123456789,")), ",", "");
-  return to_number<std::uint64_t>(digits).value_or(0);
+  if (digits.empty()) return 0;
+  return to_number<std::uint64_t>(digits).value_or(std::numeric_limits<std::uint64_t>::max());
 }
 
 bool glob_match(std::string_view pattern, std::string_view text) {

@@ -39,6 +39,7 @@ std::optional<Number> to_number(std::string_view text) {
 }
 
 // The number at the start of the text, which may have thousands separators; 0 if there is none.
+// One that is too large gives the largest.
 std::uint64_t leading_count(std::string_view text);
 
 // Matches the whole text against a pattern with `*` and `?`.

@@ -36,7 +36,8 @@ std::optional<double> parse_duration(std::string_view text) {
     const auto more = take_quantity(text, units);
     total = more ? std::optional(*total + *more) : std::nullopt;
   }
-  return total;
+  constexpr double longest = 100'000 * 3600.0;
+  return total ? std::optional(std::min(*total, longest)) : std::nullopt;
 }
 
 std::optional<std::uint64_t> parse_size(std::string_view text) {

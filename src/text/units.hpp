@@ -8,7 +8,7 @@
 
 namespace testbay {
 
-// Seconds in "90", "90s", "500ms", "5m", "2h" or "1h30m".
+// Seconds in "90", "90s", "500ms", "5m", "2h" or "1h30m". More than 100,000 hours is taken as that many.
 std::optional<double> parse_duration(std::string_view text);
 // Bytes in "4096", "512MiB" or "6GB".
 std::optional<std::uint64_t> parse_size(std::string_view text);

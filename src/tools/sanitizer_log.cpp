@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 
 #include "text/strings.hpp"
 #include "tools/sanitizer_report.hpp"
@@ -73,15 +74,21 @@ class SanitizerParser : public LogParser {
   }
 
  private:
+  // A sum that wrapped round to 0 would read as clean.
+  void count(std::string_view number) {
+    counted_ += std::min(leading_count(number), std::numeric_limits<std::uint64_t>::max() - counted_);
+  }
+
   bool read_about_the_run(std::string_view line) {
     if (consume(line, "ERROR SUMMARY: ")) {
-      if (!contains(line, "not printed")) counted_ += leading_count(line);
+      if (!contains(line, "not printed")) count(line);
       summarised_ = true;
       return true;
     }
     if (consume(line, "RACECHECK SUMMARY: ")) {  // "2 hazards displayed (4 errors, 0 warnings)"
       const auto [errors, warnings] = cut(cut(line, "(").second, ", ");
-      counted_ += leading_count(errors) + leading_count(warnings);
+      count(errors);
+      count(warnings);
       summarised_ = true;
       return true;
     }
