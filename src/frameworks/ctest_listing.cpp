@@ -6,6 +6,7 @@
 
 #include "devices/masks.hpp"
 #include "model/error.hpp"
+#include "text/json_limits.hpp"
 #include "text/printable.hpp"
 #include "text/strings.hpp"
 
@@ -79,6 +80,7 @@ CtestEntry parse_entry(const json& test) {
   json properties = json::object();
   for (const auto& property : test.value("properties", json::array()))
     properties[property.at("name").get<std::string>()] = property.at("value");
+  check_whole_numbers(properties, {"SKIP_RETURN_CODE", "slots"});
   const auto names = [&](const char* key) { return properties.value(key, Names{}); };
 
   CtestEntry entry;
@@ -123,13 +125,17 @@ std::vector<CtestEntry> parse_ctest_listing(std::string_view text) {
   // The project's own CTest scripts can print before it.
   const auto start = text.starts_with('{') ? 0 : text.find("\n{");
   try {
-    const auto listing = json::parse(text.substr(std::min(start, text.size())));
+    const auto document = text.substr(std::min(start, text.size()));
+    check_json_shape(document);
+    const auto listing = json::parse(document);
     std::vector<CtestEntry> entries;
     for (const auto& test : listing.at("tests")) entries.push_back(parse_entry(test));
     return entries;
   } catch (const json::exception& error) {
     throw SetupError(std::string("ctest gave no JSON listing, which needs CMake 3.14 or later: ") +
                      error.what() + "\n" + abridge(printable(text), 1000));
+  } catch (const std::invalid_argument& error) {
+    throw SetupError(std::string("ctest's listing cannot be read: ") + error.what());
   }
 }
 

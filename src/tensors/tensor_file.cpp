@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "model/error.hpp"
+#include "text/json_limits.hpp"
 #include "text/printable.hpp"
 #include "text/strings.hpp"
 
@@ -116,13 +117,12 @@ View parse_npy(std::string_view bytes) {
 
 std::map<std::string, View> parse_safetensors(std::string_view bytes) {
   using nlohmann::json;
-  const auto shallow = [](int depth, json::parse_event_t /*event*/, const json& /*value*/) {
-    if (depth > 8) throw SetupError("its header is nested too deeply");
-    return true;
-  };
   std::map<std::string, View> tensors;
   try {
-    const auto header = json::parse(take_header(bytes, 8), shallow);
+    const auto text = take_header(bytes, 8);
+    check_json_shape(text);
+    const auto header = json::parse(text);
+    check_whole_numbers(header, {"shape", "data_offsets"});
     for (const auto& [name, entry] : header.items()) {
       if (name == "__metadata__") continue;
       const auto what = "the tensor " + in_quotes(name);
@@ -136,6 +136,8 @@ std::map<std::string, View> parse_safetensors(std::string_view bytes) {
     }
   } catch (const json::exception& error) {
     throw SetupError("its header is damaged: " + fit(printable_name(cut(error.what(), "] ").second), 200));
+  } catch (const std::invalid_argument& error) {
+    throw SetupError(std::string("its header is damaged: ") + error.what());
   }
   return tensors;
 }
