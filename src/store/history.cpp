@@ -7,6 +7,7 @@
 #include "model/error.hpp"
 #include "os/files.hpp"
 #include "store/model_json.hpp"
+#include "text/json_limits.hpp"
 #include "text/strings.hpp"
 
 namespace testbay {
@@ -14,6 +15,7 @@ namespace {
 
 constexpr int history_format = 1;
 constexpr std::int64_t days_kept = 90;
+constexpr std::uintmax_t largest_history = 1U << 30U;
 
 std::int64_t today() {
   return std::chrono::floor<std::chrono::days>(std::chrono::system_clock::now()).time_since_epoch().count();
@@ -58,11 +60,17 @@ std::string History::key(std::string_view arch, std::string_view tool, std::stri
 }
 
 bool History::load(Entries& entries) {
+  if (std::error_code error; fs::file_size(path_, error) > largest_history && !error) {
+    warning_ = path_.string() + " has more than 1 GiB, so it is started afresh";
+    return true;
+  }
   const auto content = read_file(path_).value_or("");
   for (const auto line : split(content, '\n')) {
     if (line.empty()) continue;
     try {
+      check_json_shape(line, most_ordered_keys);
       const auto json = Json::parse(line);
+      check_whole_numbers(json, {"day", "gpu_memory"});
       const auto text = [&](const char* name) -> const std::string& {
         return json.at(name).get_ref<const std::string&>();
       };
@@ -72,7 +80,7 @@ bool History::load(Entries& entries) {
         warning_ = path_.string() + " is from a later testbay, so it is neither used nor changed";
         return false;
       }
-    } catch (const Json::exception&) {
+    } catch (const std::exception&) {
       warning_ = path_.string() + " has damaged lines, which are dropped";
     }
   }

@@ -9,6 +9,7 @@
 #include "model/error.hpp"
 #include "store/model_json.hpp"
 #include "store/run_folder.hpp"
+#include "text/json_limits.hpp"
 
 namespace testbay {
 namespace {
@@ -171,7 +172,12 @@ void JournalReader::read(const std::function<void(Event)>& on_event) {
   const auto read_line = [&](std::string_view line) {
     ++lines_read_;
     try {
+      if (line.size() >= longest_line) throw std::invalid_argument("a line must be under 1 GiB");
+      check_json_shape(line, most_ordered_keys);
       const auto json = Json::parse(line);
+      check_whole_numbers(json, {"format", "job", "lane", "slot", "worker", "position", "rank", "ranks",
+                                 "line", "count", "status", "index", "instance", "memory", "gpu_memory",
+                                 "tasks", "tests", "runs", "failures"});
       if (json.contains("format") != (lines_read_ == 1))
         throw std::invalid_argument("only the first line names the format");
       if (auto event = decode(json)) on_event(std::move(*event));

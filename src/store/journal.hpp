@@ -34,7 +34,8 @@ class JournalReader {
  private:
   std::filesystem::path path_;
   Tail file_;
-  LineSplitter lines_{1U << 30U};
+  static constexpr std::size_t longest_line = 1U << 30U;
+  LineSplitter lines_{longest_line};
   std::size_t lines_read_ = 0;
 };
 
