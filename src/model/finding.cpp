@@ -1,6 +1,7 @@
 #include "model/finding.hpp"
 
 #include <algorithm>
+#include <unordered_map>
 #include <utility>
 
 namespace testbay {
@@ -10,21 +11,23 @@ std::string Finding::key() const {
   return kind + '\n' + kernel + '\n' + file + '\n' + std::to_string(line);
 }
 
-void add_finding(std::vector<Finding>& findings, Finding finding) {
-  const auto same = std::ranges::find(findings, finding.key(), &Finding::key);
-  if (same == findings.end()) {
-    findings.push_back(std::move(finding));
-  } else {
-    same->count += finding.count;
+void add_findings(std::vector<Finding>& findings, std::vector<Finding> more) {
+  if (more.empty()) return;
+  std::unordered_map<std::string, std::size_t> places;
+  for (std::size_t i = 0; i < findings.size(); ++i) places.try_emplace(findings[i].key(), i);
+  for (auto& finding : more) {
+    const auto [place, is_new] = places.try_emplace(finding.key(), findings.size());
+    if (is_new) {
+      findings.push_back(std::move(finding));
+      continue;
+    }
+    Finding& same = findings[place->second];
+    same.count += finding.count;
     for (const unsigned rank : finding.ranks) {
-      const auto place = std::ranges::lower_bound(same->ranks, rank);
-      if (place == same->ranks.end() || *place != rank) same->ranks.insert(place, rank);
+      const auto after = std::ranges::lower_bound(same.ranks, rank);
+      if (after == same.ranks.end() || *after != rank) same.ranks.insert(after, rank);
     }
   }
-}
-
-void add_findings(std::vector<Finding>& findings, std::vector<Finding> more) {
-  for (auto& finding : more) add_finding(findings, std::move(finding));
 }
 
 bool has_fault(const std::vector<Finding>& findings) {

@@ -41,8 +41,7 @@ struct Finding {
   std::string key() const;
 };
 
-// Adds a finding to a list, or its count to the entry with the same key.
-void add_finding(std::vector<Finding>& findings, Finding finding);
+// Adds each finding to the list, or its count to the entry with the same key.
 void add_findings(std::vector<Finding>& findings, std::vector<Finding> more);
 
 bool has_fault(const std::vector<Finding>& findings);

@@ -8,6 +8,8 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "model/finding.hpp"
@@ -47,16 +49,26 @@ class LogParser {
 
   void suppress(std::function<bool(const Finding&)> rule) { is_suppressed_ = std::move(rule); }
   // The findings that have been completed since the last call, grouped.
-  std::vector<Finding> take_findings() { return std::exchange(findings_, {}); }
+  std::vector<Finding> take_findings() {
+    places_.clear();
+    return std::exchange(findings_, {});
+  }
 
  protected:
   // Before grouping, since one fault can be reported from several libraries.
   void found(Finding finding) {
-    if (!is_suppressed_ || !is_suppressed_(finding)) add_finding(findings_, std::move(finding));
+    if (is_suppressed_ && is_suppressed_(finding)) return;
+    const auto [place, is_new] = places_.try_emplace(finding.key(), findings_.size());
+    if (is_new) {
+      findings_.push_back(std::move(finding));
+    } else {
+      findings_[place->second].count += finding.count;
+    }
   }
 
  private:
   std::vector<Finding> findings_;
+  std::unordered_map<std::string, std::size_t> places_;  // in `findings_`, by key
   std::function<bool(const Finding&)> is_suppressed_;
 };
 
