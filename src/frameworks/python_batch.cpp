@@ -61,14 +61,15 @@ class PythonBatch : public Batch {
 
  private:
   static std::uint64_t offset_of(const nlohmann::json& message) {
-    return message.is_object() ? message.value("offset", std::uint64_t{0}) : 0;
+    const auto offset = message.find("offset");
+    return offset != message.end() && offset->is_number_unsigned() ? offset->get<std::uint64_t>() : 0;
   }
 
   void take_due_messages() {
     for (; !messages_.empty() && offset_of(messages_.front()) <= routed_; messages_.pop_front()) {
       try {
         take(messages_.front());
-      } catch (const nlohmann::json::exception&) {
+      } catch (const std::exception&) {
         progress_.emplace_back(progress::Problem{"something wrote to the worker's channel to testbay"});
       }
     }
@@ -131,7 +132,11 @@ std::vector<Test> PythonBatches::read_listing(const std::filesystem::path& scrat
   for (const auto line : split(text, '\n')) {
     const auto message = nlohmann::json::parse(line, nullptr, false);
     if (!message.contains("tests")) continue;
-    ready_ = std::get<said::Ready>(parse_worker_message(message).what);
+    try {
+      ready_ = std::get<said::Ready>(parse_worker_message(message).what);
+    } catch (const std::exception&) {
+      throw SetupError("something wrote to the worker's channel to testbay");
+    }
     return std::exchange(ready_.tests, std::nullopt).value_or(std::vector<Test>{});
   }
   throw SetupError("it ended before it had listed its tests");

@@ -7,6 +7,7 @@
 #include "frameworks/embedded.hpp"
 #include "os/files.hpp"
 #include "os/sockets.hpp"
+#include "text/json_limits.hpp"
 #include "text/printable.hpp"
 #include "text/strings.hpp"
 
@@ -49,6 +50,7 @@ bool is_exit(const WorkerMessage& message) { return std::holds_alternative<said:
 }  // namespace
 
 WorkerMessage parse_worker_message(const json& message) {
+  check_whole_numbers(message, {"allocated", "max_fail", "status"});
   const auto& type = message.at("type").get_ref<const std::string&>();
   WorkerMessage parsed{said::Problem{message.value("message", "")}, message.value("device_error", ""), {}};
   if (message.contains("allocated"))
@@ -159,7 +161,7 @@ void PythonWorker::read_peers(std::vector<WorkerMessage>& messages) {
         peers_.remove_if(
             [&](const Peer& other) { return other.role == role; });  // a later template is better
         peer->role = role;
-      } catch (const json::exception&) {
+      } catch (const std::exception&) {
         messages.push_back({said::Problem{"something wrote to the worker's channel to testbay"}, "", {}});
       }
     };

@@ -68,7 +68,7 @@ struct PythonSettings {
   std::vector<std::string> batch = {};
 };
 
-// Throws a nlohmann::json::exception.
+// Throws a std::exception if the message is damaged.
 WorkerMessage parse_worker_message(const nlohmann::json& message);
 // A pass does not count if the test has left the GPU broken.
 said::Result with_device_error(said::Result result, const std::string& device_error);
