@@ -63,8 +63,9 @@ Names without_specs(const Names& args) {
 }
 
 std::vector<Listed> parse_version_3(const fs::path& file) {
+  auto text = read_listing_file(file);
   pugi::xml_document document;
-  if (!document.load_file(file.c_str()))
+  if (!document.load_buffer_inplace(text.data(), text.size()))
     throw SetupError("it wrote no list of tests; it must pass its arguments to Catch2");
   std::vector<Listed> tests;
   for (const auto test : document.child("MatchingTests").children("TestCase"))

@@ -32,7 +32,7 @@ std::string read_listing_file(const fs::path& path) {
   constexpr std::uintmax_t largest = 512U << 20U;
   std::error_code error;
   if (const auto size = fs::file_size(path, error); !error && size > largest)
-    throw SetupError("it printed more than 512 MiB");
+    throw SetupError("its list of tests has more than 512 MiB");
   return read_file(path).value_or("");
 }
 

@@ -56,8 +56,9 @@ class GoogleTest : public BatchFramework {
   }
 
   std::vector<Test> read_listing(const fs::path& scratch) override {
+    auto text = read_listing_file(scratch / "list.xml");
     pugi::xml_document document;
-    if (!document.load_file((scratch / "list.xml").c_str())) {
+    if (!document.load_buffer_inplace(text.data(), text.size())) {
       throw SetupError("it wrote no list of tests; it must pass its arguments to GoogleTest 1.8.1 or later");
     }
     std::vector<Test> tests;
