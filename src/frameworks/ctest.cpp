@@ -131,8 +131,10 @@ class Ctest : public BatchFramework {
     Names names;
     Names ids;
     std::unordered_map<std::string, unsigned> copies;  // CMake lets tests of different folders share a name
+    for (const auto& entry : entries) copies[entry.name] = 0;
     for (const auto& entry : entries) {
-      const unsigned copy = ++copies[entry.name];
+      unsigned& copy = ++copies[entry.name];
+      while (copy > 1 && copies.contains(entry.name + "#" + std::to_string(copy))) ++copy;
       names.push_back(entry.name + (copy > 1 ? "#" + std::to_string(copy) : ""));
       ids.push_back(
           printable_name((suite_.has_other_parts ? suite_.paths[0] : suite_.name) + "::" + names.back()));
