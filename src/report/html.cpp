@@ -72,8 +72,9 @@ Json source_around(const Finding& finding, const fs::path& project) {
   const auto content = read_file(project / finding.file).value_or("");
   const auto lines = split(std::string_view(content).substr(0, content.find_last_not_of('\n') + 1), '\n');
   const auto line = [&](int number) { return fit(printable(cut(lines[number - 1], "\r").first), 300); };
-  const int last = std::min(finding.line + lines_around, static_cast<int>(lines.size()));
-  if (finding.line < 1 || finding.line > last || line(finding.line) != finding.source) return {};
+  const int count = static_cast<int>(lines.size());
+  if (finding.line < 1 || finding.line > count || line(finding.line) != finding.source) return {};
+  const int last = std::min(finding.line + lines_around, count);
   const int first = std::max(1, finding.line - lines_around);
   Json shown = Json::array();
   for (int number = first; number <= last; ++number) shown.push_back(line(number));
