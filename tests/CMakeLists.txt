@@ -1,3 +1,18 @@
+# Any build of the tests compiles the fuzz targets, so that they keep up with the code. scripts/fuzz links them.
+option(TESTBAY_FUZZ "Of the tests, build only the fuzzer, which needs clang" OFF)
+file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz/*.cpp)
+add_library(fuzz_targets OBJECT ${fuzz_sources})
+set_target_properties(fuzz_targets PROPERTIES UNITY_BUILD ${TESTBAY_UNITY} UNITY_BUILD_BATCH_SIZE 0)
+target_include_directories(fuzz_targets SYSTEM PRIVATE ${PUGIXML_INCLUDE_DIR})
+target_link_libraries(fuzz_targets PUBLIC testbay_core testbay::compare nlohmann_json::nlohmann_json)
+if(TESTBAY_FUZZ)
+  add_executable(fuzzer)
+  target_link_libraries(fuzzer PRIVATE fuzz_targets)
+  target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
+  return()
+endif()
+target_compile_options(fuzz_targets PRIVATE -O0)
+
 find_package(GTest REQUIRED)
 find_path(RAPIDCHECK_INCLUDE_DIR rapidcheck.h REQUIRED)
 find_library(RAPIDCHECK_LIBRARY rapidcheck REQUIRED)
