@@ -52,7 +52,12 @@ void TaskFollower::is_alive(double now) {
 
 void TaskFollower::finish(double now) {
   follow(now);
-  held_.clear();
+  // A failure that is not from the signal, but had no trial, gets one in the next submission.
+  for (auto& [since, event] : std::exchange(held_, {})) {
+    auto& [job, result] = std::get<event::Finished>(event);
+    if (!may_be_from_signal(result) && !result.attempts.empty() && !suspected_.contains(number_of(job)))
+      pass_on(event::Suspected{job, std::move(result.attempts[0])});
+  }
   whole_.doubts.merge(suspected_);
   for (const JobId job : std::exchange(open_, {})) whole_.publish(event::Withdrawn{job});
 }
@@ -62,7 +67,7 @@ void TaskFollower::take(Event event, double now) {
   if (std::holds_alternative<event::RunStarted>(event)) offset_ = now;
 
   if (const auto* finished = std::get_if<event::Finished>(&event);
-      finished != nullptr && may_be_from_signal(finished->result)) {
+      finished != nullptr && (may_be_from_signal(finished->result) || !finished->result.confirmed)) {
     held_.emplace_back(now, std::move(event));
   } else {
     pass_on(std::move(event));
