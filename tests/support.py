@@ -13,6 +13,7 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
 TESTBAY = Path(os.environ.get("TESTBAY", BUILD / "testbay")).resolve()
 FIXTURES = ROOT / "tests" / "fixtures"
+IS_SANITIZED = TESTBAY.exists() and b"__asan_init" in TESTBAY.read_bytes()
 # Variables of the caller's own test run or machine, which would change what a test sees.
 FOREIGN = ("PYTEST_", "GTEST_", "TESTBAY_", "GITHUB_", "CI", "NO_COLOR", "PYTHONHASHSEED", "PYTHONUNBUFFERED")
 # What a report must show as text: markup of each kind, control characters, and bytes that are not UTF-8.
@@ -77,6 +78,9 @@ class Project:
             PATH=os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]]),
             TMPDIR=str(self.temporary),
             STARTED_BY_TEST=self.marker,
+            # In files, since a helper process's standard error may be lost.
+            ASAN_OPTIONS=f"log_path={folder.parent}/sanitizer:quarantine_size_mb=16",
+            UBSAN_OPTIONS=f"log_path={folder.parent}/sanitizer:print_stacktrace=1",
         )
 
     def write(self, name, text):
@@ -106,6 +110,8 @@ class Project:
             stdout, stderr = process.communicate(timeout=seconds)
         finally:
             process.kill()
+        reports = [path.read_text() for path in self.temporary.parent.glob("sanitizer.*")]
+        assert [report for report in reports if "SUMMARY" in report or "runtime error" in report] == []
         return Run(process.returncode, (stdout or b"").decode(), (stderr or b"").decode(), self.report_file)
 
     def testbay(self, verb, *args, **options):

@@ -7,7 +7,7 @@ import subprocess
 import xml.etree.ElementTree as ET
 
 import pytest
-from support import wait_until
+from support import IS_SANITIZED, wait_until
 
 NASTY = b"nul\0 \x1b[31mred\x1b[0m \xff\xfe \xef\xbf\xbe ]]> <script>&amp; \xc3\xa9\n"
 
@@ -79,7 +79,10 @@ def test_500_megabytes_of_output(suite):
     def limit_memory():
         resource.setrlimit(resource.RLIMIT_DATA, (128 << 20, 128 << 20))
 
-    run = suite.run({"loud": "flood 500", "b": "print quiet"}, "-j1", preexec_fn=limit_memory)
+    # AddressSanitizer maps terabytes, and so has a limit of its own.
+    suite.project.env["ASAN_OPTIONS"] += ":hard_rss_limit_mb=200"
+    tests = {"loud": "flood 500", "b": "print quiet"}
+    run = suite.run(tests, "-j1", preexec_fn=None if IS_SANITIZED else limit_memory)
     assert run.status == 0
     log = run.log("loud")
     assert log.startswith(b"the head\n")
