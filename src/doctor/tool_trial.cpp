@@ -4,7 +4,7 @@
 
 #include "doctor/child.hpp"
 #include "os/shim.hpp"
-#include "run/tool_instance.hpp"
+#include "run/slots/tool_instance.hpp"
 #include "text/strings.hpp"
 
 namespace testbay {

@@ -9,8 +9,8 @@
 
 #include "os/keeper.hpp"
 #include "plan/plan.hpp"
-#include "run/capture.hpp"
-#include "run/watchdog.hpp"
+#include "run/slots/capture.hpp"
+#include "run/slots/watchdog.hpp"
 
 namespace testbay {
 

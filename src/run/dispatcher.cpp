@@ -4,7 +4,7 @@
 
 #include "model/error.hpp"
 #include "run/dispatcher_parts.hpp"
-#include "run/lane_needs.hpp"
+#include "run/scheduling/lane_needs.hpp"
 #include "text/strings.hpp"
 #include "text/units.hpp"
 

@@ -9,11 +9,11 @@
 #include "run/chores.hpp"
 #include "run/dispatcher.hpp"
 #include "run/divider.hpp"
-#include "run/judge.hpp"
-#include "run/memory_watch.hpp"
-#include "run/precedence.hpp"
-#include "run/slot.hpp"
-#include "run/tally.hpp"
+#include "run/judging/judge.hpp"
+#include "run/results/tally.hpp"
+#include "run/scheduling/memory_watch.hpp"
+#include "run/scheduling/precedence.hpp"
+#include "run/slots/slot.hpp"
 #include "run/timeline.hpp"
 
 namespace testbay {

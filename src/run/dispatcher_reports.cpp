@@ -3,9 +3,9 @@
 
 #include "model/error.hpp"
 #include "plan/lanes.hpp"
-#include "run/by_hand.hpp"
 #include "run/dispatcher_parts.hpp"
-#include "run/out_of_memory.hpp"
+#include "run/judging/out_of_memory.hpp"
+#include "run/slots/by_hand.hpp"
 #include "text/strings.hpp"
 
 namespace testbay {

@@ -4,8 +4,8 @@
 #include "frameworks/python_batch.hpp"
 #include "model/error.hpp"
 #include "os/shim.hpp"
-#include "run/batch_slot.hpp"
 #include "run/ranks/ranked_batch.hpp"
+#include "run/slots/batch_slot.hpp"
 
 namespace testbay {
 namespace {

@@ -11,7 +11,7 @@
 #include "launchers/launcher.hpp"
 #include "launchers/rank_files.hpp"
 #include "os/tail.hpp"
-#include "run/capture.hpp"
+#include "run/slots/capture.hpp"
 #include "text/lines.hpp"
 
 namespace testbay {

@@ -1,4 +1,4 @@
-#include "run/culprit_search.hpp"
+#include "run/judging/culprit_search.hpp"
 
 #include <gtest/gtest.h>
 

@@ -1,8 +1,8 @@
-#include "run/verdict.hpp"
+#include "run/judging/verdict.hpp"
 
 #include <gtest/gtest.h>
 
-#include "run/narrow.hpp"
+#include "run/slots/narrow.hpp"
 
 namespace testbay {
 namespace {

@@ -13,8 +13,8 @@
 #include "plan/needs.hpp"
 #include "plan/plan.hpp"
 #include "run/divider.hpp"
-#include "run/experience.hpp"
-#include "run/rounds.hpp"
+#include "run/results/experience.hpp"
+#include "run/results/rounds.hpp"
 
 namespace testbay {
 

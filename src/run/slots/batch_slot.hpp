@@ -6,7 +6,7 @@
 
 #include <map>
 
-#include "run/slot.hpp"
+#include "run/slots/slot.hpp"
 
 namespace testbay {
 

@@ -1,4 +1,4 @@
-#include "run/tally.hpp"
+#include "run/results/tally.hpp"
 
 #include <fmt/format.h>
 
@@ -7,7 +7,7 @@
 
 #include "model/error.hpp"
 #include "os/files.hpp"
-#include "run/out_of_memory.hpp"
+#include "run/judging/out_of_memory.hpp"
 #include "text/printable.hpp"
 #include "text/strings.hpp"
 #include "tools/sanitizer_report.hpp"

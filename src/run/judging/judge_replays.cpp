@@ -2,7 +2,7 @@
 // cause.
 #include <algorithm>
 
-#include "run/judge.hpp"
+#include "run/judging/judge.hpp"
 #include "text/strings.hpp"
 
 namespace testbay {

@@ -1,4 +1,4 @@
-#include "run/capture.hpp"
+#include "run/slots/capture.hpp"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "run/precedence.hpp"
+#include "run/scheduling/precedence.hpp"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "run/judge.hpp"
+#include "run/judging/judge.hpp"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "run/by_hand.hpp"
+#include "run/slots/by_hand.hpp"
 
 #include <fmt/format.h>
 

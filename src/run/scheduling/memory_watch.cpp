@@ -1,4 +1,4 @@
-#include "run/memory_watch.hpp"
+#include "run/scheduling/memory_watch.hpp"
 
 #include <algorithm>
 

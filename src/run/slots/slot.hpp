@@ -15,10 +15,10 @@
 #include "model/reproduction.hpp"
 #include "os/keeper.hpp"
 #include "plan/plan.hpp"
-#include "run/capture.hpp"
 #include "run/scheduling/scheduler.hpp"
-#include "run/tool_instance.hpp"
-#include "run/watchdog.hpp"
+#include "run/slots/capture.hpp"
+#include "run/slots/tool_instance.hpp"
+#include "run/slots/watchdog.hpp"
 
 namespace testbay {
 

@@ -1,4 +1,4 @@
-#include "run/tool_instance.hpp"
+#include "run/slots/tool_instance.hpp"
 
 #include <algorithm>
 

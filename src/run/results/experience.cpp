@@ -1,4 +1,4 @@
-#include "run/experience.hpp"
+#include "run/results/experience.hpp"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-#include "run/rounds.hpp"
+#include "run/results/rounds.hpp"
 
 #include <algorithm>
 

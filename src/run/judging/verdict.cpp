@@ -1,4 +1,4 @@
-#include "run/verdict.hpp"
+#include "run/judging/verdict.hpp"
 
 #include <algorithm>
 #include <optional>

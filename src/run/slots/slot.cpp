@@ -1,5 +1,5 @@
 // What both kinds of slot do alike.
-#include "run/slot.hpp"
+#include "run/slots/slot.hpp"
 
 #include <fmt/format.h>
 
@@ -11,7 +11,7 @@
 #include "os/files.hpp"
 #include "os/sockets.hpp"
 #include "plan/targets.hpp"
-#include "run/by_hand.hpp"
+#include "run/slots/by_hand.hpp"
 #include "store/run_folder.hpp"
 #include "text/printable.hpp"
 #include "text/strings.hpp"

@@ -1,11 +1,11 @@
-#include "run/lane_needs.hpp"
+#include "run/scheduling/lane_needs.hpp"
 
 #include <algorithm>
 #include <cmath>
 
 #include "plan/lanes.hpp"
 #include "plan/needs.hpp"
-#include "run/memory_watch.hpp"
+#include "run/scheduling/memory_watch.hpp"
 #include "text/strings.hpp"
 
 namespace testbay {

@@ -1,4 +1,4 @@
-#include "run/batch_slot.hpp"
+#include "run/slots/batch_slot.hpp"
 
 #include <algorithm>
 #include <csignal>
@@ -6,7 +6,7 @@
 #include "model/error.hpp"
 #include "model/event.hpp"
 #include "os/shim.hpp"
-#include "run/narrow.hpp"
+#include "run/slots/narrow.hpp"
 
 namespace testbay {
 namespace {

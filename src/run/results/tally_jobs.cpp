@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "model/error.hpp"
-#include "run/tally.hpp"
+#include "run/results/tally.hpp"
 #include "text/printable.hpp"
 
 namespace testbay {

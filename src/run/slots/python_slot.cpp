@@ -6,8 +6,8 @@
 #include "frameworks/python_worker.hpp"
 #include "model/error.hpp"
 #include "model/event.hpp"
-#include "run/out_of_memory.hpp"
-#include "run/slot.hpp"
+#include "run/judging/out_of_memory.hpp"
+#include "run/slots/slot.hpp"
 
 namespace testbay {
 namespace {

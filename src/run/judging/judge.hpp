@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "model/job.hpp"
-#include "run/culprit_search.hpp"
-#include "run/verdict.hpp"
+#include "run/judging/culprit_search.hpp"
+#include "run/judging/verdict.hpp"
 
 namespace testbay {
 
