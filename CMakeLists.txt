@@ -18,7 +18,7 @@ include(GNUInstallDirs)
 include(cmake/libraries.cmake)
 add_subdirectory(compare)
 
-# Defines a function of src/frameworks/embedded.hpp, in generated/NAME.cpp.
+# Defines a function of src/text/embedded.hpp, in generated/NAME.cpp.
 function(embed name)
   add_custom_command(
     OUTPUT generated/${name}.cpp
@@ -44,12 +44,15 @@ embed(report_page_files ${page})
 
 set(completion ${PROJECT_SOURCE_DIR}/src/cli/completion)
 embed(completion_files ${completion}.bash ${completion}.fish ${completion}.zsh)
+embed(doctor_kernel_files ${PROJECT_SOURCE_DIR}/src/doctor/kernels.ptx)
+embed(doctor_script_files ${PROJECT_SOURCE_DIR}/src/doctor/python_facts.py)
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.cpp)
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
 list(REMOVE_ITEM core_sources ${cli_sources})
 
-add_library(testbay_core STATIC ${core_sources} generated/python_worker_files.cpp generated/report_page_files.cpp)
+add_library(testbay_core STATIC ${core_sources} generated/python_worker_files.cpp generated/report_page_files.cpp
+                                generated/doctor_kernel_files.cpp generated/doctor_script_files.cpp)
 target_include_directories(testbay_core PUBLIC src compare/include)
 target_include_directories(testbay_core SYSTEM PRIVATE ${PUGIXML_INCLUDE_DIR} ${RE2_INCLUDE_DIRS} ${TOML_INCLUDE_DIR})
 target_link_libraries(testbay_core PRIVATE fmt::fmt-header-only nlohmann_json::nlohmann_json ${PUGIXML_LIBRARY}
@@ -76,12 +79,6 @@ foreach(source ${core_sources} ${cli_sources})
   set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
 endforeach()
 set_target_properties(testbay_core testbay PROPERTIES UNITY_BUILD ${TESTBAY_UNITY} UNITY_BUILD_MODE GROUP)
-
-# The compiler does not report what its assembler includes.
-set_source_files_properties(
-  src/doctor/embedded.cpp
-  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
-             OBJECT_DEPENDS "${PROJECT_SOURCE_DIR}/src/doctor/kernels.ptx;${PROJECT_SOURCE_DIR}/src/doctor/python_facts.py")
 
 if(SKBUILD)
   install(TARGETS testbay DESTINATION ${SKBUILD_SCRIPTS_DIR})

@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <array>
 
-#include "frameworks/embedded.hpp"
 #include "model/error.hpp"
 #include "os/files.hpp"
+#include "text/embedded.hpp"
 #include "text/shell.hpp"
 #include "text/strings.hpp"
 

@@ -1,12 +1,12 @@
 #include "devices/nvidia.hpp"
 
-#include <dlfcn.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
 #include <set>
 
+#include "devices/cuda_driver.hpp"
 #include "devices/masks.hpp"
 #include "model/error.hpp"
 #include "os/files.hpp"
@@ -70,6 +70,16 @@ std::vector<std::size_t> resolve_mask(const std::string& mask, const std::vector
   return chosen;
 }
 
+std::string uuid_of(const CudaDriver& cuda, int device) {
+  std::array<unsigned char, 16> uuid{};
+  cuda.call("cuDeviceGetUuid", static_cast<void*>(uuid.data()), device);
+  std::string text = "GPU";
+  for (std::size_t i = 0; i < uuid.size(); ++i) {
+    text += fmt::format("{}{:02x}", i == 0 || i == 4 || i == 6 || i == 8 || i == 10 ? "-" : "", uuid.at(i));
+  }
+  return text;
+}
+
 }  // namespace
 
 Units find_nvidia_units(const Environment& environment) {
@@ -108,25 +118,16 @@ void add_nvidia(const Units& units, const Environment& environment, bool mask_is
 }
 
 int cuda_probe_main() {
-  void* cuda = ::dlopen("libcuda.so.1", RTLD_NOW);
-  if (cuda == nullptr) return 1;
-  auto* init = reinterpret_cast<int (*)(unsigned)>(::dlsym(cuda, "cuInit"));
-  auto* get_count = reinterpret_cast<int (*)(int*)>(::dlsym(cuda, "cuDeviceGetCount"));
-  auto* get_uuid = reinterpret_cast<int (*)(void*, int)>(::dlsym(cuda, "cuDeviceGetUuid"));
-  int count = 0;
-  if (init == nullptr || get_count == nullptr || get_uuid == nullptr || init(0) != 0 ||
-      get_count(&count) != 0)
-    return 1;
-  for (int device = 0; device < count; ++device) {
-    std::array<unsigned char, 16> uuid{};
-    if (get_uuid(uuid.data(), device) != 0) return 1;
-    std::string text = "GPU";
-    for (std::size_t i = 0; i < uuid.size(); ++i) {
-      text += fmt::format("{}{:02x}", i == 0 || i == 4 || i == 6 || i == 8 || i == 10 ? "-" : "", uuid.at(i));
-    }
-    write_file("-", text + '\n');
+  try {
+    const CudaDriver cuda;
+    int count = 0;
+    cuda.call("cuInit", 0U);
+    cuda.call("cuDeviceGetCount", &count);
+    for (int device = 0; device < count; ++device) write_file("-", uuid_of(cuda, device) + '\n');
+  } catch (const SetupError&) {
+    return exit_status::failed;
   }
-  return 0;
+  return exit_status::ok;
 }
 
 }  // namespace testbay

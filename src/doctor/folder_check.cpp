@@ -1,9 +1,7 @@
 // Whether the folders that a run writes to can be written. It leaves them as they were.
-#include <cstdlib>
-#include <cstring>
-
 #include "doctor/steps.hpp"
 #include "model/error.hpp"
+#include "os/environment.hpp"
 #include "os/files.hpp"
 
 namespace testbay {
@@ -11,16 +9,15 @@ namespace {
 
 // Empty if it can. Permissions alone say nothing of a full disk or a quota, so a file is really written.
 std::string why_not_writable(const fs::path& folder) {
-  std::string trial = folder / "testbay-XXXXXX";
-  if (::mkdtemp(trial.data()) == nullptr)
-    return "cannot write in " + folder.string() + ": " + std::strerror(errno);
+  fs::path trial;
   std::string reason;
   try {
-    write_file(fs::path(trial) / "trial", "trial\n");
+    trial = make_temporary_folder(folder);
+    write_file(trial / "trial", "trial\n");
   } catch (const Error& error) {
     reason = error.what();
   }
-  remove_folder(trial);
+  if (!trial.empty()) remove_folder(trial);
   return reason;
 }
 
@@ -32,7 +29,7 @@ void check_temporary_folder(Examination& exam) {
   exam.tell(
       {Health::problem, "TMPDIR", reason, "set TMPDIR to a folder that you can write and that has room"});
   // Every child needs a temporary folder, so the other checks go on in /tmp.
-  ::unsetenv("TMPDIR");
+  unset_own_variable("TMPDIR");
   exam.plan.environment.erase("TMPDIR");
 }
 

@@ -1,6 +1,7 @@
 // The launchers on PATH, with their kinds and versions. None is asked to launch anything.
 #include "doctor/python_facts.hpp"
 #include "doctor/steps.hpp"
+#include "launchers/mpi.hpp"
 #include "os/files.hpp"
 #include "text/strings.hpp"
 
@@ -14,15 +15,10 @@ struct MpiIdentity {
   std::string describe() const { return kind + " " + version; }
 };
 
-// Open MPI's launcher has its runtime's name unless it is called as mpirun, and MPICH's is Hydra.
 MpiIdentity identify_mpi(const std::string& output) {
-  for (const auto& [mark, kind] : {std::pair("Open MPI", "Open MPI"),
-                                   {"OpenRTE", "Open MPI"},
-                                   {"HYDRA build details", "MPICH"},
-                                   {"for MPICH version", "MPICH"}}) {
-    if (contains(output, mark)) return {kind, version_in(cut(output, mark).second)};
-  }
-  return {};
+  const auto mark = find_mpi_mark(output);
+  if (!mark) return {};
+  return {std::string(name_of(mark->mpi)), version_in(cut(output, mark->text).second)};
 }
 
 class LauncherChecker {

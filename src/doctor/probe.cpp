@@ -1,6 +1,5 @@
 #include "doctor/probe.hpp"
 
-#include <dlfcn.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -8,9 +7,10 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include "doctor/embedded.hpp"
+#include "devices/cuda_driver.hpp"
 #include "model/error.hpp"
 #include "os/files.hpp"
+#include "text/embedded.hpp"
 
 namespace testbay {
 namespace {
@@ -26,32 +26,6 @@ constexpr std::array probes = {
     Probe{"valgrind", "invalid-write", "a write past an allocation", nullptr, 0},
 };
 
-class CudaDriver {
- public:
-  CudaDriver() {
-    if (library_ == nullptr) throw SetupError(std::string("cannot load the driver: ") + ::dlerror());
-  }
-
-  template <class... Args>
-  int attempt(const char* function, Args... args) const {
-    auto* pointer = reinterpret_cast<int (*)(Args...)>(::dlsym(library_, function));
-    if (pointer == nullptr) throw SetupError(std::string("libcuda.so.1 has no ") + function);
-    return pointer(args...);
-  }
-
-  template <class... Args>
-  void call(const char* function, Args... args) const {
-    const int status = attempt(function, args...);
-    if (status == 0) return;
-    const char* name = nullptr;
-    attempt("cuGetErrorName", status, &name);
-    throw SetupError(fmt::format("{} gave {} (CUDA error {})", function, name ? name : "an error", status));
-  }
-
- private:
-  void* library_ = ::dlopen("libcuda.so.1", RTLD_NOW);
-};
-
 void verify_squares(const CudaDriver& cuda, std::uint64_t buffer) {
   std::array<std::uint32_t, probe_words> words{};
   cuda.call("cuCtxSynchronize");
@@ -64,6 +38,7 @@ void verify_squares(const CudaDriver& cuda, std::uint64_t buffer) {
 
 void launch_probe(const Probe& probe) {
   const CudaDriver cuda;
+  const std::string kernels(doctor_kernel_files().front().content);
   int device = 0;
   void* context = nullptr;
   void* module = nullptr;
@@ -72,7 +47,7 @@ void launch_probe(const Probe& probe) {
   cuda.call("cuInit", 0U);
   cuda.call("cuDeviceGet", &device, 0);
   cuda.call("cuCtxCreate_v2", &context, 0U, device);
-  cuda.call("cuModuleLoadData", &module, testbay_doctor_kernels);
+  cuda.call("cuModuleLoadData", &module, kernels.c_str());
   cuda.call("cuModuleGetFunction", &function, module, probe.kernel);
   cuda.call("cuMemAlloc_v2", &buffer, probe_words * sizeof(std::uint32_t));
   std::array<void*, 1> parameters = {&buffer};

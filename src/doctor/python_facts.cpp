@@ -1,6 +1,6 @@
 #include "doctor/python_facts.hpp"
 
-#include "doctor/embedded.hpp"
+#include "text/embedded.hpp"
 #include "text/strings.hpp"
 
 namespace testbay {
@@ -10,7 +10,8 @@ std::string PythonFacts::operator[](const std::string& name) const {
 }
 
 PythonFacts Interpreter::ask(const std::string& topic) const {
-  return {run_child({{program, "-u", "-c", testbay_doctor_script, topic}, environment, ""}, limit)};
+  const std::string script(doctor_script_files().front().content);
+  return {run_child({{program, "-u", "-c", script, topic}, environment, ""}, limit)};
 }
 
 }  // namespace testbay

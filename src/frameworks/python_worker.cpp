@@ -4,9 +4,9 @@
 #include <csignal>
 #include <nlohmann/json.hpp>
 
-#include "frameworks/embedded.hpp"
 #include "os/files.hpp"
 #include "os/sockets.hpp"
+#include "text/embedded.hpp"
 #include "text/json_limits.hpp"
 #include "text/printable.hpp"
 #include "text/strings.hpp"

@@ -1,9 +1,8 @@
 #include "launchers/kinds.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 
+#include "os/machine.hpp"
 #include "os/sockets.hpp"
 #include "text/strings.hpp"
 
@@ -40,7 +39,7 @@ Words open_mpi_arguments(const LaunchRequest& request) {
   add.unless("*-map-by *oversubscribe", {"--oversubscribe"});
   // Each of several launches would bind its ranks to the same first cores.
   add.unless("*-bind-to *-map-by *-rankfile -rf *-cpu-*", {"--bind-to", "none"});
-  if (::geteuid() == 0) add.unless("*-allow-run-as-root", {"--allow-run-as-root"});
+  if (runs_as_root()) add.unless("*-allow-run-as-root", {"--allow-run-as-root"});
   return add.take();
 }
 

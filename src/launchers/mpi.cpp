@@ -13,9 +13,16 @@ namespace {
 constexpr auto mpi_libraries = std::to_array<std::pair<std::string_view, Mpi>>(
     {{"libmpi.so.40", Mpi::open_mpi}, {"libmpi.so.12", Mpi::mpich}, {"libmpich.so.12", Mpi::mpich}});
 
+// Open MPI's launcher has its runtime's name unless it is called as mpirun, and MPICH's is Hydra.
+constexpr auto mpi_marks = std::to_array<MpiMark>({{"Open MPI", Mpi::open_mpi},
+                                                   {"OpenRTE", Mpi::open_mpi},
+                                                   {"HYDRA", Mpi::mpich},
+                                                   {"for MPICH version", Mpi::mpich},
+                                                   {"Intel(R) MPI", Mpi::mpich}});
+
 // Empty too if it names both, as a program may that chooses at run time.
-template <class Names>
-std::optional<Mpi> only_mpi(const Names& names_library) {
+template <class Predicate>
+std::optional<Mpi> only_mpi(const Predicate& names_library) {
   std::optional<Mpi> found;
   for (const auto& [library, mpi] : mpi_libraries) {
     if (found == mpi || !names_library(library)) continue;
@@ -26,6 +33,13 @@ std::optional<Mpi> only_mpi(const Names& names_library) {
 }
 
 }  // namespace
+
+std::optional<MpiMark> find_mpi_mark(std::string_view output) {
+  for (const MpiMark& mark : mpi_marks) {
+    if (contains(output, mark.text)) return mark;
+  }
+  return std::nullopt;
+}
 
 std::optional<Mpi> mpi_linked_into(const fs::path& program) {
   if (!file_starts_with(program, "\177ELF")) return std::nullopt;
@@ -44,9 +58,8 @@ std::optional<Mpi> mpi_of_launcher(const fs::path& program, const Environment& e
   } catch (const SetupError&) {
     return std::nullopt;
   }
-  if (contains(version, "Open MPI") || contains(version, "OpenRTE")) return Mpi::open_mpi;
-  if (contains(version, "HYDRA") || contains(version, "Intel(R) MPI")) return Mpi::mpich;
-  return std::nullopt;
+  const auto mark = find_mpi_mark(version);
+  return mark ? std::optional(mark->mpi) : std::nullopt;
 }
 
 }  // namespace testbay

@@ -19,7 +19,14 @@ enum class Mpi { open_mpi, mpich };
 template <>
 inline constexpr auto names_of<Mpi> = std::to_array<std::string_view>({"Open MPI", "MPICH"});
 
+// The words by which a launcher or a compiler wrapper names its MPI. Its version follows them.
+struct MpiMark {
+  std::string_view text;
+  Mpi mpi;
+};
+
 // Each is empty if there is no sign of either.
+std::optional<MpiMark> find_mpi_mark(std::string_view output);
 std::optional<Mpi> mpi_linked_into(const std::filesystem::path& program);
 std::optional<Mpi> mpi_loaded_by(pid_t process);
 std::optional<Mpi> mpi_of_launcher(const std::filesystem::path& program, const Environment& environment);

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <cstdlib>
+
 #include "text/strings.hpp"
 
 namespace testbay {
@@ -11,6 +13,8 @@ Environment inherited_environment() {
   for (char** entry = environ; *entry != nullptr; ++entry) environment.emplace(cut(*entry, "="));
   return environment;
 }
+
+void unset_own_variable(const std::string& name) { ::unsetenv(name.c_str()); }
 
 std::optional<std::string> lookup(const Environment& environment, std::string_view name) {
   const auto found = environment.find(name);

@@ -13,6 +13,7 @@ namespace testbay {
 using Environment = std::map<std::string, std::string, std::less<>>;
 
 Environment inherited_environment();
+void unset_own_variable(const std::string& name);
 std::optional<std::string> lookup(const Environment& environment, std::string_view name);
 
 struct EnvChange {

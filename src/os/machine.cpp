@@ -84,6 +84,8 @@ std::string host_name() {
   return name.data();
 }
 
+bool runs_as_root() { return ::geteuid() == 0; }
+
 std::optional<TerminalSize> terminal_size(int fd) {
   winsize size{};
   if (::ioctl(fd, TIOCGWINSZ, &size) != 0) return std::nullopt;

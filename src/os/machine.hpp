@@ -20,6 +20,7 @@ std::optional<std::uint64_t> available_memory(const std::filesystem::path& root)
 std::uint64_t private_memory(pid_t process);
 
 std::string host_name();
+bool runs_as_root();
 
 struct TerminalSize {
   unsigned columns = 0;

@@ -6,12 +6,12 @@
 #include <nlohmann/json.hpp>
 #include <unordered_map>
 
-#include "frameworks/embedded.hpp"
 #include "os/files.hpp"
 #include "report/describe.hpp"
 #include "report/digest.hpp"
 #include "report/files.hpp"
 #include "store/model_json.hpp"
+#include "text/embedded.hpp"
 #include "text/printable.hpp"
 #include "text/strings.hpp"
 #include "tools/frames.hpp"

@@ -17,5 +17,8 @@ std::span<const EmbeddedFile> python_worker_files();
 std::span<const EmbeddedFile> report_page_files();
 // src/cli/completion.bash, .fish and .zsh
 std::span<const EmbeddedFile> completion_files();
+// One file each: src/doctor/kernels.ptx and python_facts.py.
+std::span<const EmbeddedFile> doctor_kernel_files();
+std::span<const EmbeddedFile> doctor_script_files();
 
 }  // namespace testbay
