@@ -22,8 +22,7 @@ int devices_verb(const Options& options) {
     console.line(console.paint(Style::doubtful, "hidden") + "  " +
                  printable(describe(device) + "  " + device.id + "  " + reason));
   }
-  for (const auto& note : inventory.notes)
-    console.line(console.paint(Style::doubtful, "note:") + " " + printable(note));
+  for (const auto& note : inventory.notes) console.note(note);
   if (inventory.usable.empty()) console.line("No GPU is usable, so tests would run on the CPU.");
   console.flush();
   if (!options.reports.json.empty()) write_devices_json(inventory.usable, options.reports.json);

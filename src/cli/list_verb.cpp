@@ -75,8 +75,7 @@ void show(const std::vector<ListEntry>& entries, const std::vector<std::string>&
                    replace_all(printable(reason), "\n", "\n  "));
     }
   }
-  for (const auto& note : notes)
-    remarks.line(remarks.paint(Style::doubtful, "note:") + " " + printable(note));
+  for (const auto& note : notes) remarks.note(note);
   std::vector<std::string> devices;
   devices.reserve(plan.devices().size());
   for (const auto& device : plan.devices()) devices.push_back(describe(device));

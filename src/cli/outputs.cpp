@@ -47,13 +47,20 @@ void claim_report_files(const ReportOptions& options) {
   }
 }
 
-SuiteReports suite_reports(const Plan& plan) {
+SuiteReports suite_reports(const std::vector<Stage>& stages) {
   SuiteReports reports;
-  for (const Stage& stage : plan.stages) {
-    if (stage.left_out.empty()) reports[stage.config.suite.junit].insert(stage.name());
+  for (const Stage& stage : stages) {
+    const auto& path = stage.config.suite.junit;
+    if (stage.left_out.empty() && !path.empty()) reports[path].insert(stage.name());
   }
-  for (const Lane& lane : plan.lanes) reports[lane.suite.junit].insert(lane.key.suite);
-  reports.erase("");
+  return reports;
+}
+
+SuiteReports suite_reports(const Plan& plan) {
+  SuiteReports reports = suite_reports(plan.stages);
+  for (const Lane& lane : plan.lanes) {
+    if (!lane.suite.junit.empty()) reports[lane.suite.junit].insert(lane.key.suite);
+  }
   return reports;
 }
 

@@ -1,12 +1,12 @@
 // Where a verb's reports go.
 #pragma once
 
-#include <map>
-#include <set>
+#include <vector>
 
 #include "config/options.hpp"
 #include "plan/plan.hpp"
 #include "report/console.hpp"
+#include "report/files.hpp"
 #include "store/record.hpp"
 
 namespace testbay {
@@ -18,8 +18,7 @@ Console open_console(const ReportOptions& options);
 // and so that a killed run leaves no earlier run's report in their place.
 void claim_report_files(const ReportOptions& options);
 
-// By the path of a JUnit file, the suites that have asked for it.
-using SuiteReports = std::map<std::string, std::set<std::string>>;
+SuiteReports suite_reports(const std::vector<Stage>& stages);
 SuiteReports suite_reports(const Plan& plan);
 // Removes what an earlier run has left, for the suites that may run.
 void claim_suite_reports(const SuiteReports& reports);

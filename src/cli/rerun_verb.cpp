@@ -15,8 +15,7 @@ void go_to_its_folder(const Record& record, const fs::path& base) {
   const auto& start = record.start();
   if (start.directory.empty()) return;  // an early journal does not say
   std::error_code error;
-  const bool is_at_home =
-      fs::equivalent(record.folder().parent_path(), fs::path(start.folder) / ".testbay/runs", error);
+  const bool is_at_home = fs::equivalent(record.folder().parent_path(), runs_folder_in(start.folder), error);
   const auto folder = (is_at_home ? fs::path(start.folder) : base) /
                       fs::path(start.directory).lexically_relative(start.folder);
   fs::current_path(folder, error);

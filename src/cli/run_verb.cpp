@@ -1,7 +1,10 @@
 // `testbay run`: plan, execute, journal, report.
 #include "cli/conduct.hpp"
+#include "cli/outputs.hpp"
 #include "cli/slurm_run.hpp"
 #include "cli/verbs.hpp"
+#include "cluster/task_files.hpp"
+#include "os/files.hpp"
 #include "store/shared_history.hpp"
 
 namespace testbay {

@@ -2,6 +2,7 @@
 
 #include "cli/command_line.hpp"
 #include "cli/conduct.hpp"
+#include "cli/outputs.hpp"
 #include "cli/verbs.hpp"
 #include "cluster/supervisor.hpp"
 #include "cluster/task_files.hpp"
@@ -14,24 +15,6 @@
 
 namespace testbay {
 namespace {
-
-SuiteReports gather_suite_reports(const fs::path& run) {
-  SuiteReports reports;
-  std::error_code ignored;
-  for (const auto& task : fs::directory_iterator(run / "tasks", ignored)) {
-    const auto text = read_file(task.path() / task_file::junit).value_or("");
-    const auto fields = split(text, '\0');
-    for (std::size_t i = 0; i + 1 < fields.size(); i += 2)
-      reports[std::string(fields[i])].emplace(fields[i + 1]);
-  }
-  return reports;
-}
-
-// A copy, since the tasks add to the project's own as they end.
-void copy_history(const Options& options, const fs::path& base, const fs::path& run) {
-  const auto file = options.shard_history.empty() ? History::file_in(base) : fs::path(options.shard_history);
-  write_file(run / shared_history_name, History(file).warning().empty() ? read_file(file).value_or("") : "");
-}
 
 Options options_of_task(const std::vector<std::string>& arguments, const fs::path& folder, unsigned index) {
   std::error_code error;
@@ -54,11 +37,7 @@ int run_under_slurm(const Options& options) {
   const Slurm slurm(options.slurm.sbatch_args, environment);
   // This machine may have no GPU, and so cannot make the plan. But it can find what is wrong with the config.
   const Config config = load_config(options, environment);
-  SuiteReports of_suites;
-  for (const Stage& stage : select_stages(options, config)) {
-    if (stage.left_out.empty() && !stage.config.suite.junit.empty())
-      of_suites[stage.config.suite.junit].insert(stage.name());
-  }
+  const SuiteReports of_suites = suite_reports(select_stages(options, config));
   if (options.rerun_of.empty()) claim_suite_reports(of_suites);
   return conduct({options,
                   config,
@@ -86,14 +65,6 @@ int task_main(const std::vector<std::string>& arguments) {
     journal.flush();
     throw;
   }
-}
-
-void hand_in_suite_reports(const SuiteReports& reports, const fs::path& task_folder) {
-  std::string text;
-  for (const auto& [path, suites] : reports) {
-    for (const auto& suite : suites) text.append(path).append(1, '\0').append(suite) += '\0';
-  }
-  write_file(task_folder / task_file::junit, text);
 }
 
 }  // namespace testbay

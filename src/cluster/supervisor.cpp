@@ -214,7 +214,7 @@ class Supervisor {
       records.push_back(&task.follower.record());
     }
     std::ranges::copy(find_different_plans(records), std::back_inserter(losses_));
-    if (end_.reason.empty() && !losses_.empty()) end_.reason = cut(losses_[0], "\n").first;
+    if (end_.reason.empty() && !losses_.empty()) end_.reason = first_line(losses_[0]);
     std::vector<Result> errors;
     if (end_.reason.empty())
       errors = find_unproven_suites(records, options_.remainder ? *options_.remainder : Remainder{});

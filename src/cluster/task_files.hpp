@@ -4,18 +4,19 @@
 //   tasks/I.R/                the Rth submission of task I, which is a run's folder of its own
 //   tasks/I.R/remainder.json  what it need not run
 //   tasks/I.R/output.log      what it printed
-//   tasks/I.R/junit           the JUnit files that its suites ask for: a path and a suite, each ended by a
-//   NUL
+//   tasks/I.R/junit           its suites' JUnit files: a path and a suite, each ended by a NUL
 #pragma once
 
 #include <filesystem>
 #include <string>
 #include <string_view>
 
+#include "config/options.hpp"
+#include "report/files.hpp"
+
 namespace testbay {
 
 namespace task_file {
-
 constexpr std::string_view remainder = "remainder.json";
 constexpr std::string_view output = "output.log";
 constexpr std::string_view junit = "junit";
@@ -29,5 +30,13 @@ inline std::filesystem::path task_folder(const std::string& task, const std::str
 // A task is this program, started with this, the run's folder, R, the current folder, and the run's
 // arguments.
 constexpr std::string_view task_argument = "--internal-task";
+
+// A copy, since the tasks add to the project's own as they end.
+void copy_history(const Options& options, const std::filesystem::path& base,
+                  const std::filesystem::path& run);
+
+// A task has only a part of each suite's results, so it leaves their reports to the run.
+void hand_in_suite_reports(const SuiteReports& reports, const std::filesystem::path& task);
+SuiteReports gather_suite_reports(const std::filesystem::path& run);
 
 }  // namespace testbay

@@ -10,10 +10,10 @@
 #include "config/document.hpp"
 #include "config/filter.hpp"
 #include "config/variables.hpp"
+#include "text/strings.hpp"
 
 namespace testbay {
 
-using Names = std::vector<std::string>;
 Names operator+(Names names, const Names& more);
 
 // Entries of a list that count only where a condition holds.

@@ -52,7 +52,7 @@ Check faulty_card(const std::string& message) {
 }
 
 Check refused_devices(const std::string& error, const NvidiaUnits& units) {
-  const std::string cause(cut(error, "\n").first);
+  const std::string cause(first_line(error));
   if (const auto variable = mask_quoted_in(cause); !variable.empty()) {
     return {Health::problem, "masks", cause,
             "unset " + variable + ", or name only GPUs that `testbay devices` lists without it"};

@@ -3,6 +3,7 @@
 #include "model/error.hpp"
 #include "os/environment.hpp"
 #include "os/files.hpp"
+#include "store/run_folder.hpp"
 
 namespace testbay {
 namespace {
@@ -44,7 +45,7 @@ fs::path nearest_existing(fs::path path) {
 void check_store_folder(const Examination& exam) {
   const auto store = exam.plan.base() / ".testbay";
   auto reason = why_not_writable(nearest_existing(store));
-  if (reason.empty()) reason = why_not_writable(nearest_existing(store / "runs"));
+  if (reason.empty()) reason = why_not_writable(nearest_existing(runs_folder_in(exam.plan.base())));
   if (reason.empty()) return exam.tell({Health::ok, ".testbay", store.string() + " can be written"});
   exam.tell({Health::problem, ".testbay", reason,
              "make " + store.string() + " a folder that you can write, or a link to one"});

@@ -62,7 +62,7 @@ class LauncherChecker {
     }
     auto mpi = identify_mpi(reply.output);
     if (mpi.kind.empty()) {
-      const std::string said(cut(trim(reply.output), "\n").first);
+      const std::string said(first_line(trim(reply.output)));
       exam_.tell({Health::note, name, *program + " is neither Open MPI nor MPICH: " + said});
     } else {
       exam_.tell({Health::ok, name, mpi.describe() + " (" + *program + ")"});
@@ -105,7 +105,7 @@ class LauncherChecker {
   std::optional<fs::path> interpreter_of(const fs::path& script) const {
     if (!file_starts_with(script, "#!")) return std::nullopt;
     const auto text = read_file(script).value_or("#!");
-    for (const auto word : split(cut(text, "\n").first.substr(2), ' ')) {
+    for (const auto word : split(first_line(text).substr(2), ' ')) {
       if (!fs::path(word).filename().string().starts_with("python")) continue;
       return find_program(std::string(word), environment_).value_or(word);
     }

@@ -9,6 +9,7 @@
 
 #include "devices/cuda_driver.hpp"
 #include "model/error.hpp"
+#include "model/finding.hpp"
 #include "os/files.hpp"
 #include "text/embedded.hpp"
 
@@ -20,7 +21,7 @@ constexpr unsigned probe_words = 100;
 constexpr std::array probes = {
     Probe{"", "", "", "squares", probe_words},
     Probe{"memcheck", "invalid-write", "a write past an allocation", "write_past_end", 1},
-    Probe{"racecheck", "race", "a race in shared memory", "reverse_without_barrier", 64},
+    Probe{"racecheck", finding_kind::race, "a race in shared memory", "reverse_without_barrier", 64},
     Probe{"synccheck", "barrier", "a barrier with a wrong mask", "wrong_warp_mask", 32},
     Probe{"initcheck", "uninitialized-read", "a read of uninitialised memory", "read_unwritten", 1},
     Probe{"valgrind", "invalid-write", "a write past an allocation", nullptr, 0},

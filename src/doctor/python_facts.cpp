@@ -6,7 +6,7 @@
 namespace testbay {
 
 std::string PythonFacts::operator[](const std::string& name) const {
-  return std::string(cut(cut(reply.output, "\ntestbay-fact " + name + " ").second, "\n").first);
+  return std::string(first_line(cut(reply.output, "\ntestbay-fact " + name + " ").second));
 }
 
 PythonFacts Interpreter::ask(const std::string& topic) const {

@@ -29,7 +29,7 @@ std::optional<ToolFailure> try_tool(const Tool& tool, const Probe& probe, const 
   if (own_error != findings.end()) return ToolFailure{Kind::broken, own_error->message};
   if (!closing.proves()) {
     // Of an argument that it refuses, a tool tells on its output and not in its log.
-    const std::string said(cut(trim(reply.output), "\n").first);
+    const std::string said(first_line(trim(reply.output)));
     return ToolFailure{Kind::broken, closing.reason + (said.empty() ? "" : ": " + said)};
   }
   if (std::ranges::count(findings, probe.kind, &Finding::kind) > 0) return std::nullopt;

@@ -15,8 +15,6 @@
 namespace testbay {
 namespace {
 
-using Names = std::vector<std::string>;
-
 struct Listed {
   std::string name;
   std::string tags;  // "[a][b]"

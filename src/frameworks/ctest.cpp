@@ -17,14 +17,12 @@
 namespace testbay {
 namespace {
 
-using Names = std::vector<std::string>;
-
 constexpr std::string_view filter_flag = "--gtest_filter=";
 
 fs::path find_ctest(const fs::path& folder, const Environment& environment) {
   // The one that belongs to the CMake that made the folder understands all that it wrote.
   const auto cache = read_file(folder / "CMakeCache.txt").value_or("");
-  fs::path own = trim(cut(cut(cache, "\nCMAKE_CTEST_COMMAND:INTERNAL=").second, "\n").first);
+  fs::path own = trim(first_line(cut(cache, "\nCMAKE_CTEST_COMMAND:INTERNAL=").second));
   if (is_executable(own)) return own;
   if (const auto on_path = find_program("ctest", environment)) return *on_path;
   throw SetupError("ctest is needed to list the tests in " + folder.string() + ", and is not on PATH");

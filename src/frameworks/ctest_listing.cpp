@@ -15,7 +15,6 @@ namespace {
 
 using nlohmann::json;
 using Action = EnvChange::Action;
-using Names = CtestEntry::Names;
 
 // CTest leaves a GPU's number of slots to a file that each machine has. RAPIDS made them percentages.
 constexpr unsigned slots_of_whole_gpu = 100;

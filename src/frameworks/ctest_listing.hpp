@@ -6,12 +6,11 @@
 #include <vector>
 
 #include "frameworks/command_run.hpp"
+#include "text/strings.hpp"
 
 namespace testbay {
 
 struct CtestEntry {
-  using Names = std::vector<std::string>;
-
   std::string name;
   Invocation invocation;  // with no argv if CTest has not found the program
   PassRules rules;

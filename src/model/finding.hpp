@@ -22,6 +22,7 @@ constexpr std::string_view leak = "leak";
 constexpr std::string_view tool_error = "tool-error";
 constexpr std::string_view api_error = "api-error";
 constexpr std::string_view device_assert = "device-assert";
+constexpr std::string_view race = "race";
 }  // namespace finding_kind
 
 struct Finding {

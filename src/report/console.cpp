@@ -34,6 +34,8 @@ std::string Console::paint(Style style, std::string_view text) const {
 
 void Console::line(std::string_view text) { pending_.append(text) += '\n'; }
 
+void Console::note(std::string_view text) { line(paint(Style::doubtful, "note:") + " " + printable(text)); }
+
 bool Console::flush(const std::vector<std::string>& live_lines) {
   std::string bytes;
   if (live_lines_ > 0) bytes = "\x1b[" + std::to_string(live_lines_) + "A\r\x1b[J";

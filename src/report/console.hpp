@@ -21,6 +21,7 @@ class Console {
   std::string paint(Style style, std::string_view text) const;
 
   void line(std::string_view text);
+  void note(std::string_view text);
   // Writes what has gathered, with these lines below it until the next flush.
   // Returns false once the reader has gone.
   bool flush(const std::vector<std::string>& live_lines = {});

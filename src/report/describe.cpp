@@ -16,7 +16,7 @@ constexpr std::size_t most_findings_shown = 10;
 
 std::string describe_count(const Finding& finding) {
   if (finding.count < 2) return "";
-  if (finding.kind == "race") return " (" + plural(finding.count, "hazard") + ")";
+  if (finding.kind == finding_kind::race) return " (" + plural(finding.count, "hazard") + ")";
   return " (" + plural(finding.count, finding.device_stack.empty() ? "time" : "thread") + ")";
 }
 
@@ -30,11 +30,8 @@ std::string short_kernel_name(const Finding& finding) {
 
 // The nearest caller on the host that is the user's, by its line or failing that by its name.
 std::string describe_caller(const Finding& finding) {
+  if (const Frame* caller = users_caller(finding)) return fmt::format("{}:{}", caller->file, caller->line);
   const auto& stack = finding.host_stack;
-  const auto by_line = std::ranges::find_if(stack, [&](const Frame& frame) {
-    return is_users_code(frame) && (frame.file != finding.file || frame.line != finding.line);
-  });
-  if (by_line != stack.end()) return fmt::format("{}:{}", by_line->file, by_line->line);
   const auto body =
       std::ranges::find_if(stack, [](const Frame& frame) { return contains(frame.function, "::TestBody"); });
   return body == stack.end() || body->line > 0 ? "" : short_function_name(body->function);
@@ -79,7 +76,7 @@ std::string qualifiers(const Result& result) {
 
 std::string headline(const Result& result) {
   if (result.outcome != Outcome::findings || result.findings.empty())
-    return std::string(cut(result.message, "\n").first);
+    return std::string(first_line(result.message));
   const Finding& finding = result.findings.front();
   std::string text = (finding.ranks.empty() ? "" : numbered("rank", finding.ranks) + ": ") + finding.message;
   if (!finding.kernel.empty()) text += ", in " + short_kernel_name(finding);
@@ -91,15 +88,14 @@ std::string explanation(const Result& result) {
   if (result.outcome != Outcome::findings) return result.message;
   // A test's message starts by summing up its findings. A suite's says where they arose.
   std::vector<std::string> parts;
-  const bool of_suite = result.id == result.lane.suite;
-  if (of_suite) parts.push_back(result.message);
+  if (result.is_of_suite()) parts.push_back(result.message);
   for (std::size_t i = 0; i < std::min(result.findings.size(), most_findings_shown); ++i) {
     parts.push_back(describe_finding(result.findings[i]));
   }
   if (result.findings.size() > most_findings_shown) {
     parts.push_back("and " + plural(result.findings.size() - most_findings_shown, "more finding"));
   }
-  if (const auto rest = cut(result.message, "\n").second; !of_suite && !rest.empty())
+  if (const auto rest = cut(result.message, "\n").second; !result.is_of_suite() && !rest.empty())
     parts.emplace_back(rest);
   return join(parts, "\n");
 }

@@ -2,6 +2,7 @@
 // docs/reports.md.
 #pragma once
 
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
@@ -10,6 +11,9 @@
 #include "store/record.hpp"
 
 namespace testbay {
+
+// By the path of a JUnit file, the suites that have asked for it.
+using SuiteReports = std::map<std::string, std::set<std::string>>;
 
 void write_json(const Record& record, const std::string& path);
 void write_junit(const Record& record, const std::string& path);

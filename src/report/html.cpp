@@ -15,6 +15,7 @@
 #include "text/printable.hpp"
 #include "text/strings.hpp"
 #include "tools/frames.hpp"
+#include "tools/source.hpp"
 
 namespace testbay {
 namespace {
@@ -57,10 +58,7 @@ Json finding_for_page(Finding finding) {
   for (auto* stack : {&finding.device_stack, &finding.host_stack})
     stack->resize(std::min(stack->size(), most_page_frames));
   Json json = finding;
-  const auto caller = std::ranges::find_if(finding.host_stack, [&](const Frame& frame) {
-    return is_users_code(frame) && (frame.file != finding.file || frame.line != finding.line);
-  });
-  if (caller != finding.host_stack.end()) json["caller"] = *caller;
+  if (const Frame* caller = users_caller(finding)) json["caller"] = *caller;
   return json;
 }
 
@@ -71,7 +69,7 @@ Json source_around(const Finding& finding, const fs::path& project) {
   if (fs::file_size(project / finding.file, error) > (4U << 20U)) return {};
   const auto content = read_file(project / finding.file).value_or("");
   const auto lines = split(std::string_view(content).substr(0, content.find_last_not_of('\n') + 1), '\n');
-  const auto line = [&](int number) { return fit(printable(cut(lines[number - 1], "\r").first), 300); };
+  const auto line = [&](int number) { return quote_source(lines[number - 1]); };
   const int count = static_cast<int>(lines.size());
   if (finding.line < 1 || finding.line > count || line(finding.line) != finding.source) return {};
   const int last = std::min(finding.line + lines_around, count);
@@ -96,9 +94,7 @@ Json details_for_page(const Result& result) {
     entry.erase("findings");
     if (result.message.ends_with(attempt.message)) entry.erase("message");
     if (attempt.log == result.log) continue;
-    Result logged;
-    logged.log = attempt.log;
-    if (const auto own = test_output(logged); own != output)
+    if (const auto own = output_in(attempt.log); own != output)
       entry["output"] = abridge(own, longest_attempt_output);
   }
   make_printable(json);

@@ -149,9 +149,8 @@ void write_junit(const Record& record, const std::string& path) {
 
 void write_junit_of(const std::set<std::string>& wanted, const Record& record, const std::string& path) {
   const auto is_wanted = [&](const Result& result) { return wanted.contains(result.lane.suite); };
-  const bool has_failures = std::ranges::any_of(record.results(), [&](const Result& result) {
-    return is_wanted(result) && fails_run(result.outcome) && !result.tolerated;
-  });
+  const bool has_failures = std::ranges::any_of(
+      record.results(), [&](const Result& result) { return is_wanted(result) && result.has_failed(); });
   pugi::xml_document document;
   auto root = document.append_child("testsuites");
   set(root, "name", "testbay");

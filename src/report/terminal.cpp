@@ -76,16 +76,14 @@ void Terminal::show(const Event& event) {
                  [&](const event::Suspected& suspected) {
                    running_.erase(suspected.job);
                    show_title("RECHECK", Style::doubtful, record_.results()[suspected.job],
-                              cut(suspected.attempt.message, "\n").first);
+                              first_line(suspected.attempt.message));
                  },
                  [&](const event::Finished& finished) { show_result(finished.job); },
                  [&](const event::LeftOut& left) {
                    console_.line(console_.paint(Style::doubtful, "left out") + "  " + left.suite + "  " +
                                  printable(left.reason));
                  },
-                 [&](const event::Note& note) {
-                   console_.line(console_.paint(Style::doubtful, "note:") + " " + printable(note.text));
-                 },
+                 [&](const event::Note& note) { console_.note(note.text); },
                  [](const auto&) {},
              },
              event);
@@ -121,7 +119,7 @@ void Terminal::show_result(JobId job) {
   }
   ++finished_;
   const bool was_suspected = result.attempts.size() > result.repeats.value_or(Repeats{1, 0}).runs;
-  const bool is_blocked_suite = result.outcome == Outcome::not_run && result.id == result.lane.suite;
+  const bool is_blocked_suite = result.outcome == Outcome::not_run && result.is_of_suite();
   if ((shows_passes_ && result.message != was_running_message) || was_suspected || is_blocked_suite) {
     show_title(label_of(result.outcome), style_of(result.outcome), result, headline(result));
   }
@@ -153,7 +151,7 @@ void Terminal::show_failure(const Result& result, bool in_full) {
   const std::string text = explanation(result);
   if (!in_full) {
     // Python's first line sums its traceback up. Any other message needs a few.
-    const bool has_traceback = contains(text, "\nE ") || contains(text, "Traceback (most recent");
+    const bool has_traceback = is_python_traceback(text);
     const std::size_t summary_lines =
         result.outcome == Outcome::flaky || result.outcome == Outcome::order_dependent ? 2 : 1;
     const auto lines = split(text, '\n');

@@ -261,7 +261,7 @@ void Dispatcher::refuse(const Stranded& stranded) {
 
 void Dispatcher::abandon(LaneId lane, int status, const std::string& message, const std::string& log) {
   if (lanes_[lane].abandoned) return;
-  lanes_[lane].abandoned = "never started: " + std::string(cut(message, "\n").first);
+  lanes_[lane].abandoned = "never started: " + std::string(first_line(message));
   tally_.fail_setup(lane, status, message, log);
   give_up(lane, end_lane(lane, false));
 }

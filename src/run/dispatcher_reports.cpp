@@ -132,7 +132,7 @@ void Dispatcher::handle(const SlotEntry& entry, const report::StartFailed& failu
   } else {
     if (lane.known.listed)
       note(entry.lane, "a further worker could not start, so fewer are used: " +
-                           std::string(cut(failure.message, "\n").first));
+                           std::string(first_line(failure.message)));
     scheduler_.keep_to_present_slots(entry.lane);
   }
 }

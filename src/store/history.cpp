@@ -1,5 +1,6 @@
 #include "store/history.hpp"
 
+#include <algorithm>
 #include <chrono>
 #include <cmath>
 #include <nlohmann/json.hpp>
@@ -52,14 +53,20 @@ Past decode_past(const Json& json) {
 
 }  // namespace
 
-History::History(fs::path file) : path_(std::move(file)) { load(entries_); }
+std::string_view arch_of(const Result& result, const std::vector<Device>& devices) {
+  if (result.devices.empty()) return cpu_arch;
+  const auto device = std::ranges::find(devices, result.devices[0], &Device::id);
+  return device == devices.end() ? cpu_arch : std::string_view(device->arch);
+}
+
+History::History(fs::path file) : path_(std::move(file)) { load(); }
 
 std::string History::key(std::string_view arch, std::string_view tool, std::string_view suite,
                          std::string_view id) {
   return std::string(arch).append("\n").append(tool).append("\n").append(suite).append("\n").append(id);
 }
 
-bool History::load(Entries& entries) {
+bool History::load() {
   if (std::error_code error; fs::file_size(path_, error) > largest_history && !error) {
     warning_ = path_.string() + " has more than 1 GiB, so it is started afresh";
     return true;
@@ -75,7 +82,7 @@ bool History::load(Entries& entries) {
         return json.at(name).get_ref<const std::string&>();
       };
       if (!json.contains("format")) {
-        entries[key(text("arch"), text("tool"), text("suite"), text("id"))] = decode_past(json);
+        entries_[key(text("arch"), text("tool"), text("suite"), text("id"))] = decode_past(json);
       } else if (json["format"] != history_format) {
         warning_ = path_.string() + " is from a later testbay, so it is neither used nor changed";
         return false;
@@ -113,7 +120,7 @@ void History::save() {
   if (revised_.empty()) return;
   const Fd lock = lock_file(path_.string() + ".lock");
   entries_.clear();
-  if (!load(entries_)) return;
+  if (!load()) return;
   revised_.merge(entries_);  // which keeps ours
   // Readers take no lock, so the file is replaced whole.
   const auto draft = path_.string() + ".new";

@@ -7,8 +7,18 @@
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <vector>
+
+#include "model/device.hpp"
+#include "model/result.hpp"
 
 namespace testbay {
+
+// Stands for the architecture of a test that has no GPU.
+constexpr std::string_view cpu_arch = "cpu";
+
+// That of its first device, among those of its run.
+std::string_view arch_of(const Result& result, const std::vector<Device>& devices);
 
 struct Past {
   std::optional<double> seconds;
@@ -18,6 +28,9 @@ struct Past {
   bool needs_order = false;
   bool needs_own_process = false;
   std::int64_t day = 0;  // on which it last ran, from 1970
+
+  // The latest run counts for most.
+  void add_time(double latest) { seconds = seconds ? (*seconds + 3 * latest) / 4 : latest; }
 };
 
 class History {
@@ -52,7 +65,7 @@ class History {
 
  private:
   // Returns false if the file is of a later format, and must be left as it is.
-  bool load(Entries& entries);
+  bool load();
 
   std::filesystem::path path_;
   Entries entries_;

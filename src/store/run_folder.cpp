@@ -55,9 +55,12 @@ fs::path create_own_folder(const fs::path& base) {
   return folder;
 }
 
+fs::path runs_folder_in(const fs::path& base) { return base / ".testbay/runs"; }
+
 RunFolder create_run_folder(const fs::path& base) {
-  make_folders(base / ".testbay/runs");
-  const auto runs = create_own_folder(base) / "runs";
+  const auto runs = runs_folder_in(base);
+  make_folders(runs);
+  create_own_folder(base);
   std::error_code error;
   for (;;) {
     const auto time = Clock::now();
@@ -74,7 +77,7 @@ bool is_in_progress(const fs::path& run_folder) { return is_locked(run_folder / 
 void prune_runs(const fs::path& base, unsigned keep) {
   std::vector<fs::path> runs;
   std::error_code ignored;
-  for (const auto& entry : fs::directory_iterator(base / ".testbay/runs", ignored)) {
+  for (const auto& entry : fs::directory_iterator(runs_folder_in(base), ignored)) {
     // A run that has been renamed is meant to stay. One without a journal may not have its lock yet.
     if (is_run_id(entry.path().filename()) && has_journal(entry.path()) && !entry.is_symlink(ignored))
       runs.push_back(entry.path());
@@ -88,7 +91,7 @@ void prune_runs(const fs::path& base, unsigned keep) {
 std::vector<fs::path> find_run_folders(const fs::path& base, const std::string& run) {
   std::vector<fs::path> found;
   std::error_code ignored;
-  if (!run.empty() && !has_journal(run) && !has_journal(base / ".testbay/runs" / run)) {
+  if (!run.empty() && !has_journal(run) && !has_journal(runs_folder_in(base) / run)) {
     fs::recursive_directory_iterator entry(fs::absolute(run), fs::directory_options::skip_permission_denied,
                                            ignored);
     for (; entry != fs::recursive_directory_iterator(); entry.increment(ignored)) {
@@ -102,7 +105,7 @@ std::vector<fs::path> find_run_folders(const fs::path& base, const std::string& 
 }
 
 fs::path find_run_folder(const fs::path& base, const std::string& run) {
-  const auto runs = base / ".testbay/runs";
+  const auto runs = runs_folder_in(base);
   if (!run.empty()) {
     const auto given = fs::absolute(run).lexically_normal();
     for (const auto& folder : {runs / run, given.filename() == journal_name ? given.parent_path() : given}) {

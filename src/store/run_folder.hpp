@@ -20,6 +20,8 @@ constexpr std::string_view log_remarks_marker = "\n[testbay: end of the test's o
 // Creates .testbay, which git is to ignore.
 std::filesystem::path create_own_folder(const std::filesystem::path& base);
 
+std::filesystem::path runs_folder_in(const std::filesystem::path& base);
+
 // Its name is the run's id. Ids sort by time.
 struct RunFolder {
   std::filesystem::path path;

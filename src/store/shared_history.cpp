@@ -23,11 +23,9 @@ void save_shared_history(const Record& record, const fs::path& file) {
   const auto& devices = record.start().devices;
   for (const Result& result : record.results()) {
     if (result.attempts.empty() || result.outcome == Outcome::not_run) continue;
-    const auto device =
-        result.devices.empty() ? devices.end() : std::ranges::find(devices, result.devices[0], &Device::id);
-    Past& past = history.revise(History::key(device == devices.end() ? "cpu" : device->arch, result.lane.tool,
-                                             result.lane.suite, result.id));
-    past.seconds = past.seconds ? (*past.seconds + 3 * result.seconds) / 4 : result.seconds;
+    Past& past = history.revise(
+        History::key(arch_of(result, devices), result.lane.tool, result.lane.suite, result.id));
+    past.add_time(result.seconds);
     past.failed = fails_run(result.outcome);
     for (const Attempt& attempt : result.attempts) {
       if (!attempt.crowded_out) past.gpu_memory = std::max(past.gpu_memory, attempt.gpu_memory);

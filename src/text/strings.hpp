@@ -11,6 +11,8 @@
 
 namespace testbay {
 
+using Names = std::vector<std::string>;
+
 std::string_view trim(std::string_view text);
 std::string lower(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);
@@ -28,6 +30,12 @@ bool consume(std::string_view& text, std::string_view prefix);
 // The text before and after the first separator. Without one, all of it is before.
 std::pair<std::string_view, std::string_view> cut(std::string_view text, std::string_view separator);
 std::pair<std::string_view, std::string_view> cut_last(std::string_view text, std::string_view separator);
+inline std::string_view first_line(std::string_view text) { return cut(text, "\n").first; }
+
+// Whether the text holds one, in Python's own form or in pytest's.
+inline bool is_python_traceback(std::string_view text) {
+  return contains(text, "\nE ") || contains(text, "Traceback (most recent");
+}
 
 template <class Number>
 std::optional<Number> to_number(std::string_view text) {

@@ -28,6 +28,13 @@ const Frame* frame_at_fault(const std::vector<Frame>& stack) {
   return found == stack.end() ? nullptr : &*found;
 }
 
+const Frame* users_caller(const Finding& finding) {
+  const auto found = std::ranges::find_if(finding.host_stack, [&](const Frame& frame) {
+    return is_users_code(frame) && (frame.file != finding.file || frame.line != finding.line);
+  });
+  return found == finding.host_stack.end() ? nullptr : &*found;
+}
+
 std::string short_function_name(std::string_view signature) {
   std::string name = replace_all(cut(signature, " [with ").first, "(anonymous namespace)::", "");
   name = replace_all(replace_all(name, "<unnamed>::", ""), "{anonymous}::", "");

@@ -18,6 +18,9 @@ bool is_users_code(const Frame& frame);
 // The innermost frame with a line in the user's code, or failing that, with any line.
 const Frame* frame_at_fault(const std::vector<Frame>& stack);
 
+// The innermost frame on the host that is in the user's code, other than the line at fault. Null if none is.
+const Frame* users_caller(const Finding& finding);
+
 // "ns::scale<float>" for "void ns::scale<float>(float *, int)".
 std::string short_function_name(std::string_view signature);
 

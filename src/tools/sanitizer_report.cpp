@@ -18,8 +18,8 @@ constexpr auto kinds = std::to_array<std::pair<std::string_view, std::string_vie
     {"might be incorrect", finding_kind::tool_error},
     {"Program hit ", finding_kind::api_error},
     {"CUDA API ", finding_kind::api_error},
-    {"Race reported", "race"},
-    {"hazard detected", "race"},
+    {"Race reported", finding_kind::race},
+    {"hazard detected", finding_kind::race},
     {"Barrier error", "barrier"},
     {"Uninitialized ", "uninitialized-read"},
     {"Host API memory access error", "invalid-copy"},
@@ -84,7 +84,7 @@ Details read_details(const std::vector<std::string>& lines, Finding& finding) {
     } else if (!finding.host_stack.empty() && consume(line, "in ")) {  // a whole path gets its own line
       if (finding.host_stack.back().line == 0) finding.host_stack.back().file = line;
       finding.host_stack.back().library = line;
-    } else if (finding.kind == "race" && contains(line, " at ")) {
+    } else if (finding.kind == finding_kind::race && contains(line, " at ")) {
       consume(line, "and ");
       details.accesses.push_back(parse_race_access(line));
     } else if (!line.starts_with("by thread") && !line.starts_with("Saved host backtrace")) {
@@ -183,7 +183,7 @@ SanitizerReport parse_sanitizer_report(const std::vector<std::string>& lines) {
 
   if (finding.kind == finding_kind::api_error) {
     describe_api_error(heading, report);
-  } else if (finding.kind == "race") {
+  } else if (finding.kind == finding_kind::race) {
     describe_race(heading, details, finding);
   } else if (finding.kind == finding_kind::device_assert) {
     finding.message = "an assertion failed on the device";

@@ -6,6 +6,8 @@
 
 namespace testbay {
 
+std::string quote_source(std::string_view line) { return fit(printable(cut(line, "\r").first), 300); }
+
 void attach_source(Finding& finding, const fs::path& base) {
   const auto shorten = [&](std::string& file) {
     if (file.starts_with('/')) file = display_path(file, base);
@@ -30,7 +32,7 @@ void attach_source(Finding& finding, const fs::path& base) {
   const auto content = read_file(base / finding.file).value_or("");
   const auto lines = split(content, '\n');
   const auto index = static_cast<std::size_t>(finding.line) - 1;
-  if (index < lines.size()) finding.source = fit(printable(cut(lines[index], "\r").first), 300);
+  if (index < lines.size()) finding.source = quote_source(lines[index]);
 }
 
 }  // namespace testbay

@@ -314,7 +314,7 @@ bool Judge::claim_trace(const Attempt& attempt, Docket& docket) {
   bool claimed = false;
   for (const auto& finding : attempt.findings) {
     // racecheck's analysis has no host backtrace to give.
-    if (finding.kind == "race" || finding.kind == finding_kind::tool_error) continue;
+    if (finding.kind == finding_kind::race || finding.kind == finding_kind::tool_error) continue;
     const bool is_new = docket.traced.size() < most_traces && docket.traced.insert(finding.key()).second;
     claimed = claimed || (is_new && finding.host_stack.empty());
   }

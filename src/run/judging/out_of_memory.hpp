@@ -18,7 +18,7 @@ inline bool is_out_of_memory(std::string_view message) {
   constexpr auto signs =
       std::to_array<std::string_view>({"out of memory", "outofmemory", "out_of_memory",
                                        "errormemoryallocation", "resource_exhausted", "status_alloc_failed"});
-  const bool from_python = contains(message, "\nE ") || contains(message, "Traceback (most recent");
+  const bool from_python = is_python_traceback(message);
   const auto lines = split(message, '\n');
   return std::ranges::any_of(lines, [&](std::string_view line) {
     if (from_python && line.data() != message.data() && !line.starts_with("E ")) return false;

@@ -21,8 +21,6 @@ std::vector<unsigned> parts_where(const RankParts& parts, const Holds& holds) {
   return ranks;
 }
 
-std::string_view first_line(const RankPart& part) { return cut(part.message, "\n").first; }
-
 }  // namespace
 
 std::vector<unsigned> in_order_of_failure(const RankParts& parts) {
@@ -55,13 +53,13 @@ std::string joint_message(const RankParts& parts) {
     // GoogleTest's first line is only the place and the kind of assertion, and the values follow.
     const auto alike = parts_where(parts, [&](const RankPart& other) {
       const bool is_python = contains(part.message, "\nE ");
-      return other.has_failed() &&
-             (is_python ? first_line(other) == first_line(part) : other.message == part.message);
+      return other.has_failed() && (is_python ? first_line(other.message) == first_line(part.message)
+                                              : other.message == part.message);
     });
     for (const unsigned other : alike) is_told[other] = true;
     const bool in_full = messages.size() < most_messages_in_full;
     messages.push_back(numbered("rank", alike) + ": " +
-                       (in_full ? part.message : std::string(first_line(part))));
+                       (in_full ? part.message : std::string(first_line(part.message))));
   }
   return join(messages, "\n");
 }

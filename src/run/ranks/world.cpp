@@ -75,7 +75,7 @@ void World::follow() {
     });
   }
   refusals_.read([&](std::string_view bytes) {
-    if (refusal_.empty()) refusal_ = cut(bytes, "\n").first;
+    if (refusal_.empty()) refusal_ = first_line(bytes);
   });
   if (std::ranges::any_of(ranks_, ended_badly)) stop_soon();
   const bool all_have_ended =

@@ -10,8 +10,6 @@
 namespace testbay {
 namespace {
 
-constexpr std::string_view no_device = "cpu";
-
 // A peak varies from run to run, and with what the worker's earlier tests have loaded.
 std::uint64_t with_margin(std::uint64_t bytes) { return bytes + bytes / 16; }
 
@@ -24,7 +22,7 @@ std::vector<std::string> Experience::keys_of(const Job& job) const {
     if (std::ranges::count(archs, plan_.devices()[index].arch) == 0)
       archs.push_back(plan_.devices()[index].arch);
   }
-  if (archs.empty()) archs.push_back(no_device);
+  if (archs.empty()) archs.push_back(cpu_arch);
   std::vector<std::string> keys;
   keys.reserve(archs.size());
   for (const auto arch : archs) keys.push_back(History::key(arch, lane.tool, lane.suite, job.test.id));
@@ -49,11 +47,7 @@ bool Experience::recall(Job& job) const {
 void Experience::learn(const Job& job, const Result& result) {
   if (result.attempts.empty() || result.outcome == Outcome::not_run) return;
   const LaneKey& lane = plan_.lanes[job.lane].key;
-  const auto device = result.devices.empty()
-                          ? plan_.devices().end()
-                          : std::ranges::find(plan_.devices(), result.devices[0], &Device::id);
-  const auto key = History::key(device == plan_.devices().end() ? no_device : std::string_view(device->arch),
-                                lane.tool, lane.suite, job.test.id);
+  const auto key = History::key(arch_of(result, plan_.devices()), lane.tool, lane.suite, job.test.id);
   for (const auto& other : history_.empty() ? std::vector<std::string>{} : keys_of(job)) {
     const Past* elsewhere = history_.find(other);
     if (elsewhere != nullptr && elsewhere->failed) history_.revise(other).failed = false;
@@ -65,7 +59,7 @@ void Experience::learn(const Job& job, const Result& result) {
       std::ranges::all_of(result.attempts, [](const Attempt& a) { return a.position == 0; }) &&
       job.shape->isolation == Isolation::reuse && job.shape->gpus > 0 && past.seconds &&
       result.seconds > *past.seconds && result.seconds < *past.seconds + 3;
-  if (!is_inflated) past.seconds = past.seconds ? (*past.seconds + 3 * result.seconds) / 4 : result.seconds;
+  if (!is_inflated) past.add_time(result.seconds);
   totals_.resize(plan_.lanes.size());
   totals_[job.lane] += past.seconds.value_or(0);
 
@@ -96,8 +90,7 @@ std::string Experience::total_key(LaneId id) const {
   const auto asked_for =
       fmt::format("all of: {} -k {} -- {}{}", join(lane.suite.paths, " "), plan_.options.filter,
                   join(lane.suite.args, " "), shard ? " in shard " + shard->label() : "");
-  const auto arch =
-      lane.devices.empty() ? no_device : std::string_view(plan_.devices()[lane.devices[0]].arch);
+  const auto arch = lane.devices.empty() ? cpu_arch : std::string_view(plan_.devices()[lane.devices[0]].arch);
   return History::key(arch, lane.key.tool, lane.key.suite, printable_name(asked_for));
 }
 

@@ -84,7 +84,7 @@ void Tally::finish(JobId job, Result result) {
     result.message = "passed, though an override expects " + expected->describe();
   }
   const bool has_failed = result.has_failed();
-  newly_finished_.emplace_back(job, has_failed || result.outcome == Outcome::not_run);
+  newly_finished_.emplace_back(job, result.is_open());
   for (const auto& finding : result.findings) tally_of(jobs_[job].lane).claimed.insert(finding.key());
   if (plan_.options.repeat > 1 && jobs_[job].shape) {
     finish_round(job, std::move(result));
@@ -142,7 +142,7 @@ void Tally::blame_suite(LaneId lane_id, const std::string& message, std::vector<
     return std::ranges::count(result.findings, f.key(), &Finding::key) > 0;
   });
   const bool is_new =
-      lane.messages.size() < most_suite_messages && lane.messages.emplace(cut(message, "\n").first).second;
+      lane.messages.size() < most_suite_messages && lane.messages.emplace(first_line(message)).second;
   if (!is_new && findings.empty()) return;
   if (is_new) result.message += (result.message.empty() ? "" : "\n") + message;
   for (const auto& finding : findings) lane.claimed.insert(finding.key());
