@@ -42,7 +42,7 @@ Test parse_test(const json& entry) {
 
 PythonWorker::Role parse_role(const json& hello) {
   if (hello.at("role") == "host") return PythonWorker::Role::host;
-  return hello.at("role") == "worker" ? PythonWorker::Role::worker : PythonWorker::Role::spare;
+  return hello.at("role") == "worker" ? PythonWorker::Role::worker : PythonWorker::Role::fork_template;
 }
 
 bool is_exit(const WorkerMessage& message) { return std::holds_alternative<said::Exited>(message.what); }
@@ -181,10 +181,10 @@ void PythonWorker::run(const std::string& id, bool is_last) {
 }
 void PythonWorker::go_on() { send(Role::worker, to_line({{"go_on", true}})); }
 void PythonWorker::end() { send(Role::worker, "{}\n"); }
-void PythonWorker::fork() { send(Role::spare, "{}\n"); }
+void PythonWorker::fork() { send(Role::fork_template, "{}\n"); }
 
 void PythonWorker::dismiss_template() {
-  peers_.remove_if([](const Peer& peer) { return peer.role == Role::spare; });
+  peers_.remove_if([](const Peer& peer) { return peer.role == Role::fork_template; });
 }
 
 std::optional<pid_t> PythonWorker::pid_of(Role role) const {

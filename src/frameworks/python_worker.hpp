@@ -102,7 +102,7 @@ class PythonWorker {
   void fork();
   void dismiss_template();
 
-  enum class Role { unknown, host, worker, spare };
+  enum class Role { unknown, host, worker, fork_template };
   std::optional<pid_t> pid_of(Role role) const;
 
  private:

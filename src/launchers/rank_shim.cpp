@@ -134,7 +134,8 @@ class RankShim {
 
   // For a script or an interpreter, whose file does not say which MPI it will load.
   void check_mpi() {
-    for (const pid_t process : orders_.mpi ? own_descendants() : std::vector<pid_t>{}) {
+    if (!orders_.mpi) return;
+    for (const pid_t process : own_descendants()) {
       const auto loaded = mpi_loaded_by(process);
       if (!loaded) continue;
       if (loaded != std::exchange(orders_.mpi, std::nullopt))

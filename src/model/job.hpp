@@ -83,11 +83,29 @@ struct Job {
 // By id. A deque, so that references stay good while it grows.
 using Jobs = std::deque<Job>;
 
+// The worker that an order needs. Each but the first has run no test yet.
+enum class WorkerNeed {
+  any,
+  clean,
+  fresh,   // not forked
+  forked,  // where the slot can fork
+  traced,  // under a tool that takes host backtraces
+};
+
+constexpr WorkerNeed worker_for(Purpose purpose) {
+  switch (purpose) {
+    case Purpose::ordinary: return WorkerNeed::any;
+    case Purpose::fresh: return WorkerNeed::fresh;
+    case Purpose::forked: return WorkerNeed::forked;
+    case Purpose::traced: return WorkerNeed::traced;
+    default: return WorkerNeed::clean;
+  }
+}
+
 // Jobs for one worker, in order.
 struct Order {
   Purpose purpose = Purpose::ordinary;
-  // The worker that it needs: `ordinary` for any, `alone` for a clean one, `fresh`, `forked` or `traced`.
-  Purpose worker = Purpose::ordinary;
+  WorkerNeed worker = WorkerNeed::any;
   std::vector<JobId> jobs;
   unsigned trial = 0;        // the judge's number for it; 0 if it is not a trial
   bool ends_worker = false;  // nothing will follow it in its worker

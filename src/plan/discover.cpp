@@ -35,9 +35,11 @@ bool is_foreign(const fs::path& folder) {
 Discovery::Discovery(Suite like, fs::path base) : like_(std::move(like)), base_(std::move(base)) {
   // The workers get whole paths and patterns of bare names, and need to know no more about wildcards.
   for (const auto& pattern : std::exchange(like_.exclude, {})) {
-    if (!pattern.starts_with('/')) like_.exclude.push_back(pattern);
-    for (const auto& path : pattern.starts_with('/') ? find_paths(pattern) : std::vector<fs::path>{})
-      like_.exclude.push_back(path);
+    if (pattern.starts_with('/')) {
+      for (const auto& path : find_paths(pattern)) like_.exclude.push_back(path);
+    } else {
+      like_.exclude.push_back(pattern);
+    }
   }
 }
 

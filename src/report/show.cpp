@@ -75,7 +75,8 @@ class InspectionView {
   // GitHub Actions obeys a line that starts with "::", however far it is indented.
   void body(std::string_view text, std::string_view margin = "  ") {
     const auto clean = printable(text.substr(0, text.find_last_not_of('\n') + 1));
-    for (const auto line : clean.empty() ? std::vector<std::string_view>{} : split(clean, '\n'))
+    if (clean.empty()) return;
+    for (const auto line : split(clean, '\n'))
       console_.line(std::string(trim(line).starts_with("::") ? "  | " : margin).append(line));
   }
 

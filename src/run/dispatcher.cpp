@@ -201,7 +201,7 @@ void Dispatcher::requeue(LaneId lane, std::vector<JobId> jobs, bool together) {
   if (lanes_[lane].abandoned) {
     give_up(lane, jobs);
   } else if (together) {
-    scheduler_.add(Order{Purpose::ordinary, Purpose::alone, std::move(jobs)});
+    scheduler_.add(Order{Purpose::ordinary, WorkerNeed::clean, std::move(jobs)});
   } else {
     std::ranges::sort(jobs);
     scheduler_.add(jobs);

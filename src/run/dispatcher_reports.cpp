@@ -28,7 +28,8 @@ std::size_t fingerprint(const std::vector<Test>& tests) {
 // For the tests whose mark or override names a tool that their suite does not.
 void Dispatcher::add_lanes(LaneId like, const std::set<std::string>& tools) {
   const bool is_stopped = !end_.reason.empty() || !stages_[plan_.lanes[like].stage].stopped.empty();
-  for (const auto& tool : is_stopped ? std::set<std::string>{} : tools) {
+  if (is_stopped) return;
+  for (const auto& tool : tools) {
     const Lane& model = plan_.lanes[like];
     const auto exists = [&](const Lane& lane) {
       return lane.key == LaneKey{model.key.suite, model.key.target, tool} &&
@@ -69,7 +70,7 @@ void Dispatcher::take_listings() {
       find_launcher(lane, added.to_run);
       if (!end_.reason.empty() || !stages_[stage].stopped.empty()) continue;
       for (auto& jobs : added.in_order) {
-        if (!jobs.empty()) scheduler_.add(Order{Purpose::ordinary, Purpose::alone, std::move(jobs)});
+        if (!jobs.empty()) scheduler_.add(Order{Purpose::ordinary, WorkerNeed::clean, std::move(jobs)});
       }
       std::map<unsigned, std::vector<JobId>> rounds;
       for (const JobId job : added.to_run) rounds[jobs_[job].round].push_back(job);
@@ -236,9 +237,12 @@ void Dispatcher::handle(SlotEntry& entry, const report::ToolClosed& closed) {
   const bool trial_passed = std::exchange(entry.trial_passed, false);
   std::uint64_t& print_limit = lanes_[entry.lane].known.print_limit;
   const bool can_print_more = closing.state == State::drowned && closed.print_limit < highest_print_limit;
-  if (can_print_more) print_limit = std::max(print_limit, closed.print_limit * print_limit_growth);
-  for (const auto& [rule, count] : can_print_more ? SuppressedCounts{} : closed.suppressed)
-    publish(event::Suppressed{rule->describe(), rule->reason, count});
+  if (can_print_more) {
+    print_limit = std::max(print_limit, closed.print_limit * print_limit_growth);
+  } else {
+    for (const auto& [rule, count] : closed.suppressed)
+      publish(event::Suppressed{rule->describe(), rule->reason, count});
+  }
   if (closing.proves()) {
     const auto ran = [](const report::Tried& tried) { return tried.attempt.outcome != Outcome::skipped; };
     if (trial_passed || std::ranges::any_of(provisional, ran)) {

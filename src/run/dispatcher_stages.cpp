@@ -52,8 +52,8 @@ void Dispatcher::begin_stage(std::size_t index) {
   Stage& stage = plan_.stages[index];
   state.phase = StageState::Phase::done;
   state.obstacle = stages_[whole_run].obstacle;
-  for (const auto need : plan_.list_only ? std::vector<std::size_t>{} : stage.needs) {
-    if (state.obstacle.empty()) state.obstacle = stages_[need].obstacle;
+  for (const auto need : stage.needs) {
+    if (!plan_.list_only && state.obstacle.empty()) state.obstacle = stages_[need].obstacle;
   }
   apply_condition(plan_, stage);
   if (!stage.left_out.empty()) {
@@ -68,7 +68,8 @@ void Dispatcher::begin_stage(std::size_t index) {
   }
   state.phase = StageState::Phase::setting_up;
   if (plan_.list_only) {
-    for (const auto& pattern : index == whole_run ? Names{} : stage.config.scope.exclude)
+    if (index == whole_run) return;
+    for (const auto& pattern : stage.config.scope.exclude)
       publish(event::LeftOut{stage.name(),
                              "it excludes " + display_path(without_escapes(pattern), plan_.base())});
     return;

@@ -34,18 +34,18 @@ void Record::apply(Event event) {
                  [](const event::SlotOpened&) {},  // only `show` needs these two, and for few jobs
                  [](const event::ByHand&) {},
                  [&](const event::Started& started) {
-                   advance(started.job, Stage::running);
+                   advance(started.job, Phase::running);
                    end_.seconds = started.at;
                  },
-                 [&](const event::Provisional& passed) { advance(passed.job, Stage::provisional); },
-                 [&](const event::Withdrawn& withdrawn) { advance(withdrawn.job, Stage::waiting); },
+                 [&](const event::Provisional& passed) { advance(passed.job, Phase::provisional); },
+                 [&](const event::Withdrawn& withdrawn) { advance(withdrawn.job, Phase::waiting); },
                  [&](event::Suspected& suspected) {
-                   advance(suspected.job, Stage::waiting);
+                   advance(suspected.job, Phase::waiting);
                    resolve_logs(suspected.attempt, folder_);
                    results_[suspected.job].attempts.push_back(std::move(suspected.attempt));
                  },
                  [&](event::Finished& finished) {
-                   advance(finished.job, Stage::finished);
+                   advance(finished.job, Phase::finished);
                    resolve_logs(finished.result, folder_);
                    results_[finished.job] = std::move(finished.result);
                  },
@@ -59,15 +59,15 @@ void Record::apply(Event event) {
              event);
 }
 
-void Record::advance(JobId job, Stage stage) {
-  if (stages_.at(job) != Stage::finished) stages_[job] = stage;
+void Record::advance(JobId job, Phase phase) {
+  if (phases_.at(job) != Phase::finished) phases_[job] = phase;
 }
 
 void Record::add_job(const LaneKey& lane, std::string id) {
   Result& result = results_.emplace_back();
   result.lane = lane;
   result.id = std::move(id);
-  stages_.push_back(Stage::waiting);
+  phases_.push_back(Phase::waiting);
 }
 
 void Record::add_listing(event::Listed listed) {
@@ -108,7 +108,7 @@ void Record::close() {
     lanes_listed_[lane] = true;
   }
   for (JobId job = 0; job < results_.size(); ++job) {
-    if (stages_[job] != Stage::finished) close_job(job);
+    if (phases_[job] != Phase::finished) close_job(job);
   }
 }
 
@@ -132,13 +132,13 @@ void Record::add_unlisted_jobs(const LaneKey& lane) {
 
 void Record::close_job(JobId job) {
   Result& result = results_[job];
-  const Stage stage = std::exchange(stages_[job], Stage::finished);
+  const Phase phase = std::exchange(phases_[job], Phase::finished);
   if (!result.attempts.empty()) {  // a failure whose trial never came
     result.adopt(result.attempts.front());
     result.confirmed = false;
-  } else if (stage == Stage::running) {
+  } else if (phase == Phase::running) {
     result.message = was_running_message;
-  } else if (stage == Stage::provisional) {
+  } else if (phase == Phase::provisional) {
     result.message = "did not fail, but the run was stopped before " + result.lane.tool + " had confirmed it";
   }
 }

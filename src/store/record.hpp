@@ -43,9 +43,9 @@ class Record {
   bool complete() const { return ended_ && end_.reason.empty(); }
 
  private:
-  enum class Stage : char { waiting, running, provisional, finished };
+  enum class Phase : char { waiting, running, provisional, finished };
 
-  void advance(JobId job, Stage stage);
+  void advance(JobId job, Phase phase);
   void add_job(const LaneKey& lane, std::string id);
   void add_listing(event::Listed listed);
   void count_suppressed(const event::Suppressed& more);
@@ -57,7 +57,7 @@ class Record {
   event::RunEnded end_;
   bool ended_ = false;
   std::deque<Result> results_;
-  std::vector<Stage> stages_;
+  std::vector<Phase> phases_;
   std::vector<bool> lanes_listed_;
   std::vector<event::Span> spans_;
   std::vector<std::string> notes_;

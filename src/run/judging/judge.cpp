@@ -36,12 +36,12 @@ void Judge::ran(JobId job, const Attempt& attempt) {
 bool Judge::awaits(JobId job, const Order& order) const {
   if (order.trial == 0) return true;
   const auto open = cases_.find(job);
-  return open != cases_.end() && open->second.stage == Stage::in_trial && open->second.trial == order.trial;
+  return open != cases_.end() && open->second.phase == Phase::in_trial && open->second.trial == order.trial;
 }
 
 void Judge::attempted(JobId job, Attempt attempt) {
   Case& open = cases_[job];
-  if (open.stage == Stage::in_trial) {
+  if (open.phase == Phase::in_trial) {
     OpenTrial& trial = trials_.at(open.trial);
     trial.any_attempt = true;
     trial.any_pass = trial.any_pass || !fails_run(attempt.outcome);
@@ -97,7 +97,7 @@ void Judge::refuse_trials(LaneId lane) {
 void Judge::conclude(const std::vector<LaneId>& lanes) {
   for (auto next = cases_.begin(); next != cases_.end();) {
     const auto& [job, open] = *next++;
-    if (open.stage == Stage::unexplained && std::ranges::count(lanes, jobs_[job].lane) > 0)
+    if (open.phase == Phase::unexplained && std::ranges::count(lanes, jobs_[job].lane) > 0)
       settle_explained(job, false);
   }
 }
@@ -134,10 +134,10 @@ void Judge::decide(JobId job) {
                  },
                  [&](const step::Try& trial) {
                    open.wanted = trial.purpose;
-                   move_to(job, open, Stage::waiting);
+                   move_to(job, open, Phase::waiting);
                  },
                  [&](const step::Unexplained&) {
-                   move_to(job, open, Stage::unexplained);
+                   move_to(job, open, Phase::unexplained);
                    if (!docket.refuses_all) spoil_workers(open);
                    begin_replays(job);
                  },
@@ -149,12 +149,12 @@ bool Judge::refuses_trials(JobId job) const {
   return dockets_.at(jobs_[job].lane).refuses_all || failed_numbers_.contains(jobs_[job].number);
 }
 
-void Judge::move_to(JobId job, Case& open, Stage stage) {
-  const auto is_suspect = [](Stage s) { return s == Stage::waiting || s == Stage::in_trial ? 1U : 0U; };
-  suspects_ = suspects_ + is_suspect(stage) - is_suspect(open.stage);
-  open.stage = stage;
+void Judge::move_to(JobId job, Case& open, Phase phase) {
+  const auto is_suspect = [](Phase s) { return s == Phase::waiting || s == Phase::in_trial ? 1U : 0U; };
+  suspects_ = suspects_ + is_suspect(phase) - is_suspect(open.phase);
+  open.phase = phase;
   auto& waiting = dockets_[jobs_[job].lane].waiting;
-  if (stage == Stage::waiting) {
+  if (phase == Phase::waiting) {
     waiting.insert(job);
   } else {
     waiting.erase(job);
@@ -163,7 +163,7 @@ void Judge::move_to(JobId job, Case& open, Stage stage) {
 
 void Judge::settle(JobId job, Result result) {
   Case& open = cases_.at(job);
-  move_to(job, open, Stage::again);
+  move_to(job, open, Phase::again);
   result.attempts = std::move(open.attempts);
   cases_.erase(job);
   result.tolerated = result.outcome == Outcome::flaky && jobs_[job].retries > 0;
@@ -196,13 +196,13 @@ void Judge::spoil_workers(const Case& open) {
     const auto& ran = run_by_worker_.at(attempt.worker);
     for (std::size_t later = attempt.position + 1; later < ran.size(); ++later) {
       const auto other = cases_.find(ran[later]);
-      if (other == cases_.end() || other->second.stage != Stage::waiting || other->second.is_replaying)
+      if (other == cases_.end() || other->second.phase != Phase::waiting || other->second.is_replaying)
         continue;
       const Attempt& last = other->second.attempts.back();
       if (last.worker != attempt.worker || last.purpose != Purpose::ordinary || !last.findings.empty() ||
           last.crowded_out)
         continue;
-      move_to(other->first, other->second, Stage::again);
+      move_to(other->first, other->second, Phase::again);
       rulings_.again.push_back(other->first);
     }
   }
@@ -257,17 +257,15 @@ bool Judge::awaits_first_follower(JobId job) const {
   if (!open.circumstances.follows_failure || open.attempts.size() > 1 || open.wanted != Purpose::alone)
     return false;
   const auto first = cases_.find(first_followers_.at(open.attempts[0].worker).value_or(job));
-  return first != cases_.end() && first->second.stage == Stage::in_trial &&
+  return first != cases_.end() && first->second.phase == Phase::in_trial &&
          first->second.attempts.size() == 1;
 }
 
 void Judge::order_trial(JobId job, Docket& docket) {
   const Purpose purpose = cases_.at(job).wanted;
-  const bool any_clean_worker = purpose == Purpose::exclusive || purpose == Purpose::retry;
-  Order order{purpose, any_clean_worker ? Purpose::alone : purpose, {job}};
+  Order order{purpose, worker_for(purpose), {job}};
   std::vector<JobId> members = {job};
   if (purpose == Purpose::replay) {
-    order.worker = Purpose::alone;
     order.jobs = run_before(job, cases_.at(job).attempts[0]);
     order.jobs.push_back(job);
   } else if (purpose == Purpose::in_order) {
@@ -283,7 +281,7 @@ void Judge::order_trial(JobId job, Docket& docket) {
       if (is_companion || std::ranges::binary_search(members, other)) order.jobs.push_back(other);
     }
     const auto only_in_forks = [&](JobId member) { return all_failures_forked(cases_.at(member).attempts); };
-    order.worker = std::ranges::any_of(members, only_in_forks) ? Purpose::fresh : Purpose::alone;
+    if (std::ranges::any_of(members, only_in_forks)) order.worker = WorkerNeed::fresh;
     docket.files_in_trial.insert(file);
   }
   open_trial(std::move(order), std::move(members), docket);
@@ -292,7 +290,7 @@ void Judge::order_trial(JobId job, Docket& docket) {
 void Judge::open_trial(Order order, std::vector<JobId> members, Docket& docket) {
   order.trial = ++trials_ordered_;
   for (const JobId member : members) {
-    move_to(member, cases_.at(member), Stage::in_trial);
+    move_to(member, cases_.at(member), Phase::in_trial);
     cases_.at(member).trial = order.trial;
   }
   ++docket.trials_running;

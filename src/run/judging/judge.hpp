@@ -50,12 +50,12 @@ class Judge {
   Rulings take_rulings();
 
  private:
-  enum class Stage { waiting, in_trial, again, unexplained };
+  enum class Phase { waiting, in_trial, again, unexplained };
 
   struct Case {
     std::vector<Attempt> attempts;
     Circumstances circumstances;
-    Stage stage = Stage::again;
+    Phase phase = Phase::again;
     Purpose wanted = Purpose::ordinary;
     unsigned trial = 0;
     bool is_replaying = false;  // the rules have no more to say, and what ran before it is being tried
@@ -91,7 +91,7 @@ class Judge {
   };
 
   void decide(JobId job);
-  void move_to(JobId job, Case& open, Stage stage);
+  void move_to(JobId job, Case& open, Phase phase);
   void settle(JobId job, Result result);
   void learn(JobId job, Lesson lesson);
   void spoil_workers(const Case& open);

@@ -48,7 +48,7 @@ void Judge::follow_replays(JobId job) {
   if (open.search && !open.search->probe()) return end_replays(job, false);
   if (refuses_trials(job)) return end_replays(job, true);
   open.wanted = Purpose::replay;
-  move_to(job, open, Stage::waiting);
+  move_to(job, open, Phase::waiting);
 }
 
 void Judge::order_replay(JobId job, Docket& docket) {
@@ -76,7 +76,7 @@ void Judge::order_replay(JobId job, Docket& docket) {
   jobs.push_back(job);
   docket.searching = job;
   ++docket.replays;
-  open_trial({purpose, Purpose::alone, std::move(jobs)}, {job}, docket);
+  open_trial({purpose, WorkerNeed::clean, std::move(jobs)}, {job}, docket);
 }
 
 void Judge::end_replays(JobId job, bool is_cut_short) {
@@ -118,7 +118,7 @@ void Judge::settle_explained(JobId job, bool can_wait) {
   const auto culprits = open.culprits.value_or(std::vector<JobId>{});
   const bool may_change =
       !open.culprits || std::ranges::any_of(culprits, [&](JobId other) { return has_case(other); });
-  if (failing.empty() && can_wait && may_change) return move_to(job, open, Stage::unexplained);
+  if (failing.empty() && can_wait && may_change) return move_to(job, open, Phase::unexplained);
 
   std::vector<std::string> ids;
   ids.reserve(culprits.size());

@@ -48,9 +48,11 @@ void Experience::learn(const Job& job, const Result& result) {
   if (result.attempts.empty() || result.outcome == Outcome::not_run) return;
   const LaneKey& lane = plan_.lanes[job.lane].key;
   const auto key = History::key(arch_of(result, plan_.devices()), lane.tool, lane.suite, job.test.id);
-  for (const auto& other : history_.empty() ? std::vector<std::string>{} : keys_of(job)) {
-    const Past* elsewhere = history_.find(other);
-    if (elsewhere != nullptr && elsewhere->failed) history_.revise(other).failed = false;
+  if (!history_.empty()) {
+    for (const auto& other : keys_of(job)) {
+      const Past* elsewhere = history_.find(other);
+      if (elsewhere != nullptr && elsewhere->failed) history_.revise(other).failed = false;
+    }
   }
   Past& past = history_.revise(key);
   past.failed = fails_run(result.outcome);

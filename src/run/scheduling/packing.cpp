@@ -239,8 +239,8 @@ void Scheduler::update_claim() {
     const auto will_take_it = [&](SlotId other) {
       const Slot& slot = slots_.at(other);
       const bool needs_new_slot = !queue.orders.empty() && !is_batched(queue) &&
-                                  (queue.orders.front().order.worker == Purpose::fresh ||
-                                   queue.orders.front().order.worker == Purpose::traced);
+                                  (queue.orders.front().order.worker == WorkerNeed::fresh ||
+                                   queue.orders.front().order.worker == WorkerNeed::traced);
       const bool is_free =
           needs_new_slot ? slot.phase == Phase::starting : is_small || slot.phase != Phase::running;
       return is_free && fits(slot, *demand);
@@ -289,7 +289,8 @@ Stranded Scheduler::take_stranded(double now) {
       (has_devices && jobs_[job].demand.declared <= queue.best_room ? kept : stranded.jobs).push_back(job);
     }
     add(kept);
-    for (auto& [order, demand] : has_devices ? std::deque<WaitingOrder>{} : std::exchange(queue.orders, {})) {
+    if (has_devices) continue;
+    for (auto& [order, demand] : std::exchange(queue.orders, {})) {
       if (order.trial == 0) std::ranges::copy(order.jobs, std::back_inserter(stranded.jobs));
       if (order.trial != 0) stranded.trials.push_back(std::move(order));
     }

@@ -67,7 +67,8 @@ void Precedence::refuse_cycles(const std::vector<JobId>& jobs) {
 
 void Precedence::tell_followers(JobId job, bool failed) {
   auto node = followers_.extract(job);
-  for (const auto& [follower, needs_pass] : node ? node.mapped() : std::vector<Follower>{}) {
+  if (!node) return;
+  for (const auto& [follower, needs_pass] : node.mapped()) {
     const auto held = held_.find(follower);
     if (held == held_.end()) continue;
     if (failed && needs_pass)

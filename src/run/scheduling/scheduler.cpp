@@ -38,7 +38,7 @@ Decision Scheduler::next(SlotId id, const Readiness& readiness, double now) {
   const auto waiting = order_for(slot, readiness);
   const bool has_order = waiting != queue.orders.end();
   if (has_order && readiness.worker == Worker::clean) {
-    if (waiting->order.worker == Purpose::forked && !readiness.forked && readiness.can_fork)
+    if (waiting->order.worker == WorkerNeed::forked && !readiness.forked && readiness.can_fork)
       return end_worker(slot);
     auto [order, demand] = std::move(*waiting);
     queue.orders.erase(waiting);
@@ -81,13 +81,13 @@ std::deque<Scheduler::WaitingOrder>::iterator Scheduler::order_for(const Slot& s
       return suits(waiting.order.worker) && fits(slot, waiting.demand);
     });
   };
-  if (is_batched(queue)) return first([](Purpose) { return true; });
-  if (slot.traced) return first([](Purpose worker) { return worker == Purpose::traced; });
+  if (is_batched(queue)) return first([](WorkerNeed) { return true; });
+  if (slot.traced) return first([](WorkerNeed worker) { return worker == WorkerNeed::traced; });
   if (readiness.worker == Worker::clean && !readiness.forked) {
-    const auto fresh = first([](Purpose worker) { return worker == Purpose::fresh; });
+    const auto fresh = first([](WorkerNeed worker) { return worker == WorkerNeed::fresh; });
     if (fresh != queue.orders.end()) return fresh;
   }
-  return first([](Purpose worker) { return worker != Purpose::fresh && worker != Purpose::traced; });
+  return first([](WorkerNeed worker) { return worker != WorkerNeed::fresh && worker != WorkerNeed::traced; });
 }
 
 // A small piece is promised memory a job at a time, and goes back if its next one has no room.
@@ -226,8 +226,8 @@ Move Scheduler::rest(Slot& slot, const Readiness& readiness, double now) {
   const bool has_prospect =
       std::ranges::any_of(queue.orders,
                           [&](const WaitingOrder& waiting) {
-                            return waiting.order.worker != Purpose::fresh &&
-                                   (waiting.order.worker == Purpose::traced) == slot.traced;
+                            return waiting.order.worker != WorkerNeed::fresh &&
+                                   (waiting.order.worker == WorkerNeed::traced) == slot.traced;
                           }) ||
       (!slot.traced && queue.load.jobs > 0);
   const auto is_too_small = [&](std::size_t device) {

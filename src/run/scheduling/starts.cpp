@@ -74,8 +74,8 @@ std::vector<Scheduler::Wish> Scheduler::unserved_wishes() const {
     std::ptrdiff_t fresh = 0;
     std::ptrdiff_t traced = 0;
     for (const auto& [order, demand] : queue.orders) {
-      const bool is_traced = !is_batched(queue) && order.worker == Purpose::traced;
-      const bool needs_new_slot = is_traced || (!is_batched(queue) && order.worker == Purpose::fresh);
+      const bool is_traced = !is_batched(queue) && order.worker == WorkerNeed::traced;
+      const bool needs_new_slot = is_traced || (!is_batched(queue) && order.worker == WorkerNeed::fresh);
       const auto is_starting = [&](const Slot& slot) {
         return slot.traced == is_traced && slot.phase == Phase::starting;
       };
@@ -101,11 +101,12 @@ std::optional<Scheduler::Wish> Scheduler::wish_for_backlog(QueueId id) const {
   std::vector<Demand> demands;
   if (!queue.backlog.empty()) demands = {queue.backlog.first().demand, queue.backlog.smallest().demand};
   for (const auto& [order, demand] : queue.orders) {
-    if (is_batched(queue) || order.worker != Purpose::traced) demands.push_back(demand);
+    if (is_batched(queue) || order.worker != WorkerNeed::traced) demands.push_back(demand);
   }
-  for (const SlotId slot : demands.empty() ? queue.slots : std::vector<SlotId>{}) {
+  for (const SlotId slot : queue.slots) {
+    if (!demands.empty()) break;
     const Piece& own = slots_.at(slot).own;
-    if (!own.jobs.empty() && !own.whole && demands.empty()) demands.push_back(own.demand);
+    if (!own.jobs.empty() && !own.whole) demands.push_back(own.demand);
   }
   for (const Demand& demand : demands) {
     if (auto lease = lease_for(id, demand)) return Wish{id, false, demand, std::move(*lease)};

@@ -101,7 +101,7 @@ class PythonSlot : public Slot {
 
   bool can_fork() const {
     const bool tool_is_spent = tool_ && (tool_->gone_quiet() || tool_spent_);
-    return known_.templates && !tool_is_spent && python_.pid_of(Role::spare);
+    return known_.templates && !tool_is_spent && python_.pid_of(Role::fork_template);
   }
 
   void pump() override {
@@ -265,7 +265,7 @@ class PythonSlot : public Slot {
 
   void handle(const said::Exited& exited, const std::string& /*device_error*/) {
     const auto host = python_.pid_of(Role::host);
-    if (host) keeper_.kill_below(*host, python_.pid_of(Role::spare));
+    if (host) keeper_.kill_below(*host, python_.pid_of(Role::fork_template));
     read_output();
     worker_ended("the worker " + exited.end.describe(), exited.end);
     if (can_fork() && !closing_) {
@@ -356,7 +356,7 @@ class PythonSlot : public Slot {
       give_up_on_tree();
     } else if (const int signal = step == Watchdog::Step::kill ? SIGKILL : SIGTERM; worker && host) {
       // The tool and the template are spared, so that the earlier passes stand and the next worker is quick.
-      keeper_.signal_below(*host, signal, python_.pid_of(Role::spare));
+      keeper_.signal_below(*host, signal, python_.pid_of(Role::fork_template));
     } else {
       keeper_.signal_tree(signal);
     }

@@ -1,4 +1,4 @@
-// What both kinds of slot do alike.
+// What every kind of slot does alike.
 #include "run/slots/slot.hpp"
 
 #include <fmt/format.h>

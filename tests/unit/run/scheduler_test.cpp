@@ -62,8 +62,7 @@ Scenario random_scenario(std::uint64_t seed) {
         constexpr std::array purposes = {Purpose::alone, Purpose::fresh, Purpose::forked, Purpose::traced,
                                          Purpose::exclusive};
         const Purpose purpose = purposes.at(below(purposes.size()));
-        scenario.trials.push_back(
-            {purpose, purpose == Purpose::exclusive ? Purpose::alone : purpose, {job.id}, 1});
+        scenario.trials.push_back({purpose, worker_for(purpose), {job.id}, 1});
       }
     }
   }
