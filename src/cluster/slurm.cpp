@@ -12,7 +12,9 @@ namespace {
 
 fs::path find_slurm_program(const std::string& name, const Environment& environment) {
   if (const auto program = find_program(name, environment)) return *program;
-  throw SetupError("--slurm needs " + name + ", which is not on PATH");
+  throw SetupError(
+      "--slurm needs " + name +
+      ", which is not on PATH; run this on a login node of the cluster, or add Slurm's programs to PATH");
 }
 
 void check_sbatch_argument(const std::string& argument) {

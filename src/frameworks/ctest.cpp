@@ -25,7 +25,8 @@ fs::path find_ctest(const fs::path& folder, const Environment& environment) {
   fs::path own = trim(first_line(cut(cache, "\nCMAKE_CTEST_COMMAND:INTERNAL=").second));
   if (is_executable(own)) return own;
   if (const auto on_path = find_program("ctest", environment)) return *on_path;
-  throw SetupError("ctest is needed to list the tests in " + folder.string() + ", and is not on PATH");
+  throw SetupError("ctest is needed to list the tests in " + folder.string() +
+                   ", and is not on PATH; install CMake, or add its programs to PATH");
 }
 
 std::string regex_for(std::string_view name) {
@@ -107,8 +108,8 @@ class Ctest : public BatchFramework {
     refuse_flags(suite.args, {{"--output-junit", "use --junit"},
                               {"--stop-on-failure", "use --max-fail 1"},
                               {"--timeout", "give it before the --"},
-                              {"--repeat", "each test is run and reported once"},
-                              {"--repeat-until-fail", "each test is run and reported once"},
+                              {"--repeat", "use --repeat before the --"},
+                              {"--repeat-until-fail", "use --repeat"},
                               {"-T", "use --tools"},
                               {"-S", "that would run a script"},
                               {"-D", "that would run a dashboard"}});

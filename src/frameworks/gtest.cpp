@@ -37,7 +37,7 @@ class GoogleTest : public BatchFramework {
     refuse_flags(args_, {{"--gtest_output", "use --junit or --json"},
                          {"--gtest_list_tests", "use `testbay list`"},
                          {"--gtest_fail_fast", "use --max-fail 1"},
-                         {"--gtest_repeat", "each test is run and reported once"},
+                         {"--gtest_repeat", "use --repeat"},
                          {"--gtest_stream_result_to", "testbay reads the results this way"}});
   }
 

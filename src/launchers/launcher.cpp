@@ -32,7 +32,8 @@ Launcher::Launcher(LaunchOptions options, const LaunchedSuite& suite)
     program_ = {locate_program(first, suite.base, suite.environment)};
     if (!is_executable(program_[0])) {
       const auto advice = suggest(first, {"openmpi", "mpich", "srun", "torchrun"});
-      throw SetupError("cannot find the launcher " + first + (advice.ends_with('?') ? advice : ""));
+      throw SetupError("cannot find the launcher " + first +
+                       (advice.ends_with('?') ? advice : "; install it, or name another with --launcher"));
     }
     const bool is_mpis = name_.starts_with("mpirun") || name_.starts_with("mpiexec");
     if (is_mpis) kind_ = kind_for(mpi_of_launcher(program_[0], suite.environment));
