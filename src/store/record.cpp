@@ -11,7 +11,12 @@ namespace testbay {
 
 Record Record::from_journal(const std::filesystem::path& folder) {
   Record record(folder);
-  read_journal(folder, [&](Event event) { record.apply(std::move(event)); });
+  read_journal(folder, [&](Event event) {
+    // Reports quote logs, and a journal from elsewhere must not choose other files of this machine for that.
+    if (auto* suspected = std::get_if<event::Suspected>(&event)) drop_outside_logs(suspected->attempt);
+    if (auto* finished = std::get_if<event::Finished>(&event)) drop_outside_logs(finished->result);
+    record.apply(std::move(event));
+  });
   record.close();
   return record;
 }

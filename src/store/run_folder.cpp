@@ -26,11 +26,16 @@ std::string format_utc(Clock::time_point time, const char* format) {
 }
 
 template <class WithLogs>
-void resolve_own_logs(WithLogs& owner, const fs::path& folder) {
-  if (!owner.log.empty()) owner.log = folder / owner.log;
+void change_logs(WithLogs& owner, const auto& change) {
+  if (!owner.log.empty()) change(owner.log);
   for (RankResult& rank : owner.ranks) {
-    if (!rank.log.empty()) rank.log = folder / rank.log;
+    if (!rank.log.empty()) change(rank.log);
   }
+}
+
+void drop_if_outside(std::string& log) {
+  const fs::path path = log;
+  if (path.is_absolute() || std::find(path.begin(), path.end(), "..") != path.end()) log.clear();
 }
 
 bool is_run_id(std::string name) {
@@ -124,11 +129,20 @@ fs::path find_run_folder(const fs::path& base, const std::string& run) {
   return latest;
 }
 
-void resolve_logs(Attempt& attempt, const fs::path& folder) { resolve_own_logs(attempt, folder); }
+void resolve_logs(Attempt& attempt, const fs::path& folder) {
+  change_logs(attempt, [&](std::string& log) { log = folder / log; });
+}
 
 void resolve_logs(Result& result, const fs::path& folder) {
-  resolve_own_logs(result, folder);
-  for (Attempt& attempt : result.attempts) resolve_own_logs(attempt, folder);
+  change_logs(result, [&](std::string& log) { log = folder / log; });
+  for (Attempt& attempt : result.attempts) resolve_logs(attempt, folder);
+}
+
+void drop_outside_logs(Attempt& attempt) { change_logs(attempt, drop_if_outside); }
+
+void drop_outside_logs(Result& result) {
+  change_logs(result, drop_if_outside);
+  for (Attempt& attempt : result.attempts) drop_outside_logs(attempt);
 }
 
 std::string timestamp() { return format_utc(Clock::now(), "%Y-%m-%dT%H:%M:%SZ"); }

@@ -44,6 +44,10 @@ std::vector<std::filesystem::path> find_run_folders(const std::filesystem::path&
 void resolve_logs(Attempt& attempt, const std::filesystem::path& folder);
 void resolve_logs(Result& result, const std::filesystem::path& folder);
 
+// Forgets each log whose name is absolute or has a `..`.
+void drop_outside_logs(Attempt& attempt);
+void drop_outside_logs(Result& result);
+
 // Now, in UTC and ISO 8601.
 std::string timestamp();
 

@@ -165,6 +165,33 @@ def test_a_journal_that_is_refused(project, line, message):
     assert (run.status, "journal.jsonl:3: " in run.stderr, message in run.stderr) == (3, True, True)
 
 
+@pytest.mark.parametrize("event", ["finished", "suspected"])
+@pytest.mark.parametrize("runs", [["run"], ["run", "copy"]], ids=["one", "merged"])
+@pytest.mark.parametrize(
+    ("log", "is_quoted"),
+    [
+        ("logs/a..log", True),
+        ("{}/other.log", False),
+        ("../other.log", False),
+        ("logs/../../other.log", False),
+    ],
+)
+def test_a_journal_can_name_only_logs_in_its_folder(project, event, runs, log, is_quoted):
+    for name in ("other.log", "run/logs/a..log", "copy/logs/a..log"):
+        project.write(name, "words of the file\n")
+    failure = {"outcome": "failed", "log": log.format(project.folder)}
+    failure["ranks"] = [dict(failure)]
+    attempt = {**failure, "purpose": "ordinary"}
+    result = {**failure, "suite": "s", "id": "a", "attempts": [attempt]}
+    write_journal(project, json.dumps({"event": event, "job": 0, "result": result, "attempt": attempt}))
+    project.write("copy/journal.jsonl", project.read("run/journal.jsonl"))
+    run = project.testbay("report", *runs, "--html", "a.html", "--junit", "a.xml")
+    assert (run.status, run.outcomes) == (1, {"a": "failed"})
+    assert "other.log" not in json.dumps(run.report)
+    for report in ("a.html", "a.xml"):
+        assert ("words of the file" in project.read(report)) == is_quoted
+
+
 def test_a_finding_on_the_largest_line_number_is_reported(project):
     project.write("a.cu", "one\n")
     finding = {"kind": "race", "file": "a.cu", "line": 2**31 - 1, "source": "one"}
