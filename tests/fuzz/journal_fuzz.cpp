@@ -1,4 +1,4 @@
-// The journal with every report that is made from it, and history.
+// The journal with all that is made from it, and history.
 #include <algorithm>
 #include <nlohmann/json.hpp>
 #include <pugixml.hpp>
@@ -6,7 +6,9 @@
 #include "os/files.hpp"
 #include "report/files.hpp"
 #include "store/history.hpp"
+#include "store/inspection.hpp"
 #include "store/merge.hpp"
+#include "store/remainder.hpp"
 #include "store/run_folder.hpp"
 #include "target.hpp"
 #include "text/strings.hpp"
@@ -14,17 +16,30 @@
 namespace testbay::fuzz {
 namespace {
 
-// Reports quote logs and sources, and must not read whichever files of this machine the fuzzer names.
-bool stays_in_scratch(const Record& record) {
-  const auto is_inside = [](const fs::path& path) { return !display_path(path, scratch()).starts_with('/'); };
-  const auto source_is_inside = [&](const Finding& finding) {
+bool is_in_scratch(const fs::path& path) { return !display_path(path, scratch()).starts_with('/'); }
+
+// Reports quote sources, and must not read whichever files of this machine the fuzzer names.
+bool has_sources_in_scratch(const Record& record) {
+  const auto is_inside = [&](const Finding& finding) {
     return finding.source.empty() ||
-           is_inside(fs::absolute(record.start().folder / fs::path(finding.file) / "."));
+           is_in_scratch(fs::absolute(record.start().folder / fs::path(finding.file) / "."));
   };
   return std::ranges::all_of(record.results(), [&](const Result& result) {
-    return is_inside(result.log) && std::ranges::all_of(result.attempts, is_inside, &Attempt::log) &&
-           std::ranges::all_of(result.findings, source_is_inside);
+    return std::ranges::all_of(result.findings, is_inside);
   });
+}
+
+Record read_and_check_run(const std::string& journal) {
+  write_file(scratch() / journal_name, replace_all(journal, "@HERE@", scratch().native()));
+  Record record = Record::from_journal(scratch());
+  for (const Result& result : record.results()) {
+    require(is_in_scratch(result.log) && std::ranges::all_of(result.attempts, is_in_scratch, &Attempt::log),
+            "a run's logs are in its folder");
+  }
+  remainder_of(record);
+  if (!record.results().empty())
+    require(!inspect(record, record.results().front().id).empty(), "a result can be shown by its id");
+  return record;
 }
 
 std::string report_by(void (*write)(const Record&, const std::string&), const Record& record) {
@@ -80,10 +95,13 @@ void check_store(std::string_view input) {
     write_file(scratch() / "a.cu", "one\ntwo\nthree\n");
     write_file(scratch() / "logs/0.log", "\x1b[31m</script> ]]> \xff\n");
   }
-  write_file(scratch() / journal_name, replace_all(input, "@HERE@", scratch().native()));
-  Record record = Record::from_journal(scratch());
-  if (input.size() % 4 == 0) record = merge_runs({record, record});
-  if (stays_in_scratch(record)) check_reports(choice, record);
+  // A zero byte parts the journals of several runs.
+  std::vector<Record> runs;
+  do {
+    runs.push_back(read_and_check_run(take_until(input, '\0')));
+  } while (!input.empty());
+  const Record record = merge_runs(std::move(runs));
+  if (has_sources_in_scratch(record)) check_reports(choice, record);
 }
 
 const Target journal_target("journal", check_store);

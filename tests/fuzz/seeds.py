@@ -161,9 +161,33 @@ def journal():
             {"event": "note", "text": "n"},
         ],
     ]
+    ended = {"event": "ended", "status": 1, "seconds": 1, "reason": "", "tools_checked": {"memcheck": True}}
+
+    def shard(index, test, outcome):
+        division = {"tests": 2, "digest": "00000000000000ab", "required": True}
+        return lines(
+            {**start, "id": f"r{index}", "shard": {"index": index, "count": 2}},
+            {"event": "listed", "lane": 0, "ids": [test], "division": division},
+            {"event": "finished", "job": 0, "result": {**result, "id": test, "outcome": outcome}},
+            ended,
+        )
+
+    shards = [shard(1, "a.py::b", "failed"), shard(2, "c", "passed")]
+    left = {**lane, "settled": ["c"], "failed": ["a.py::b"], "unfinished": [], "in_order": [["c", "a.py::b"]]}
+    repeated = {**result, "attempts": [attempt], "repeats": {"runs": 3, "failures": 1}}
+    rerun = lines(
+        {**start, "id": "r3", "rerun_of": "r", "tasks": 2},
+        {"event": "carried", "any_ran": True, "settled_suites": ["t"], "lanes": [left]},
+        {"event": "listed", "lane": 0, "ids": ["a.py::b"]},
+        {"event": "slot", "slot": 1, "argv": ["tool"], "env": {"A": "1", "B": None}},
+        {"event": "command", "job": 0, "argv": ["program"], "folder": "f"},
+        {"event": "finished", "job": 0, "result": repeated},
+        ended,
+    )
+    runs = [lines(*head, *body) for body in bodies]
     for report in range(4):
-        for body in bodies:
-            yield report, lines(*head, *body)
+        for journals in [*([run] for run in runs), shards[:1], shards, [rerun], [runs[1], rerun], runs[2:]]:
+            yield report, "\0".join(journals)
     past = {
         "arch": "sm_90",
         "tool": "",
