@@ -4,6 +4,7 @@ project(testbay VERSION 0.1.0 LANGUAGES CXX)
 option(TESTBAY_BUILD_TESTS "Build the unit tests, the fixtures of the other tests, and the benchmarks" OFF)
 option(TESTBAY_UNITY "Compile each folder of src/ as one unit" ON)
 option(TESTBAY_WERROR "Treat warnings in src/ as errors" OFF)
+option(TESTBAY_SANITIZE "Build the runner with AddressSanitizer and UBSan" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -68,6 +69,13 @@ foreach(target testbay_core testbay)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>
                                            $<$<BOOL:${TESTBAY_WERROR}>:-Werror>)
 endforeach()
+
+# Not the comparison library, which Python loads. Linked statically, so that LD_PRELOAD does not upset them.
+if(TESTBAY_SANITIZE)
+  target_compile_options(testbay_core PUBLIC -fsanitize=address,undefined -fno-sanitize-recover=all -Og -g1)
+  target_link_options(testbay_core PUBLIC -fsanitize=address,undefined
+                      $<$<CXX_COMPILER_ID:GNU>:-static-libasan -static-libubsan>)
+endif()
 
 # A folder is compiled as one unit. Its files share their heavy headers, so that is three times as fast, for the
 # linter too. With -DTESTBAY_UNITY=OFF a small change rebuilds less.

@@ -74,9 +74,9 @@ class Cluster:
     def start_daemon(self, name, *args):
         with (self.folder / f"{name}.log").open("w") as log:
             argv = [*self.inside, shutil.which(name, path="/usr/sbin:/sbin"), *args]
-            self.daemons.append(
-                subprocess.Popen(argv, env={**os.environ, **self.env}, stdout=log, stderr=log)
-            )
+            # In its own folder, since slurmstepd can leave a core file as it ends.
+            env = {**os.environ, **self.env}
+            self.daemons.append(subprocess.Popen(argv, cwd=self.folder, env=env, stdout=log, stderr=log))
 
     def ask(self, *argv):
         return subprocess.run(
