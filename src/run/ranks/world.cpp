@@ -150,7 +150,7 @@ std::optional<ProcessEnd> World::first_bad_end() const {
 std::string World::describe_end(const std::string& how_launcher_ended) const {
   if (!refusal_.empty()) return refusal_;
   const auto absent = ranks_where([](const Rank& rank) { return !rank.began; });
-  const auto launcher = launcher_name() + " " + how_launcher_ended;
+  auto launcher = launcher_name() + " " + how_launcher_ended;
   if (absent.size() == size()) return launcher + ", and had started no rank";
   if (!absent.empty() && !first_bad_end())
     return fmt::format("{}, and had started only {} of {} ranks", launcher, size() - absent.size(), size());
