@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 import pytest
-from conftest import Suite
+from machine import Suite
 from support import wait_until
 
 FIRST, _, LAST = os.environ.get("CHAOS_SEEDS", "0-11").partition("-")

@@ -7,7 +7,7 @@ import shutil
 import sys
 
 import pytest
-from support import FIXTURES, wait_until
+from support import FIXTURES, IS_SANITIZED, wait_until
 
 GPU_TOOLS = ["memcheck", "racecheck", "synccheck", "initcheck"]
 
@@ -222,6 +222,9 @@ def test_the_configs_tool_settings_count_but_not_its_suppressions(project, gpu):
 
 def test_the_real_valgrind(project):
     install(project, "valgrind", "valgrind")
+    if IS_SANITIZED:  # the fault is in testbay's own program, which valgrind then cannot run
+        assert Visit(project).problem("valgrind").startswith("cannot check")
+        return
     assert Visit(project).said("valgrind")[0].startswith("sees a write past an allocation")
     project.write("hide.supp", "{\nall\nMemcheck:Addr1\nobj:*\n}\n")
     project.write("testbay.toml", 'tool.valgrind.args = ["--suppressions=hide.supp"]')

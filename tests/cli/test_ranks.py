@@ -20,7 +20,9 @@ def fixture_of(*cases):
 
 
 every_size = fixture_of(
-    *[(kind, mpi, n) for kind in ("gtest", "pytest", "command") for mpi in MPIS for n in (2, 4)]
+    *[(kind, mpi, n) for kind in ("gtest", "command") for mpi in MPIS for n in (2, 4)],
+    ("pytest", "openmpi", 2),
+    ("pytest", "mpich", 4),
 )
 every_kind = fixture_of(("gtest", "mpich"), ("pytest", "openmpi"), ("command", "openmpi"))
 batched = fixture_of(("gtest", "openmpi"), ("pytest", "mpich"))

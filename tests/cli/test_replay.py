@@ -3,7 +3,7 @@
 import xml.etree.ElementTree as ET
 
 import pytest
-from conftest import Suite
+from machine import Suite
 from support import short_name
 
 

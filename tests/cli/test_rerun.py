@@ -4,7 +4,7 @@ import shutil
 import signal
 
 import pytest
-from conftest import Suite
+from machine import Suite
 from support import wait_until
 from test_ctest import configure
 

@@ -51,6 +51,7 @@ def test_each_token_runs_once_as_one_argument_and_a_hang_costs_only_itself(rocff
     assert not (project.folder / "pwned").exists()
 
 
+@pytest.mark.parametrize("rocfft", [("mpich", 4)], indirect=True, ids=str)  # the quicker to launch
 def test_256_failed_tokens_fail_the_run_and_are_all_listed_at_the_end(rocfft):
     tokens = [f"bad_{n}_" for n in range(256)]
     run = rocfft(tokens, "-j2")

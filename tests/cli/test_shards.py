@@ -4,7 +4,7 @@ import json
 import shutil
 
 import pytest
-from conftest import Suite
+from machine import Suite
 from test_ctest import configure
 
 

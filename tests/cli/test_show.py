@@ -3,7 +3,7 @@
 import subprocess
 
 import pytest
-from conftest import Suite
+from machine import Suite
 from ranked import RankedSuite
 from support import BUILD
 from test_catch2 import PROGRAMS

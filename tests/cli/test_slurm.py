@@ -4,7 +4,7 @@ import signal
 import xml.etree.ElementTree as ET
 
 import pytest
-from conftest import Suite
+from machine import Suite
 from ranked import RankedSuite
 from support import wait_until
 
