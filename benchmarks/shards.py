@@ -55,6 +55,7 @@ def unevenness(folder: Path, seconds: dict[str, float], *flags: str) -> float:
 
 
 def balance(table: Table, scratch: Path) -> None:
+    """Where one test alone is longer than that, the target is to give it a shard to itself."""
     for seed in range(SEEDS):
         (folder := scratch / f"suite{seed}").mkdir()
         seconds = write_suite(folder, random.Random(seed))
@@ -62,7 +63,9 @@ def balance(table: Table, scratch: Path) -> None:
         blind = unevenness(folder, seconds)
         print(f"{len(seconds)} tests, the longest {longest:.2f} of a shard; without history {blind:.2f}")
         table.at_most(
-            "the longest shard over the mean", unevenness(folder, seconds, "--shard-history", "history"), 1.1
+            "the longest shard over the mean",
+            unevenness(folder, seconds, "--shard-history", "history"),
+            max(1.1, longest * 1.001),
         )
 
 

@@ -100,6 +100,7 @@ void set_tool(const Plan& plan, Lane& lane) {
   lane.tool = make_tool(name, options, lane.environment);
   lane.limits.factor = plan.options.timeout_factor.value_or(
       options.timeout_factor.value_or(lane.tool->traits().timeout_factor));
+  if (tool_needs_gpu(name)) lane.suppressions.push_back(&driver_probes());
   for (const SuppressionRule& rule : plan.config.suppressions) {
     if (holds_for_all(rule.when, subjects_of(plan, lane))) lane.suppressions.push_back(&rule.suppression);
   }

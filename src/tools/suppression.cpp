@@ -60,6 +60,17 @@ std::string Suppression::describe() const {
   return join(parts, ", ");
 }
 
+// NVIDIA's own Python bindings ask for every function that they know of, and expect some to be refused.
+const Suppression& driver_probes() {
+  static const Suppression rule{std::string(finding_kind::api_error),
+                                "",
+                                "",
+                                "",
+                                "cuGetProcAddress",
+                                "a library has asked which functions the driver has"};
+  return rule;
+}
+
 void check_suppressed_kind(const std::string& pattern) {
   const auto kinds = split_list(
       "invalid-read,invalid-write,invalid-atomic,invalid-copy,invalid-free,misaligned-read,misaligned-write,"

@@ -22,6 +22,9 @@ struct Suppression {
   std::string describe() const;
 };
 
+// For every run under compute-sanitizer.
+const Suppression& driver_probes();
+
 // Throws a UsageError unless some finding could have a kind that the pattern matches.
 void check_suppressed_kind(const std::string& pattern);
 

@@ -68,7 +68,13 @@ def make_suite(project, chance):
 def is_keeper(pid):
     """A keeper is what cleans up after a killed runner, so the two are not killed together."""
     with contextlib.suppress(OSError):
-        return Path(f"/proc/{pid}/comm").read_text() == "keeper\n"
+        # Until it has started, it looks like the runner.
+        return Path(f"/proc/{pid}/cmdline").read_text().split("\0")[1:2] in (
+            ["--internal-keeper"],
+            ["run"],
+            ["rerun"],
+            [],
+        )
     return False
 
 

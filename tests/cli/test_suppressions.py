@@ -15,6 +15,12 @@ def suppress(project, **keys):
     project.write("testbay.toml", "[[suppress]]\n" + "\n".join(lines))
 
 
+def test_asking_the_driver_for_a_function_that_it_lacks_is_no_fault(suite):
+    run = suite.run({"a": "launch memcheck-probe 34", "b": "launch memcheck-api"}, "--tools", "memcheck")
+    assert run.outcomes == {"a": "passed", "b": "findings"}
+    assert [rule["rule"] for rule in run.report["suppressed"]] == ["kind api-error, message cuGetProcAddress"]
+
+
 def test_t5_a_suppressed_finding_is_counted_and_no_other_is_hidden(suite):
     suppress(suite.project, kind="api-error")
     run = suite.run({"a": "launch memcheck-api 3", "b": "launch use"}, "--tools", "memcheck")
