@@ -61,7 +61,9 @@ void Experience::learn(const Job& job, const Result& result) {
       std::ranges::all_of(result.attempts, [](const Attempt& a) { return a.position == 0; }) &&
       job.shape->isolation == Isolation::reuse && job.shape->gpus > 0 && past.seconds &&
       result.seconds > *past.seconds && result.seconds < *past.seconds + 3;
-  if (!is_inflated) past.add_time(result.seconds);
+  // So does a trial, which is why the first attempt speaks for a test that has had some.
+  if (!is_inflated)
+    past.add_time(result.attempts[0].position > 0 ? result.attempts[0].seconds : result.seconds);
   totals_.resize(plan_.lanes.size());
   totals_[job.lane] += past.seconds.value_or(0);
 

@@ -8,6 +8,9 @@ namespace testbay {
 namespace {
 
 constexpr double shortest_cut = 1;
+// A file's tests load the same kernels. Parted, each worker loads them again, and the driver has them take
+// turns.
+constexpr double warmups_per_cut = 8;
 constexpr double pieces_per_slot = 16;
 
 }  // namespace
@@ -63,9 +66,11 @@ void Scheduler::add(const std::vector<JobId>& jobs) {
   }
   const double longest = std::max(shortest_cut, seconds_left_ / capacity_.slots / pieces_per_slot);
   for (const auto& [queue, its_jobs] : by_queue) {
-    const unsigned slots = std::min(capacity_.slots, lanes_[queues_[queue].lane].needs.most_slots);
+    const LaneNeeds& needs = lanes_[queues_[queue].lane].needs;
+    const unsigned slots = std::min(capacity_.slots, needs.most_slots);
+    const double length = needs.batched ? longest : std::max(longest, warmups_per_cut * needs.warmup);
     queues_[queue].backlog.add(
-        cut_into_pieces(jobs_, its_jobs, {slots > 1, fair_share(queues_[queue]), longest}));
+        cut_into_pieces(jobs_, its_jobs, {slots > 1, fair_share(queues_[queue]), length}));
   }
 }
 

@@ -11,6 +11,8 @@ using Worker = Readiness::Worker;
 
 // A file is not parted to save less than this.
 constexpr double least_saving = 0.1;
+// History has the times of tests whose kernels the earlier ones had loaded, which a thief has yet to do.
+constexpr double warmups_to_save = 2;
 constexpr std::size_t first_batch = 8;
 constexpr double longest_batch = 30;
 // Estimates change with time alone, so a slot that waits looks again now and then.
@@ -140,7 +142,8 @@ bool Scheduler::steal(Slot& slot, double now) {
     seconds += more;
     --tail;
   }
-  if (seconds < least_saving) return false;
+  const double warmup = victim.own.load.unknown == 0 ? lanes_[queue.lane].needs.warmup : 0;
+  if (seconds < std::max(least_saving, warmups_to_save * warmup)) return false;
   for (auto job = tail; job != victim.own.jobs.end(); ++job) {
     slot.own.push(jobs_[*job]);
     victim.own.load.remove(jobs_[*job]);
