@@ -166,6 +166,7 @@ void PythonWorker::read_peers(std::vector<WorkerMessage>& messages) {
       }
     };
     const bool open = peer->source.read([&](std::string_view bytes) { peer->lines.feed(bytes, read_line); });
+    peer->is_open = open;
     // A worker that has closed its descriptors is still there to be stopped.
     peer = open || peer->role == Role::worker ? std::next(peer) : peers_.erase(peer);
   }
@@ -185,6 +186,11 @@ void PythonWorker::fork() { send(Role::fork_template, "{}\n"); }
 
 void PythonWorker::dismiss_template() {
   peers_.remove_if([](const Peer& peer) { return peer.role == Role::fork_template; });
+}
+
+bool PythonWorker::hears_worker() const {
+  return std::ranges::any_of(peers_,
+                             [](const Peer& peer) { return peer.role == Role::worker && peer.is_open; });
 }
 
 std::optional<pid_t> PythonWorker::pid_of(Role role) const {

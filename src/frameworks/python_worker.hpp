@@ -104,6 +104,8 @@ class PythonWorker {
 
   enum class Role { unknown, host, worker, fork_template };
   std::optional<pid_t> pid_of(Role role) const;
+  // Whether a worker is still connected.
+  bool hears_worker() const;
 
  private:
   struct Peer {
@@ -112,6 +114,7 @@ class PythonWorker {
     Source source;
     pid_t pid;
     Role role = Role::unknown;
+    bool is_open = true;
     LineSplitter lines{1U << 30U};
   };
 

@@ -108,3 +108,21 @@ def test_what_retires_a_worker(project, error, retires):
     project.write("test_a.py", f"def test_a(): raise RuntimeError({error!r})\ndef test_b(): pass")
     run = project.run("-j1")
     assert (run["a"]["attempts"][0]["worker"] != run["b"]["attempts"][0]["worker"]) == retires
+
+
+def test_a_killed_template_and_a_stray_do_not_stall_the_slot(project):
+    project.write(
+        "test_s.py",
+        """
+        import os, signal, subprocess
+        def test_crashes():
+            os.abort()
+        def test_kills_its_template():
+            subprocess.Popen(["sleep", "600"], start_new_session=True)
+            if not os.path.exists("done"):
+                os.mkdir("done")
+                os.kill(os.getppid(), signal.SIGKILL)
+        """,
+    )
+    run = project.run("-j1", "--startup-timeout", 60)
+    assert (run["kills_its_template"]["outcome"], "timed out" in run.stdout) == ("passed", False)

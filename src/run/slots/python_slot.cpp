@@ -116,6 +116,17 @@ class PythonSlot : public Slot {
     if (end) tree_ended(*end);
   }
 
+  // The host ends only when it has no child left. A stray can fork just out of reach as its worker ends. And
+  // only the template tells of a forked worker's end, so without it nothing else would end the strays.
+  void look() override {
+    constexpr double time_for_template_to_go = 0.2;
+    const auto host = python_.pid_of(Role::host);
+    const bool is_orphaned = live_.forked && !python_.pid_of(Role::fork_template) && !python_.hears_worker();
+    if (!host || closed() || (state_ != State::dismissed && !is_orphaned)) return;
+    sweep_at_ = sweep_at_.value_or(now() + time_for_template_to_go);
+    if (now() > sweep_at_) keeper_.signal_below(*host, SIGKILL, std::nullopt);
+  }
+
   void read_output() {
     keeper_.read_output(
         [&](std::string_view bytes) { (running_ ? running_->log : worker_log_).write(bytes); });
@@ -369,6 +380,7 @@ class PythonSlot : public Slot {
   std::deque<JobId> queue_;
   std::optional<Running> running_;
   std::optional<report::Tried> uncounted_;
+  std::optional<double> sweep_at_;
   bool order_ends_worker_ = false;
   bool closing_ = false;
   bool tool_spent_ = false;
