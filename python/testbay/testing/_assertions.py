@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import sys
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 from ._library import Result, Rule, check, round_to
@@ -20,6 +22,34 @@ LARGEST_FINITE = {
 
 class WeakToleranceWarning(UserWarning):
     """A result of nothing but zeros would have passed too."""
+
+
+def _compare(
+    reference: Any,
+    actual: Any,
+    rule: Rule,
+    tolerances: tuple[float | None, float | None],
+    equal_nan: bool,
+    allowed_mismatches: int = 0,
+    view: Callable[[Any, Any], View] = lambda value, _other: view_of(value),
+) -> Result:
+    """numpy's masks must be equal, and what they hide is left out."""
+    ma, remark = sys.modules.get("numpy.ma"), ""
+    if ma and (ma.is_masked(reference) or ma.is_masked(actual)):
+        masks = [
+            ma.getmaskarray(value)
+            if ma.isMaskedArray(value)
+            else ma.make_mask_none(getattr(value, "shape", ()))
+            for value in (reference, actual)
+        ]
+        of_masks = check(view_of(masks[0]), view_of(masks[1]), Rule.EXACT)
+        if not of_masks.passed:
+            return of_masks._replace(text=f"the masks differ: {of_masks.text}")
+        reference, actual = reference.compressed(), actual.compressed()
+        remark = "of the elements that are not masked, counted in order: "
+    views = view(reference, actual), view(actual, reference)
+    result = check(*views, rule, tolerances, equal_nan, allowed_mismatches)
+    return result._replace(text=remark + result.text) if result.text else result
 
 
 def _conclude(result: Result, description: str = "") -> None:
@@ -45,7 +75,7 @@ def assert_close(
     If `tri` has a one-byte type, `ref` is first rounded to it. If both have that type, they must be equal.
     """
     maxtol, rmstol = 2e-2 if maxtol is None else maxtol, 4e-3 if rmstol is None else rmstol
-    result = check(view_of(ref), view_of(tri), Rule.RELATIVE, (maxtol, rmstol), equal_nan, allowed_mismatches)
+    result = _compare(ref, tri, Rule.RELATIVE, (maxtol, rmstol), equal_nan, allowed_mismatches)
     if verbose:
         print(
             f"{description} relative error: at most {result.max_error:.6g} (maxtol {maxtol}),",
@@ -73,11 +103,7 @@ def _beside(value: Any, other: Any) -> View:
 def assert_equal(ref: Any, tri: Any, *, equal_nan: bool = False, allowed_mismatches: int = 0) -> None:
     """Every element is equal. Values that are not arrays are compared with `==`."""
     if is_array(ref) or is_array(tri):
-        _conclude(
-            check(
-                _beside(ref, tri), _beside(tri, ref), Rule.EXACT, (None, None), equal_nan, allowed_mismatches
-            )
-        )
+        _conclude(_compare(ref, tri, Rule.EXACT, (None, None), equal_nan, allowed_mismatches, _beside))
     elif not ref == tri:  # noqa: SIM201 - a class may define == alone
         raise AssertionError(f"the reference is {ref!r}, and the actual {tri!r}")
 
@@ -92,23 +118,19 @@ def assert_allclose(
     allowed_mismatches: int = 0,
 ) -> None:
     """|actual - reference| <= atol + rtol * |reference|. The defaults are torch's for the types."""
-    _conclude(
-        check(view_of(reference), view_of(actual), Rule.CLOSE, (atol, rtol), equal_nan, allowed_mismatches)
-    )
+    _conclude(_compare(reference, actual, Rule.CLOSE, (atol, rtol), equal_nan, allowed_mismatches))
 
 
 def assert_ulps(
     reference: Any, actual: Any, ulps: float, *, equal_nan: bool = False, allowed_mismatches: int = 0
 ) -> None:
     """At most `ulps` steps apart, in the coarser of the two types."""
-    _conclude(
-        check(view_of(reference), view_of(actual), Rule.ULPS, (ulps, None), equal_nan, allowed_mismatches)
-    )
+    _conclude(_compare(reference, actual, Rule.ULPS, (ulps, None), equal_nan, allowed_mismatches))
 
 
 def assert_similar(reference: Any, actual: Any, limit: float = 1e-3, *, equal_nan: bool = False) -> None:
     """DeepGEMM's rule: sum((actual - reference)^2) / sum(actual^2 + reference^2) <= limit."""
-    _conclude(check(view_of(reference), view_of(actual), Rule.SIMILAR, (limit, None), equal_nan))
+    _conclude(_compare(reference, actual, Rule.SIMILAR, (limit, None), equal_nan))
 
 
 def compute_actual_scale(x: Any, dtype: Any) -> Any:

@@ -68,11 +68,19 @@ def _code_of(name: str) -> int:
     return TYPE_CODES[name]
 
 
+def _more_than_memory(value: object) -> TypeError:
+    return TypeError(f"a {type(value).__name__} is more than the numbers in its memory; pass a plain array")
+
+
 def _of_torch(tensor: Any, torch: Any) -> View:
     if tensor.layout != torch.strided:
         tensor = tensor.to_dense()
     if hasattr(tensor, "full_tensor"):  # a DTensor has only its own rank's part
         tensor = tensor.full_tensor()
+    if (
+        tensor.numel() and not tensor.data_ptr()
+    ):  # a wrapper, such as a MaskedTensor, has no memory of its own
+        raise _more_than_memory(tensor)
     if tensor.is_conj() or tensor.is_neg():  # its memory has the other sign
         tensor = tensor.resolve_conj().resolve_neg()
     memory, stream = HOST, 0
@@ -104,9 +112,15 @@ def _by_bytes(value: Any, address: int) -> View:
 
 
 def _of_numpy(value: Any) -> View:
+    numpy, ma = sys.modules.get("numpy"), sys.modules.get("numpy.ma")
+    if ma and type(value) is ma.MaskedArray and not ma.is_masked(value):
+        value = value.data
+    _code_of(value.dtype.name)
+    # A subclass with its own `==` has a mask, a unit or the like.
+    if numpy and isinstance(value, numpy.ndarray) and type(value).__eq__ is not numpy.ndarray.__eq__:
+        raise _more_than_memory(value)
     if value.shape == ():  # a scalar's interface describes a copy that is gone at once
         value = value.__array__()
-    _code_of(value.dtype.name)
     if not value.dtype.isnative or any(stride % value.dtype.itemsize for stride in value.strides):
         value = value.astype(value.dtype.newbyteorder("="), order="C")
     return _by_bytes(value, value.__array_interface__["data"][0])
