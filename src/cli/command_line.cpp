@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <random>
 
 #include "cli/completion.hpp"
 #include "cli/flags.hpp"
@@ -163,6 +164,9 @@ Verb parse_arguments(const std::vector<std::string>& arguments, Options& options
       (verb == &rerun || verb == &show) && options.paths.size() > most)
     throw UsageError(verb->get_name() + " takes one run, and '" + options.paths[most] + "' is one too many");
   check_combinations(options);
+  // Shards start on their own, so they cannot agree on a drawn seed.
+  if ((verb == &run || verb == &list) && verb->count("--seed") == 0 && !options.shard)
+    options.seed = std::random_device()() % 1'000'000 + 1;
   return verbs.at(verb);
 }
 

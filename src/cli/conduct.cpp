@@ -41,6 +41,7 @@ event::RunStarted describe_start(Conduct& run, const fs::path& folder) {
   start.arguments = run.options.command_line;
   start.shard = run.options.shard;
   start.rerun_of = run.options.rerun_of;
+  start.seed = run.options.seed;
   start.tasks = run.options.slurm.tasks;
   const auto environment = inherited_environment();
   for (const OwnOption& option : load_outline(run.options.config).options) {

@@ -1,6 +1,7 @@
 #include "cli/flags.hpp"
 
 #include <CLI/CLI.hpp>
+#include <limits>
 
 #include "config/scope.hpp"
 #include "model/error.hpp"
@@ -170,6 +171,8 @@ void add_selection_flags(CLI::App& app, Options& options) {
 
   app.add_option("-m", options.marks, "Only the pytest tests with these marks, as in pytest")
       ->type_name("EXPR");
+  add_bounded(app, "--seed", options.seed, 0, std::numeric_limits<unsigned>::max(),
+              "For whatever is random in the run; by default a new one, and 1 in a shard");
 
   app.option_defaults()->group("Tools");
   add_setting(app, "tools", "LIST", options.settings,

@@ -71,6 +71,7 @@ int rerun_verb(const Options& given) {
       !options.shard_history.empty() && fs::exists(history))
     options.shard_history = history;
   options.rerun_of = last.start().id;
+  options.seed = last.start().seed.value_or(options.seed);
   options.remainder = std::make_shared<const Remainder>(remainder_of(last));
   return run_verb(options);
 }

@@ -20,7 +20,8 @@ Options options_of_task(const std::vector<std::string>& arguments, const fs::pat
   std::error_code error;
   fs::current_path(arguments[2], error);
   if (error) throw SetupError("cannot go to " + arguments[2] + " on " + host_name() + ": " + error.message());
-  Options options = parse_run_arguments({arguments.begin() + 3, arguments.end()});
+  Options options = parse_run_arguments({arguments.begin() + 4, arguments.end()});
+  options.seed = to_number<unsigned>(arguments[3]).value_or(options.seed);
   options.shard = {index, std::exchange(options.slurm.tasks, 0)};
   options.shard_history = fs::path(arguments[0]) / shared_history_name;
   options.task_folder = folder;
@@ -51,7 +52,7 @@ int run_under_slurm(const Options& options) {
 
 int task_main(const std::vector<std::string>& arguments) {
   const auto index = lookup(inherited_environment(), "SLURM_ARRAY_TASK_ID").value_or("");
-  if (arguments.size() < 4 || !to_number<unsigned>(index))
+  if (arguments.size() < 5 || !to_number<unsigned>(index))
     throw UsageError("this is for the tasks of --slurm");
   const auto folder = arguments[0] / task_folder(index, arguments[1]);
   try {

@@ -99,8 +99,9 @@ class Supervisor {
       write_file(folder / journal_name, "");  // now, since NFS remembers a missing file
       if (options_.remainder || submission > 1) write_remainder(left, folder / task_file::remainder);
     }
-    std::vector<std::string> argv = {own_program(), std::string(task_argument), run,
-                                     std::to_string(submission), fs::current_path()};
+    std::vector<std::string> argv = {
+        own_program(),      std::string(task_argument),   run, std::to_string(submission),
+        fs::current_path(), std::to_string(options_.seed)};
     argv.insert(argv.end(), options_.command_line.begin(), options_.command_line.end());
     const auto output = replace_all(run.native(), "%", "%%") / task_folder("%a", std::to_string(submission)) /
                         task_file::output;

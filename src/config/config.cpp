@@ -146,6 +146,8 @@ Config load_config(const Options& options, const Environment& environment, bool 
   config.base = config.variables.root();
   config.variables.set_python(find_python(options.python, environment));
   bind_own_options(top, options.own, environment, to_run, config.variables);
+  if (!config.variables.has("seed"))  // a config's own option of that name comes first
+    config.variables.set("seed", {OptionType::integer, std::to_string(options.seed)});
   config.scope = read_scope(top.with(config.variables), {}, options.python, environment);
   config.variables.set_python(config.scope.python);
   top = top.with(config.variables);

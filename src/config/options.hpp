@@ -61,6 +61,7 @@ struct Options {
   std::optional<double> grace;
   unsigned max_fail = 0;
   unsigned repeat = 1;
+  unsigned seed = 1;  // for whatever is random in the run; its reruns, shards and Slurm tasks have the same
   std::optional<Shard> shard;
   std::string shard_history;
   std::string save_history;

@@ -37,7 +37,8 @@ struct RunStarted {
   std::map<std::string, std::string> options;  // the config's own, where a variable has given the value
   std::optional<Shard> shard;
   std::string rerun_of;
-  unsigned tasks = 0;  // that it has given to Slurm
+  unsigned tasks = 0;            // that it has given to Slurm
+  std::optional<unsigned> seed;  // an early journal has none
 };
 
 // What a rerun starts from, so that it can itself be rerun.

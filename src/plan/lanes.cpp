@@ -1,7 +1,6 @@
 #include "plan/lanes.hpp"
 
 #include <algorithm>
-#include <random>
 
 #include "model/error.hpp"
 #include "os/files.hpp"
@@ -49,9 +48,8 @@ void prepare_python(const Plan& plan, Lane& lane) {
                          ? "neither python3 nor python is on PATH; name the interpreter with --python"
                          : "cannot find the Python interpreter " + name);
   }
-  // One seed for the run, so that a set of strings has the same order in every worker and every shard.
-  static const auto hash_seed = std::to_string(std::random_device()() % 1'000'000 + 1);
-  lane.environment.emplace("PYTHONHASHSEED", plan.options.shard ? "1" : hash_seed);
+  // So that a set of strings has the same order in every worker, shard and rerun.
+  lane.environment.emplace("PYTHONHASHSEED", std::to_string(plan.options.seed));
 }
 
 // A tool that does not follow one program into the next would check the script's shell and nothing else.

@@ -38,6 +38,7 @@ void write_json(const Record& record, const std::string& path) {
                      {"complete", record.complete()},
                      {"shard", record.start().shard ? Json(*record.start().shard) : Json()},
                      {"run", record.start().id},
+                     {"seed", record.start().seed ? Json(record.start().seed.value_or(0)) : Json()},
                      {"status", record.end().status},
                      {"seconds", record.end().seconds},
                      {"devices", record.start().devices},

@@ -105,7 +105,8 @@ void Terminal::show_start() {
   if (start.tasks > 0) text = plural(start.tasks, "task") + " under Slurm";
   if (start.shard) text += ", shard " + start.shard->label();
   if (!start.rerun_of.empty()) text += ", what is left of run " + start.rerun_of;
-  console_.line(console_.paint(Style::strong, "Running") + "  " + printable_name(text));
+  console_.line(console_.paint(Style::strong, "Running") + "  " + printable_name(text) +
+                console_.paint(Style::faint, start.seed ? fmt::format("  (seed {})", *start.seed) : ""));
 }
 
 void Terminal::show_result(JobId job) {

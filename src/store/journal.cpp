@@ -25,6 +25,7 @@ Json encode_start(const event::RunStarted& run) {
   if (run.shard) json["shard"] = *run.shard;
   if (!run.rerun_of.empty()) json["rerun_of"] = run.rerun_of;
   if (run.tasks > 0) json["tasks"] = run.tasks;
+  if (run.seed) json["seed"] = *run.seed;
   return json;
 }
 
@@ -41,6 +42,7 @@ event::RunStarted decode_start(const Json& json) {
   run.options = json.value("options", run.options);
   run.rerun_of = json.value("rerun_of", "");
   run.tasks = json.value("tasks", 0U);
+  if (json.contains("seed")) run.seed = json["seed"].get<unsigned>();
   if (!json.contains("shard")) return run;
   const Shard shard{json["shard"].at("index"), json["shard"].at("count")};
   if (shard.index == 0 || shard.index > shard.count || shard.count > most_shards)
@@ -175,9 +177,9 @@ void JournalReader::read(const std::function<void(Event)>& on_event) {
       if (line.size() >= longest_line) throw std::invalid_argument("a line must be under 1 GiB");
       check_json_shape(line, most_ordered_keys);
       const auto json = Json::parse(line);
-      check_whole_numbers(json, {"format", "job", "lane", "slot", "worker", "position", "rank", "ranks",
-                                 "line", "count", "status", "index", "instance", "memory", "gpu_memory",
-                                 "tasks", "tests", "runs", "failures"});
+      check_whole_numbers(json, {"format",     "job",   "lane",  "slot",   "worker",   "position", "rank",
+                                 "ranks",      "line",  "count", "status", "index",    "instance", "memory",
+                                 "gpu_memory", "tasks", "tests", "runs",   "failures", "seed"});
       if (json.contains("format") != (lines_read_ == 1))
         throw std::invalid_argument("only the first line names the format");
       if (auto event = decode(json)) on_event(std::move(*event));

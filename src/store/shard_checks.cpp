@@ -42,7 +42,7 @@ std::string describe_difference(const LaneKey& lane, Shard first, const Division
   }
   return fmt::format(
       "the shards planned different tests: of {}, shards {} and {} found other ids, or divided them by a "
-      "different --shard-history",
+      "different --shard-history; all need the same --seed too",
       where, first.label(), other.label());
 }
 

@@ -42,6 +42,7 @@ def test_each_token_runs_once_as_one_argument_and_a_hang_costs_only_itself(rocff
     run = rocfft(["hangs", *odd, odd[0]], "--timeout", 2, "--gpusperrank", 2)
     assert (run.status, run.outcomes) == (1, {"hangs": "timeout", odd[0]: "passed", odd[1]: "passed"})
     assert f"--mp_ranks\n{rocfft.ranks}\n" in project.read("asked.txt")
+    assert f"--seed\n{run.report['seed']}\n" in project.read("asked.txt")
     for token in odd:
         calls = sorted(line.split("|") for line in project.notes() if f"|{token}|" in line)
         assert [(int(rank), flag) for rank, _, _, flag in calls] == [

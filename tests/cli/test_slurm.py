@@ -35,10 +35,13 @@ def slurm(cluster, project):
 def test_the_tasks_make_one_run(slurm, project):
     project.write("testbay.toml", '[[suite]]\nname = "s"\npaths = ["test_s.py"]\njunit = "suite.xml"')
     tests = {f"t{i}": f"note t{i}; sleep 0.1" for i in range(12)}
-    Suite(project, "pytest").write({**tests, "bad": "print-env SLURM_JOB_NAME; need-file fixed"})
+    Suite(project, "pytest").write(
+        {**tests, "bad": "print-env SLURM_JOB_NAME; print-env PYTHONHASHSEED; need-file fixed"}
+    )
     run = project.run("--slurm", 3, "--sbatch-arg=--gres=gpu:1", "--sbatch-arg", "--job-name=it's $x")
     assert (run.status, run.outcomes) == (1, {**dict.fromkeys(tests, "passed"), "bad": "failed"})
     assert b"SLURM_JOB_NAME=it's $x" in run.log("bad")
+    assert f"PYTHONHASHSEED={run.report['seed']}\n".encode() in run.log("bad")
     assert {device for result in run.results for device in result["devices"]} == set(project.gpus)
     assert len(ET.parse(project.folder / "suite.xml").findall(".//testcase")) == 13
     assert project.testbay("report").results == run.results
