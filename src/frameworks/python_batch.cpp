@@ -91,15 +91,18 @@ class PythonBatch : public Batch {
   void take(WorkerMessage message, double at) {
     if (auto* problem = std::get_if<said::Problem>(&message.what); problem != nullptr && !is_wrecked_)
       progress_.emplace_back(progress::Problem{std::move(problem->message)});
+    if (auto* stop = std::get_if<said::Stop>(&message.what); stop != nullptr && stop->is_error)
+      progress_.emplace_back(progress::Problem{std::move(stop->message)});
     const bool was_wrecked = std::exchange(is_wrecked_, is_wrecked_ || !message.device_error.empty());
     if (is_wrecked_ && !was_wrecked && !running_)
       progress_.emplace_back(
           progress::Problem{"outside any test, the GPU failed with " + message.device_error});
     auto* said = std::get_if<said::Result>(&message.what);
     if (said == nullptr || !running_) return;
-    auto [outcome, text] = with_device_error(std::move(*said), message.device_error);
-    if (fails_run(outcome)) progress_.emplace_back(progress::Failing{*running_, text, at});
-    progress_.emplace_back(progress::Verdict{*running_, outcome, at - since_, std::move(text)});
+    auto result = with_device_error(std::move(*said), message.device_error);
+    if (fails_run(result.outcome)) progress_.emplace_back(progress::Failing{*running_, result.message, at});
+    progress_.emplace_back(
+        progress::Verdict{*running_, result.outcome, at - since_, std::move(result.message)});
     progress_.emplace_back(progress::Between{});
     running_.reset();
   }

@@ -16,10 +16,6 @@ namespace {
 
 using nlohmann::json;
 
-std::string to_line(const json& value) {
-  return value.dump(-1, ' ', false, json::error_handler_t::replace) + '\n';
-}
-
 Outcome outcome_in(const json& object) {
   return from_name<Outcome>(object.value("outcome", "")).value_or(Outcome::error);
 }
@@ -49,6 +45,10 @@ bool is_exit(const WorkerMessage& message) { return std::holds_alternative<said:
 
 }  // namespace
 
+std::string json_line(const json& value) {
+  return value.dump(-1, ' ', false, json::error_handler_t::replace) + '\n';
+}
+
 WorkerMessage parse_worker_message(const json& message) {
   check_whole_numbers(message, {"allocated", "max_fail", "status"});
   const auto& type = message.at("type").get_ref<const std::string&>();
@@ -56,10 +56,15 @@ WorkerMessage parse_worker_message(const json& message) {
   if (message.contains("allocated"))
     parsed.allocated = {message["allocated"].at(0), message["allocated"].at(1)};
   if (type == "result") {
-    parsed.what = said::Result{outcome_in(message), message.at("message")};
+    parsed.what =
+        said::Result{outcome_in(message), message.at("message"), message.value("always_skips", false),
+                     message.value("properties", Properties{})};
+  } else if (type == "stop") {
+    parsed.what = said::Stop{message.at("message"), message.at("is_error")};
   } else if (type == "ready") {
     said::Ready ready{std::nullopt, message.value("max_fail", 0U), message.value("junit", ""),
-                      message.value("has_epilogue", false)};
+                      message.value("seed_args", std::vector<std::string>{}),
+                      message.value("needs_controller", false)};
     if (message.contains("tests")) {
       auto& tests = ready.tests.emplace();
       for (const auto& entry : message["tests"]) tests.push_back(parse_test(entry));
@@ -76,8 +81,18 @@ WorkerMessage parse_worker_message(const json& message) {
 }
 
 said::Result with_device_error(said::Result result, const std::string& device_error) {
-  if (device_error.empty() || result.outcome != Outcome::passed) return result;
-  return {Outcome::failed, "a kernel that the test did not wait for failed with " + device_error};
+  if (device_error.empty()) return result;
+  if (result.outcome == Outcome::xfailed) {
+    result.message =
+        "the GPU failed with " + device_error + (result.message.empty() ? "" : "; ") + result.message;
+  } else if (result.outcome == Outcome::skipped) {
+    result.message = "the GPU failed with " + device_error + ", and the test then skipped: " + result.message;
+    result.outcome = Outcome::failed;
+  } else if (result.outcome == Outcome::passed) {
+    result.message = "a kernel that the test did not wait for failed with " + device_error;
+    result.outcome = Outcome::failed;
+  }
+  return result;
 }
 
 int python_stack_signal() { return SIGRTMIN + 5; }
@@ -93,23 +108,26 @@ Command python_command(const Suite& suite, const PythonSettings& settings, Envir
                        const fs::path& scratch) {
   const auto package = scratch / "_testbay_worker";
   for (const auto& file : python_worker_files()) write_file(package / file.name, file.content);
-  write_file(scratch / "settings.json", to_line({{"socket", settings.socket},
-                                                 {"progress", settings.progress.string()},
-                                                 {"batch", settings.batch},
-                                                 {"framework", suite.framework},
-                                                 {"paths", suite.paths},
-                                                 {"only", suite.only},
-                                                 {"exclude", suite.exclude},
-                                                 {"args", suite.args},
-                                                 {"shared", settings.shared.string()},
-                                                 {"guards_lease", settings.guards_lease},
-                                                 {"seat", settings.seat},
-                                                 {"seats", settings.seats},
-                                                 {"base", settings.base.string()},
-                                                 {"stack_signal", python_stack_signal()},
-                                                 {"templates", settings.templates},
-                                                 {"under_tool", settings.under_tool},
-                                                 {"pools_off", settings.pools_off}}));
+  write_file(scratch / "settings.json", json_line({{"socket", settings.socket},
+                                                   {"progress", settings.progress.string()},
+                                                   {"batch", settings.batch},
+                                                   {"framework", suite.framework},
+                                                   {"paths", suite.paths},
+                                                   {"only", suite.only},
+                                                   {"exclude", suite.exclude},
+                                                   {"args", suite.args},
+                                                   {"shared", settings.shared.string()},
+                                                   {"controller", settings.controller.string()},
+                                                   {"seed", settings.seed},
+                                                   {"lists_only", settings.lists_only},
+                                                   {"guards_lease", settings.guards_lease},
+                                                   {"seat", settings.seat},
+                                                   {"seats", settings.seats},
+                                                   {"base", settings.base.string()},
+                                                   {"stack_signal", python_stack_signal()},
+                                                   {"templates", settings.templates},
+                                                   {"under_tool", settings.under_tool},
+                                                   {"pools_off", settings.pools_off}}));
   return {{settings.python, package, scratch / "settings.json"}, std::move(environment), ""};
 }
 
@@ -177,10 +195,10 @@ void PythonWorker::send(Role role, const std::string& line) {
   if (peer != peers_.end()) write_all(peer->source.fd(), line);  // its death is reported by its parent
 }
 
-void PythonWorker::run(const std::string& id, bool is_last) {
-  send(Role::worker, to_line({{"run", id}, {"last", is_last}}));
+void PythonWorker::run(const std::string& id, bool is_last, WorkerId worker, std::uint32_t position) {
+  send(Role::worker, json_line({{"run", id}, {"last", is_last}, {"attempt", {worker, position}}}));
 }
-void PythonWorker::go_on() { send(Role::worker, to_line({{"go_on", true}})); }
+void PythonWorker::go_on() { send(Role::worker, json_line({{"go_on", true}})); }
 void PythonWorker::end() { send(Role::worker, "{}\n"); }
 void PythonWorker::fork() { send(Role::fork_template, "{}\n"); }
 

@@ -12,6 +12,7 @@
 #include <variant>
 #include <vector>
 
+#include "model/result.hpp"
 #include "model/suite.hpp"
 #include "os/event_loop.hpp"
 #include "os/process.hpp"
@@ -22,14 +23,17 @@ namespace testbay {
 namespace said {
 // After each of these four the worker has waited for the device, and now waits for an answer.
 struct Ready {
-  std::optional<std::vector<Test>> tests;  // empty from a fork, which has its template's
-  unsigned max_fail = 0;                   // from pytest's -x
-  std::string junit = {};                  // from --junit-xml in pytest's own config
-  bool has_epilogue = false;
+  std::optional<std::vector<Test>> tests;   // empty from a fork, which has its template's
+  unsigned max_fail = 0;                    // from pytest's -x
+  std::string junit = {};                   // from --junit-xml in pytest's own config
+  std::vector<std::string> seed_args = {};  // they give another pytest the seeds that its plugins have here
+  bool needs_controller = false;            // even if it has only ranks: their coverage has to be joined
 };
 struct Result {
   Outcome outcome = Outcome::error;
   std::string message;
+  bool always_skips = false;
+  Properties properties = {};
 };
 // Around the set-up or teardown of something wider than one test.
 struct Enter {
@@ -40,20 +44,26 @@ struct Leave {};
 struct Problem {
   std::string message;
 };
+// No more of the suite's tests are to run, as after pytest.exit.
+struct Stop {
+  std::string message;
+  bool is_error = true;  // false if a failed test explains it
+};
 struct Exited {
   ProcessEnd end;
 };
 }  // namespace said
 
 struct WorkerMessage {
-  std::variant<said::Ready, said::Result, said::Enter, said::Leave, said::Problem, said::Exited> what;
+  std::variant<said::Ready, said::Result, said::Enter, said::Leave, said::Problem, said::Stop, said::Exited>
+      what;
   std::string device_error;  // set once the process can no longer use the GPU
   // What its GPU allocators hold now and held at most, if it uses any that it knows.
   std::optional<std::pair<std::uint64_t, std::uint64_t>> allocated;
 };
 
 struct PythonSettings {
-  std::string socket;  // empty for the epilogue, which joins what the workers have left in `shared`
+  std::string socket;  // empty for a rank and for a controller
   std::string python;
   std::filesystem::path base;
   std::filesystem::path shared;
@@ -61,6 +71,9 @@ struct PythonSettings {
   bool under_tool = false;
   bool pools_off = false;
   bool guards_lease = false;
+  bool lists_only = false;
+  unsigned seed = 0;
+  std::filesystem::path controller = {};  // the folder of the suite's pytest controller, if it has one
   unsigned seat = 0;
   unsigned seats = 1;
   // A rank has no socket. It is told its tests when it starts, and reports into this file.
@@ -68,9 +81,10 @@ struct PythonSettings {
   std::vector<std::string> batch = {};
 };
 
+std::string json_line(const nlohmann::json& value);
 // Throws a std::exception if the message is damaged.
 WorkerMessage parse_worker_message(const nlohmann::json& message);
-// A pass does not count if the test has left the GPU broken.
+// A pass or a skip does not count if the test has left the GPU broken. An expected failure says so.
 said::Result with_device_error(said::Result result, const std::string& device_error);
 
 // Writes the worker's source and settings into the scratch folder.
@@ -96,7 +110,8 @@ class PythonWorker {
   std::vector<WorkerMessage> receive();
 
   // With `is_last`, the test tears every fixture down, as the last of a session does.
-  void run(const std::string& id, bool is_last);
+  // The worker files the test's reports for the controller under the attempt's worker and position.
+  void run(const std::string& id, bool is_last, WorkerId worker, std::uint32_t position);
   void go_on();
   void end();
   void fork();

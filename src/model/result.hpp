@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "model/finding.hpp"
@@ -55,6 +56,9 @@ struct RankResult {
   std::string log;
 };
 
+// Names and values that a test has recorded for reports.
+using Properties = std::vector<std::pair<std::string, std::string>>;
+
 struct Attempt {
   Outcome outcome = Outcome::not_run;
   Purpose purpose = Purpose::ordinary;
@@ -64,6 +68,7 @@ struct Attempt {
   std::uint32_t position = 0;  // how many tests its worker had run before
   bool forked = false;
   bool killed_context = false;
+  bool always_skips = false;     // it is marked to, so no earlier test could have made it run
   bool crowded_out = false;      // it ran out of GPU memory while other workers held some
   std::uint64_t gpu_memory = 0;  // the peak on one device; 0 if not measured
   double seconds = 0;
@@ -72,6 +77,7 @@ struct Attempt {
   std::vector<std::string> devices;
   std::vector<Finding> findings;
   std::vector<RankResult> ranks;  // those that failed first, in the order in which they did
+  Properties properties;
 };
 
 // The message of a `not-run` result whose test had begun.
@@ -98,7 +104,9 @@ struct Result {
   std::vector<RankResult> ranks;
   std::vector<Attempt> attempts;
   std::vector<std::string> culprits;  // the ids of the earlier tests after which it fails
+  std::string excused_by;             // of a pass: the failed test after which it had failed too
   std::optional<Repeats> repeats;
+  Properties properties;
 
   // Lets this attempt speak for it.
   void adopt(const Attempt& attempt) {
@@ -109,6 +117,7 @@ struct Result {
     devices = attempt.devices;
     findings = attempt.findings;
     ranks = attempt.ranks;
+    properties = attempt.properties;
   }
 
   bool has_failed() const { return fails_run(outcome) && !tolerated; }

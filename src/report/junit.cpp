@@ -112,12 +112,24 @@ void list_attempts(pugi::xml_node test_case, const std::vector<Attempt>& attempt
   test_case.append_child("system-err").text() = text.c_str();
 }
 
+// Where pytest has them.
+void add_properties(pugi::xml_node test_case, const Properties& properties) {
+  if (properties.empty()) return;
+  auto list = test_case.append_child("properties");
+  for (const auto& [name, value] : properties) {
+    auto property = list.append_child("property");
+    set(property, "name", name);
+    property.append_attribute("value") = printable(value).c_str();
+  }
+}
+
 void add_case(pugi::xml_node suite, const Result& result, const std::string& element) {
   auto node = suite.append_child("testcase");
   const auto [file, name] = cut(result.id, "::");
   set(node, "classname", class_name(file));
   set(node, "name", with_lane(std::string(name.empty() ? file : name), result.lane));
   set(node, "time", fmt::format("{:.3f}", result.seconds));
+  add_properties(node, result.properties);
   if (element == "skipped") {
     auto skipped = add_verdict(node, element, result);
     if (result.outcome == Outcome::not_run) skipped.text() = printable(explanation(result)).c_str();

@@ -41,6 +41,7 @@ event::RunEnded Dispatcher::run() {
     for (auto& [id, entry] : slots_) entry.slot->tick(now());
     for (StageState& stage : stages_) {
       if (stage.chores) stage.chores->tick(now());
+      for (const auto& controller : stage.controllers) controller->tick(now());
     }
   }
   const int status = tally_.conclude();
@@ -58,6 +59,11 @@ event::RunEnded Dispatcher::run() {
 void Dispatcher::publish(Event event) {
   if (JobId* job = job_in(event)) {
     if (jobs_[*job].is_companion) return;
+    const auto* finished = std::get_if<event::Finished>(&event);
+    PytestController* controller = lanes_[jobs_[*job].lane].controller;
+    if (controller && finished && !finished->result.is_of_suite() &&
+        finished->result.outcome != Outcome::not_run)
+      controller->pass_on(jobs_[*job].test, finished->result);
     *job = jobs_[*job].number;
   }
   observer_.observe(std::move(event));
@@ -173,7 +179,11 @@ bool Dispatcher::awaits_other_listings(LaneId lane) const {
 bool Dispatcher::start_slot() {
   const auto start = scheduler_.next_start(now());
   if (!start) return false;
-  const auto make = plan_.lanes[start->lane].framework ? new_batch_slot : new_python_slot;
+  // A suite of ranks has no controller, since its conftest may work only under its launcher.
+  const Lane& lane = plan_.lanes[start->lane];
+  if (lane.suite.framework == "pytest" && !lanes_[start->lane].known.listed && start->ranks.count == 0)
+    give_controller(start->lane);
+  const auto make = lane.framework ? new_batch_slot : new_python_slot;
   auto slot = (start->ranks.count > 0 ? new_rank_slot : make)(workshop_, *start, lanes_[start->lane].known);
   SlotEntry& entry = slots_[start->slot];
   entry.id = start->slot;
@@ -300,11 +310,15 @@ void Dispatcher::heed_max_fail() {
   for (std::size_t index = 0; index < stages_.size(); ++index) {
     StageState& stage = stages_[index];
     if (!stage.stopped.empty() || !is_reached(stage.max_fail, tally_.failures_in(index))) continue;
-    stage.stopped = plan_.stages[index].name() + " stopped after " +
-                    plural(tally_.failures_in(index), "failure") + ", as pytest was told to";
-    for (const LaneId lane : stage.lanes) end_lane(lane, false);
+    stop_stage(index, plan_.stages[index].name() + " stopped after " +
+                          plural(tally_.failures_in(index), "failure") + ", as pytest was told to");
   }
   scheduler_.hold(is_near);
+}
+
+void Dispatcher::stop_stage(std::size_t stage, const std::string& reason) {
+  stages_[stage].stopped = reason;
+  for (const LaneId lane : stages_[stage].lanes) end_lane(lane, false);
 }
 
 void Dispatcher::interrupt(int signal, const std::string& reason) {
@@ -314,6 +328,8 @@ void Dispatcher::interrupt(int signal, const std::string& reason) {
   for (LaneId lane = 0; lane < lanes_.size(); ++lane) end_lane(lane, true);
   for (StageState& stage : stages_) {
     if (stage.chores) stage.chores->interrupt(false);
+    if (stage.phase != StageState::Phase::ending_sessions) continue;  // otherwise once its workers have ended
+    for (const auto& controller : stage.controllers) controller->interrupt(false);
   }
 }
 
@@ -325,6 +341,7 @@ void Dispatcher::read_signals() {
       for (auto& [id, entry] : slots_) entry.slot->kill();
       for (StageState& stage : stages_) {
         if (stage.chores) stage.chores->interrupt(true);
+        for (const auto& controller : stage.controllers) controller->interrupt(true);
       }
     }
   }

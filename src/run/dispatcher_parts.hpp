@@ -10,6 +10,7 @@
 #include "run/dispatcher.hpp"
 #include "run/divider.hpp"
 #include "run/judging/judge.hpp"
+#include "run/pytest_controller.hpp"
 #include "run/results/tally.hpp"
 #include "run/scheduling/memory_watch.hpp"
 #include "run/scheduling/precedence.hpp"
@@ -43,18 +44,21 @@ class Dispatcher {
 
   struct LaneState {
     LaneKnowledge known;
+    PytestController* controller = nullptr;  // its stage's, until that has ended
+    bool needs_controller = false;           // at the end, although its ranks have had none
+    std::vector<std::string> seed_args;
     std::size_t fingerprint = 0;
     unsigned failed_starts = 0;
     std::optional<std::string> abandoned;  // why none of its jobs can run
   };
 
   struct StageState {
-    enum class Phase { waiting, setting_up, running, cleaning_up, done };
+    enum class Phase { waiting, setting_up, running, ending_sessions, cleaning_up, done };
     Phase phase = Phase::waiting;
     std::vector<LaneId> lanes;
     std::unique_ptr<ChoreRunner> chores;
     std::vector<std::unique_ptr<Slot>> hosts;  // closed, but with servers that its fixtures have started
-    std::vector<Command> epilogue;
+    std::vector<std::unique_ptr<PytestController>> controllers;
     std::string obstacle;      // why the suites that need it cannot run; empty if they can
     std::size_t max_fail = 0;  // from its framework's arguments
     std::string stopped;       // why it ended early
@@ -79,6 +83,7 @@ class Dispatcher {
   void give_up(LaneId lane, const std::vector<JobId>& jobs);
   std::vector<JobId> end_lane(LaneId lane, bool interrupt);
   void heed_max_fail();
+  void stop_stage(std::size_t stage, const std::string& reason);
   void interrupt(int signal, const std::string& reason);
   void read_signals();
   void release_jobs();
@@ -102,6 +107,8 @@ class Dispatcher {
   void handle(const SlotEntry& entry, report::Returned& returned);
   void handle(const SlotEntry& entry, const report::OrderDone& done);
   void handle(const SlotEntry& entry, report::Problem& problem);
+  void handle(const SlotEntry& entry, const said::Stop& stop);
+  void stop_session(LaneId lane, const said::Stop& stop, const std::string& log);
   void handle(const SlotEntry& entry, report::Unclaimed& found);
   void handle(SlotEntry& entry, const report::ToolClosed& closed);
   void stop_forking(LaneId lane);
@@ -113,6 +120,9 @@ class Dispatcher {
   void open_stage(std::size_t stage);
   bool is_over(std::size_t stage);
   void end_stage(std::size_t stage);
+  void clean_up(std::size_t stage);
+  void give_controller(LaneId lane);
+  bool take_controller_news(std::size_t stage);
   void take_chores(std::size_t stage);
   LaneId own_lane(std::size_t stage);
   void open_new_lanes();

@@ -88,7 +88,9 @@ void Dispatcher::tell_command(JobId job, const std::vector<JobId>& earlier) {
   tests.reserve(earlier.size() + 1);
   for (const JobId other : earlier) tests.push_back(&jobs_[other].test);
   tests.push_back(&jobs_[job].test);
-  publish(event::ByHand{job, by_hand(plan_, plan_.lanes[jobs_[job].lane], tests)});
+  Reproduction command = by_hand(plan_, plan_.lanes[jobs_[job].lane], tests);
+  std::ranges::copy(lanes_[jobs_[job].lane].seed_args, std::back_inserter(command.argv));
+  publish(event::ByHand{job, std::move(command)});
 }
 
 bool Dispatcher::has_other_slot(const SlotEntry& entry) const {
@@ -109,9 +111,12 @@ void Dispatcher::handle(SlotEntry& entry, report::Listed& listed) {
     lane.fingerprint = fingerprint(listed.tests);
     Lane& planned = plan_.lanes[entry.lane];
     StageState& stage = stages_[planned.stage];
-    stage.max_fail = std::max<std::size_t>(stage.max_fail, listed.max_fail);
-    if (planned.suite.junit.empty()) planned.suite.junit = listed.junit;
-    if (listed.epilogue && !plan_.list_only) stage.epilogue = {std::move(*listed.epilogue)};
+    const said::Ready& about = listed.about_suite;
+    stage.max_fail = std::max<std::size_t>(stage.max_fail, about.max_fail);
+    if (planned.suite.junit.empty()) planned.suite.junit = about.junit;
+    lane.needs_controller = about.needs_controller && !plan_.list_only;
+    lane.seed_args = about.seed_args;
+    if (!lane.seed_args.empty()) note(entry.lane, "pytest has " + join(lane.seed_args, " "));
     scheduler_.listed(entry.lane);
     divider_.listed({entry.lane, std::move(listed.tests)});
     take_listings();
@@ -224,6 +229,18 @@ void Dispatcher::handle(const SlotEntry& entry, report::Problem& problem) {
   for (const auto& finding : problem.findings)
     lanes_[entry.lane].known.outside_findings.insert(finding.key());
   tally_.blame_suite(entry.lane, problem.message, std::move(problem.findings), problem.log);
+}
+
+void Dispatcher::handle(const SlotEntry& entry, const said::Stop& stop) {
+  stop_session(entry.lane, stop, "");
+}
+
+// The first reason stands: the controller's plugins and each worker's are likely to give the same.
+void Dispatcher::stop_session(LaneId lane, const said::Stop& stop, const std::string& log) {
+  const std::size_t stage = plan_.lanes[lane].stage;
+  if (!stages_[stage].stopped.empty()) return;
+  if (stop.is_error) tally_.blame_suite(lane, stop.message, {}, log);
+  stop_stage(stage, plan_.stages[stage].name() + ": " + stop.message);
 }
 
 void Dispatcher::handle(const SlotEntry& entry, report::Unclaimed& found) {

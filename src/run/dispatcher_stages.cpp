@@ -21,6 +21,7 @@ bool Dispatcher::advance_stage(std::size_t index) {
   using Phase = StageState::Phase;
   StageState& stage = stages_[index];
   const auto is_done = [&](std::size_t other) { return stages_[other].phase == Phase::done; };
+  if (take_controller_news(index)) return true;
   if (stage.chores) take_chores(index);
   if (stage.chores && stage.chores->is_busy()) return false;
   switch (stage.phase) {
@@ -36,6 +37,10 @@ bool Dispatcher::advance_stage(std::size_t index) {
         return true;
       }
       return judge_.has_rulings();
+    case Phase::ending_sessions:
+      if (!std::ranges::all_of(stage.controllers, &PytestController::has_ended)) return false;
+      clean_up(index);
+      return true;
     case Phase::cleaning_up:
       stage.chores.reset();
       stage.hosts.clear();
@@ -127,7 +132,69 @@ bool Dispatcher::is_over(std::size_t index) {
 
 void Dispatcher::end_stage(std::size_t index) {
   StageState& state = stages_[index];
+  state.phase = StageState::Phase::ending_sessions;
+  for (const LaneId lane : state.lanes) {
+    if (lanes_[lane].needs_controller && end_.status == 0) give_controller(lane);
+  }
+  for (const auto& controller : state.controllers) {
+    controller->finish(end_.reason.empty() ? state.stopped : end_.reason);
+    if (end_.status != 0) controller->interrupt(false);
+  }
+}
+
+void Dispatcher::give_controller(LaneId id) {
+  if (lanes_[id].controller != nullptr) return;
+  const Lane& lane = plan_.lanes[id];
+  auto& controllers = stages_[lane.stage].controllers;
+  auto found = std::ranges::find_if(controllers, [&](const auto& other) { return other->serves(lane); });
+  if (found == controllers.end()) {
+    found =
+        controllers.insert(found, std::make_unique<PytestController>(
+                                      loop_, plan_, lane, workshop_.python_settings(lane), workshop_.folder,
+                                      "workers/controller-" + std::to_string(id) + ".log"));
+  }
+  lanes_[id].controller = found->get();
+  lanes_[id].known.controller = (*found)->folder();
+}
+
+// Returns whether there was any.
+bool Dispatcher::take_controller_news(std::size_t index) {
+  bool any = false;
+  for (const auto& controller : stages_[index].controllers) {
+    for (const ControllerNews& news : controller->take_news()) {
+      any = true;
+      std::vector<LaneId> lanes = stages_[index].lanes;
+      std::erase_if(lanes, [&](LaneId lane) { return lanes_[lane].controller != controller.get(); });
+      std::visit(
+          Overloaded{[&](const controller_news::StartFailed& failure) {
+                       for (const LaneId lane : lanes)
+                         abandon(lane, failure.status, "cannot list the tests: " + failure.message,
+                                 controller->log());
+                     },
+                     [&](const controller_news::Failed& failure) {
+                       const auto was_abandoned = [&](LaneId lane) {
+                         return lanes_[lane].abandoned.has_value();
+                       };
+                       if (!plan_.list_only && !std::ranges::all_of(lanes, was_abandoned))
+                         tally_.blame_suite(own_lane(index), failure.message, {}, controller->log());
+                     },
+                     [&](const controller_news::Summary& summary) {
+                       if (!plan_.list_only)
+                         publish(event::Note{plan_.stages[index].name() + ":\n" + summary.text});
+                     },
+                     [&](const controller_news::EmptyIsFine&) { tally_.accept_no_tests(index); },
+                     [&](const said::Stop& stop) { stop_session(lanes.at(0), stop, controller->log()); }},
+          news);
+    }
+  }
+  return any;
+}
+
+void Dispatcher::clean_up(std::size_t index) {
+  StageState& state = stages_[index];
   state.phase = StageState::Phase::cleaning_up;
+  for (const LaneId lane : state.lanes) lanes_[lane].controller = nullptr;
+  state.controllers.clear();
   if (plan_.list_only) return;
   for (const LaneId lane : state.lanes) tally_.end_lane(lane);
   const auto shortfall =
@@ -138,10 +205,7 @@ void Dispatcher::end_stage(std::size_t index) {
     if (const auto vanished = tally_.describe_vanished(); !vanished.empty())
       tally_.blame_suite(own_lane(index), vanished, {}, "");
   }
-  if (end_.status != 0) state.epilogue.clear();
-  if (!state.chores && !state.epilogue.empty())
-    state.chores = std::make_unique<ChoreRunner>(loop_, plan_, index, workshop_.folder);
-  if (state.chores) state.chores->clean_up(std::move(state.epilogue));
+  if (state.chores) state.chores->clean_up({});
 }
 
 void Dispatcher::take_chores(std::size_t index) {
@@ -150,9 +214,8 @@ void Dispatcher::take_chores(std::size_t index) {
     if (!failure.empty() && stages_[index].phase == StageState::Phase::setting_up) {
       tally_.fail_setup(own_lane(index), exit_status::setup, message, log);
     } else if (!failure.empty()) {
-      tally_.blame_suite(own_lane(index),
-                         is_report ? "its plugins have failed the session\n" + output : message, {}, log);
-    } else if (!output.empty() && (is_report || split(output, '\n').size() <= most_lines_shown)) {
+      tally_.blame_suite(own_lane(index), message, {}, log);
+    } else if (!output.empty() && split(output, '\n').size() <= most_lines_shown) {
       publish(event::Note{plan_.stages[index].name() + (contains(output, "\n") ? ":\n" : ": ") + output});
     }
   }

@@ -149,6 +149,9 @@ void to_json(Json& json, const Result& result) {
   json["findings"] = result.findings;
   if (!result.ranks.empty()) json["ranks"] = result.ranks;
   if (!result.culprits.empty()) json["culprits"] = result.culprits;
+  if (!result.excused_by.empty()) json["excused_by"] = result.excused_by;
+  for (const auto& [name, value] : result.properties)
+    json["properties"].push_back(Json::array({printable(name), printable(value)}));
   if (result.repeats)
     json["repeats"] = {{"runs", result.repeats->runs}, {"failures", result.repeats->failures}};
   json["attempts"] = result.attempts;
@@ -169,6 +172,8 @@ void from_json(const Json& json, Result& result) {
   read(json, "ranks", result.ranks);
   read(json, "attempts", result.attempts);
   read(json, "culprits", result.culprits);
+  read(json, "excused_by", result.excused_by);
+  read(json, "properties", result.properties);
   if (const auto repeats = json.find("repeats"); repeats != json.end())
     result.repeats = {repeats->at("runs"), repeats->at("failures")};
 }

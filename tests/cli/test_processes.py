@@ -5,6 +5,7 @@ import resource
 import signal
 import subprocess
 import xml.etree.ElementTree as ET
+from pathlib import Path
 
 import pytest
 from support import IS_SANITIZED, wait_until
@@ -146,9 +147,9 @@ def test_a_killed_keeper_costs_one_test(suite):
     process = project.start("run", *suite.write({"hangs": "daemon; note hanging; sleep 600", "b": ""}), "-j1")
     wait_until(project.notes)
     for keeper in subprocess.check_output(["pgrep", "-P", str(process.pid)]).split():
-        if (
-            subprocess.call(["pgrep", "-P", keeper], stdout=subprocess.DEVNULL) == 0
-        ):  # the one with the worker
+        scratch = Path(Path(f"/proc/{int(keeper)}/cmdline").read_text().split("\0")[2])
+        has_child = subprocess.call(["pgrep", "-P", keeper], stdout=subprocess.DEVNULL) == 0
+        if has_child and not (scratch / "results.jsonl").exists():  # the worker's, and not a controller's
             os.kill(int(keeper), signal.SIGKILL)
     assert project.finish(process).outcomes == {"hangs": "crashed", "b": "passed"}
     assert project.processes() == []

@@ -28,7 +28,6 @@ def test_each_kind_of_test(project):
         def test_teardown(messy): pass
         def test_rewritten(): assert [1, 2] == [1, 3]
         def test_sys_exit(): raise SystemExit(0)
-        def test_pytest_exit(): pytest.exit("enough", returncode=0)
         def test_capture(capsys):
             print("mine")
             assert capsys.readouterr().out == "mine\\n"
@@ -52,7 +51,6 @@ def test_each_kind_of_test(project):
         "teardown": "error",
         "rewritten": "failed",
         "sys_exit": "failed",
-        "pytest_exit": "crashed",
         "capture": "passed",
         "subtests": "failed",
         "skipped_subtest": "passed",

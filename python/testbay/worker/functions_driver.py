@@ -14,7 +14,7 @@ from collections.abc import Callable
 from types import ModuleType
 
 from .imports import ImportWatcher
-from .worker import Listing, Settings, Worker
+from .worker import Listing, Settings, Worker, headline
 
 USAGE_ERROR = 4  # as pytest has it
 SEED_FUNCTIONS = {"numpy.random": "seed", "torch": "manual_seed"}
@@ -175,5 +175,5 @@ def _describe(error: BaseException) -> tuple[str, str]:
     frames = error.__traceback__
     while frames and frames.tb_frame.f_globals.get("__name__", "").startswith((__name__, "importlib")):
         frames = frames.tb_next
-    summary = f"{type(error).__name__}: {error}".partition("\n")[0].rstrip(": ")
+    summary = headline(f"{type(error).__name__}: {error}")
     return "failed", summary + "\n" + "".join(traceback.format_exception(type(error), error, frames))

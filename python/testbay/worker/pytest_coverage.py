@@ -1,61 +1,45 @@
-"""Makes pytest-cov report on a whole suite. Each worker only measures, and an epilogue joins their data."""
+"""Keeps each worker's coverage data apart until the controller joins it.
+
+pytest-cov erases the data beside its file when it starts, and joins all of it when it ends. Here workers
+start at any time, and several suites can measure at once.
+"""
 
 from __future__ import annotations
 
+import contextlib
 import fcntl
 import glob
 import os
 import shutil
+from collections.abc import Iterator
 from typing import Any
 
 import pytest
 
-from .pytest_habits import stand_in_for_xdist, turn_off_xdist
-from .worker import Settings
+
+def is_measuring(options: Any) -> bool:
+    return bool(getattr(options, "cov_source", None)) and not options.no_cov
 
 
-def measure_only(options: Any, settings: Settings) -> bool:
-    """Call before pytest-cov starts. Returns whether it is in use."""
-    if not getattr(options, "cov_source", None) or options.no_cov:
-        return False
-    folder = os.path.join(settings.shared, f"coverage-{os.getpid()}")
+def measure_only(options: Any, shared: str) -> None:
+    """For a worker. Call before pytest-cov starts."""
+    folder = os.path.join(shared, f"coverage-{os.getpid()}")
     os.makedirs(folder, exist_ok=True)
     os.environ["COVERAGE_FILE"] = os.path.join(folder, "data")
     options.cov_report, options.cov_fail_under = {"": None}, 0
-    return True
 
 
-class Epilogue:
-    def __init__(self, shared: str) -> None:
-        self._shared = shared
-
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_collection(self, session: pytest.Session) -> bool:
-        plugin: Any = session.config.pluginmanager.getplugin("_cov")
-        data_file = os.path.abspath(plugin.cov_controller.cov.config.data_file)
-        for number, part in enumerate(
-            glob.glob(os.path.join(glob.escape(self._shared), "coverage-*", "data"))
-        ):
-            shutil.copyfile(part, f"{data_file}.testbay.{os.getpid()}.{number}")
-        plugin.cov_controller.cov.set_option(
-            "run:disable_warnings", ["no-data-collected", "module-not-imported"]
-        )
-        session.items = []
-        return True
-
-    def pytest_addoption(self, parser: pytest.Parser) -> None:
-        stand_in_for_xdist(parser)
-
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_cmdline_main(self, config: pytest.Config) -> None:
-        option = config.option
-        option.xmlpath, option.verbose, option.no_header = None, -2, True
-        turn_off_xdist(option)
-
-
-def run_epilogue(settings: Settings) -> int:
-    # One suite at a time, since each joins whatever data lies beside the one data file.
-    with open(os.path.join(os.path.dirname(settings.shared), "coverage.lock"), "w") as lock:
+@contextlib.contextmanager
+def workers_data(config: pytest.Config, shared: str) -> Iterator[None]:
+    """For the controller. Puts the workers' data where pytest-cov joins it, one suite at a time."""
+    if not is_measuring(config.known_args_namespace):
+        yield
+        return
+    plugin: Any = config.pluginmanager.getplugin("_cov")
+    data_file = os.path.abspath(plugin.cov_controller.cov.config.data_file)
+    with open(os.path.join(os.path.dirname(shared), "coverage.lock"), "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        status = pytest.main([*settings.paths, *settings.args], plugins=[Epilogue(settings.shared)])
-    return 0 if status == pytest.ExitCode.NO_TESTS_COLLECTED else int(status)
+        for number, part in enumerate(glob.glob(os.path.join(glob.escape(shared), "coverage-*", "data*"))):
+            if not part.endswith("-journal"):  # SQLite's, of a worker that was killed
+                shutil.copyfile(part, f"{data_file}.testbay.{os.getpid()}.{number}")
+        yield

@@ -2,63 +2,80 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import sys
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from typing import Any
 
 import pytest
 
 from .channel import clean
 from .decorated import tools_of
-from .pytest_coverage import measure_only
+from .pytest_coverage import is_measuring, measure_only
+from .pytest_guard import SessionGuard
 from .pytest_habits import Habits, marked_timeout, usual_timeout
+from .pytest_options import ConftestWatch, pytest_arguments, run_pytest, take_over_options, workers_folder
+from .pytest_output import hooks_read_output, keep_output_in_files, pass_output_through, quiet_terminal
+from .pytest_plugins import keep_unused_snapshots, seed_arguments, share_seed
 from .pytest_teardown import Teardown
-from .pytest_verdict import describe_failure, judge, skip_reason
+from .pytest_uplink import Uplink
+from .pytest_verdict import describe_failure, is_marked_to_skip, judge, properties_in, skip_reason
+from .pytest_xdist import stand_in_for_xdist
 from .worker import Listing, Worker
 
 Wrapper = Generator[None, Any, None]
 
 
 def run(worker: Worker) -> int:
-    # The runner captures the output: raw, bounded, and not lost when the process dies.
-    args = ["--capture=no", *worker.settings.paths, *worker.settings.args]
-    sys.argv = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py"), *args]
-    habits = Habits(worker)
-    driver = Driver(worker, habits)
-    plugins = [driver, habits, *([WiderFixtures(worker)] if worker.settings.under_tool else [])]
-    status = int(pytest.main(args, plugins=plugins))
-    # pytest calls a broken conftest.py a usage error, but the command line is not at fault.
-    return int(pytest.ExitCode.INTERNAL_ERROR) if driver.conftest_failed else status
+    habits, guard = Habits(worker), SessionGuard(worker)
+    plugins = [Driver(worker, habits, guard), habits, guard, EarlyCapture()]
+    if worker.settings.under_tool:
+        plugins.append(WiderFixtures(worker))
+    status = run_pytest(pytest_arguments(worker.settings), plugins, ConftestWatch())
+    return 0 if status == pytest.ExitCode.NO_TESTS_COLLECTED else status
+
+
+class EarlyCapture:
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_load_initial_conftests(self, early_config: pytest.Config) -> None:
+        pass_output_through(early_config)
 
 
 class Driver:
-    def __init__(self, worker: Worker, habits: Habits) -> None:
-        self._habits = habits
-        self.conftest_failed = False
+    def __init__(self, worker: Worker, habits: Habits, guard: SessionGuard) -> None:
         self._worker = worker
+        self._habits = habits
+        self._guard = guard
+        self._uplink: Uplink | None = None
         self._listing = Listing(worker.settings.base)
         self._collector_paths: dict[str, str] = {}
         self._reports: list[pytest.TestReport] = []
-        self._told_of_stop = False
-        self._failures_reported: int | None = None
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Wrapper:
-        measures = measure_only(early_config.known_args_namespace, self._worker.settings)
-        self._listing.about_suite["has_epilogue"] = measures
-        raised = (yield).excinfo
-        self.conftest_failed = raised is not None and not issubclass(raised[0], pytest.UsageError)
+        if is_measuring(early_config.known_args_namespace):
+            measure_only(early_config.known_args_namespace, self._worker.settings.shared)
+            self._listing.about_suite["needs_controller"] = True
+        yield
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Wrapper:
-        option = config.option
-        if option.collectonly:
-            raise pytest.UsageError("--collect-only runs no test; use `testbay list`")
-        self._habits.take_over(option)
-        self._listing.about_suite.update(max_fail=option.maxfail or 0, junit=clean(self._habits.junit))
-        option.maxfail = 0  # the runner counts failures across workers
+        option, settings = config.option, self._worker.settings
+        junit = os.path.expanduser(os.path.expandvars(getattr(option, "xmlpath", None) or ""))
+        self._listing.about_suite.update(
+            max_fail=option.maxfail or 0, junit=clean(junit and os.path.abspath(junit))
+        )
+        self._habits.distribution = getattr(option, "dist", "no")
+        take_over_options(config)
+        option.max_warnings = sys.maxsize if settings.controller else getattr(option, "max_warnings", None)
+        if settings.controller:
+            stand_in_for_xdist(config)
+            self._uplink = Uplink(self._worker, config)
+            config.pluginmanager.register(self._uplink)
+        else:  # a rank of a suite that has only ranks, which is a session of its own
+            share_seed(option, settings.seed)
+            keep_unused_snapshots(option)
+        option.basetemp = str(workers_folder(option, settings) / f"worker-{os.getpid()}")
         yield
 
     def pytest_configure(self, config: pytest.Config) -> None:
@@ -76,28 +93,27 @@ class Driver:
         if report.skipped:
             self._listing.add_verdict(path, name, "skipped", skip_reason(report))
         else:
+            self._guard.count_failures(1)
             self._listing.add_verdict(path, name, "error", describe_failure(report, "cannot be collected: "))
 
-    @pytest.hookimpl(tryfirst=True)
+    # Not first: it stands in for pytest's own loop, and those of plugins come before that.
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
-        items = session.items
-        usual = usual_timeout(session.config)
-        positions = {self._list(item, usual): position for position, item in enumerate(items)}
-        if self._habits.distribution == "loadgroup":  # the runner takes a group's tests to be together
-            self._listing.tests.sort(key=lambda test: test["file"] if test.get("whole") else "")
-        if self._worker.leave_template():
-            _reopen_capture(session.config)
+        config, items = session.config, list(session.items)
+        self._guard.begin(session)
+        positions = self._list_all(config, items)
+        self._worker.leave_template()
+        if hooks_read_output(config) or "--capture=fd" in self._worker.settings.args:
+            keep_output_in_files(config)
         teardown = Teardown(session, self._worker)
-        with _quiet_terminal(session.config):
+        with quiet_terminal(config):
             for test_id in self._worker.serve(self._listing):
                 position = positions.get(test_id)
                 if position is None:
                     self._worker.report_unknown(self._listing)
-                    continue
-                if teardown.prepare_for(items[position]):
-                    self._run(items[position], items[(position + 1) % len(items)], teardown)
+                else:
+                    self._run(items, position, teardown)
             teardown.prepare_for(None)
-        self._failures_reported = session.testsfailed
+        self._guard.end(session)
         return True
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
@@ -105,13 +121,16 @@ class Driver:
         if report.failed and self._worker.settings.progress:
             self._worker.report_failing(judge(self._reports)[1])
 
-    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_sessionfinish(self, session: pytest.Session) -> Wrapper:
-        # The runner knows of the failed tests. With them cleared, any status means something more.
-        explained = (pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED)
-        if session.exitstatus in explained and session.testsfailed == self._failures_reported:
-            session.exitstatus = pytest.ExitCode.OK
-        yield
+    def _list_all(self, config: pytest.Config, items: list[pytest.Item]) -> dict[str, int]:
+        """Returns each test's place among the items, by its id."""
+        usual = usual_timeout(config)
+        positions = {self._list(item, usual): position for position, item in enumerate(items)}
+        if self._habits.distribution == "loadgroup":  # the runner takes a group's tests to be together
+            self._listing.tests.sort(key=lambda test: test["file"] if test.get("whole") else "")
+        self._listing.about_suite["seed_args"] = seed_arguments(config.option)
+        if self._uplink:
+            self._uplink.send_listing({test_id: items[place].nodeid for test_id, place in positions.items()})
+        return positions
 
     def _list(self, item: pytest.Item, usual: float | None) -> str:
         marks = list(item.iter_markers())
@@ -128,16 +147,42 @@ class Driver:
             details.update(file=clean(group), whole=True)
         return self._listing.add(str(item.path), item.nodeid.partition("::")[2], **details)
 
-    def _run(self, item: pytest.Item, following: pytest.Item, teardown: Teardown) -> None:
+    def _run(self, items: list[pytest.Item], position: int, teardown: Teardown) -> None:
+        item, session = items[position], items[position].session
         self._reports = []
-        with teardown.during(item):
-            nextitem = None if self._worker.is_last_test else following
-            item.config.hook.pytest_runtest_protocol(item=item, nextitem=nextitem)
-        reason = item.session.shouldfail or item.session.shouldstop
-        if reason and not self._told_of_stop:
-            self._told_of_stop = True
-            self._worker.report_problem(f"a plugin has failed the session after {item.nodeid}: {reason}")
-        self._worker.report(*judge(self._reports))
+        try:
+            if not teardown.prepare_for(item):
+                return
+            with teardown.during(item):
+                nextitem = None if self._worker.is_last_test else items[(position + 1) % len(items)]
+                item.config.hook.pytest_runtest_protocol(item=item, nextitem=nextitem)
+        except KeyboardInterrupt:  # the worker ends, and that is the test's failure
+            self._worker.report_stop(f"the session was interrupted in {item.nodeid}", is_error=False)
+            raise
+        except pytest.exit.Exception as stop:
+            cause = f"pytest.exit: {stop}"
+            self._worker.report_stop(f"the session was stopped in {item.nodeid} by {cause}", is_error=True)
+            if any(report.failed or report.when == "call" for report in self._reports):
+                self._report(item, position)
+            else:  # ranks have no verdict for a test that stops in only some of them
+                outcome = "error" if self._worker.settings.progress else "not-run"
+                self._worker.report(outcome, f"did not run to its end: {cause}")
+            raise
+        if reason := session.shouldfail or session.shouldstop:
+            has_failed = any(report.failed for report in self._reports)
+            message = f"a plugin has stopped the session after {item.nodeid}: {reason}"
+            self._worker.report_stop(message, is_error=not has_failed)
+        self._report(item, position)
+
+    def _report(self, item: pytest.Item, position: int) -> None:
+        reports = self._reports
+        self._guard.count_failures(sum(report.failed for report in reports))
+        self._guard.check(item.session, f"during {item.nodeid}")
+        if self._uplink:
+            self._uplink.send_reports(reports, position)
+        outcome, message = judge(reports)
+        always_skips = outcome == "skipped" and is_marked_to_skip(item)
+        self._worker.report(outcome, message, always_skips=always_skips, properties=properties_in(reports))
 
 
 def _settings_in(mark: pytest.Mark) -> list[tuple[str, str]]:
@@ -166,27 +211,3 @@ class WiderFixtures:
         with self._worker.outside():
             yield
         self._inside = False
-
-
-def _reopen_capture(config: pytest.Config) -> None:
-    """With --capture=fd, a fork shares its capture files with the workers before it."""
-    capture = config.pluginmanager.getplugin("capturemanager")
-    if capture is not None and config.getoption("capture") == "fd":
-        capture.stop_global_capturing()
-        capture.start_global_capturing()
-        capture.suspend_global_capture()
-
-
-@contextlib.contextmanager
-def _quiet_terminal(config: pytest.Config) -> Iterator[None]:
-    """Keeps pytest's progress out of the tests' logs. Its summary still goes to the worker's log."""
-    writer = getattr(config.pluginmanager.getplugin("terminalreporter"), "_tw", None)
-    if writer is None:
-        yield
-        return
-    original = writer._file
-    with open(os.devnull, "w", encoding="utf-8", errors="replace") as writer._file:
-        try:
-            yield
-        finally:
-            writer._file = original

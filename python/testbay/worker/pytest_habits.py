@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib.util
 import os
 from collections.abc import Generator
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Any
 
 import pytest
 
+from .pytest_xdist import add_dist_option, worker_name, worker_variables
 from .worker import Worker
 
 NO_TIMEOUT = 3_600_000.0
@@ -19,32 +19,16 @@ class Habits:
     def __init__(self, worker: Worker) -> None:
         settings = worker.settings
         self._worker = worker
-        self._worker_id = f"gw{settings.seat}" if settings.seats > 1 else "master"
-        self._run_id = os.path.basename(os.path.dirname(settings.shared))
+        self._worker_id = worker_name(settings.seat) if settings.controller else "master"
         self.distribution = "no"
-        self.junit = ""
-        if settings.seats > 1:
-            os.environ["PYTEST_XDIST_WORKER"] = self._worker_id
-            os.environ["PYTEST_XDIST_WORKER_COUNT"] = str(settings.seats)
-            os.environ["PYTEST_XDIST_TESTRUNUID"] = self._run_id
-
-    def take_over(self, option: Any) -> None:
-        """Turns off what each worker would do for itself, and only the runner can do for all."""
-        self.distribution = getattr(option, "dist", "no")
-        turn_off_xdist(option)
-        if getattr(option, "xmlpath", None):
-            self.junit = os.path.abspath(os.path.expanduser(os.path.expandvars(option.xmlpath)))
-            option.xmlpath = None
-        # Each pytest empties its own. As under xdist, the folder above is the run's, for workers to meet in.
-        above = option.basetemp or self._worker.settings.shared
-        os.makedirs(above, exist_ok=True)
-        option.basetemp = os.path.join(above, f"worker-{os.getpid()}")
+        if settings.controller:
+            os.environ.update(worker_variables(settings))
 
     def pytest_addoption(self, parser: pytest.Parser) -> None:
-        stand_in_for_xdist(parser)
+        add_dist_option(parser)
 
     def pytest_configure(self, config: pytest.Config) -> None:
-        names = {"worker_id": self._worker_id, "testrun_uid": self._run_id}
+        names = {"worker_id": self._worker_id, "testrun_uid": self._worker.settings.run_id}
 
         class Names:
             @pytest.fixture(scope="session")
@@ -80,17 +64,6 @@ class Habits:
             return item.nodeid.partition("::")[0]
         mark = item.get_closest_marker("xdist_group") if self.distribution == "loadgroup" else None
         return f"@{mark.args[0] if mark.args else mark.kwargs.get('name', 'default')}" if mark else None
-
-
-def stand_in_for_xdist(parser: pytest.Parser) -> None:
-    if importlib.util.find_spec("xdist") is None:
-        parser.addoption("--dist", default="no", help="loadfile, loadscope or loadgroup, as in xdist")
-
-
-def turn_off_xdist(option: Any) -> None:
-    if hasattr(option, "numprocesses"):
-        option.numprocesses, option.dist, option.tx, option.distload = 0, "no", [], False
-        option.looponfail = False
 
 
 def _seconds(value: Any) -> float | None:

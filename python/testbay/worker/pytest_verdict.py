@@ -2,9 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 import pytest
+
+from .channel import clean
+from .worker import headline
+
+DOCTEST_FAILURE = re.compile(r"^(UNEXPECTED EXCEPTION: .*|(Expected|Differences)\b(.+\n?)+)", re.MULTILINE)
 
 
 def skip_reason(report: pytest.TestReport | pytest.CollectReport) -> str:
@@ -17,14 +23,38 @@ def describe_failure(report: pytest.TestReport | pytest.CollectReport, prefix: s
     account = report.longreprtext
     crash = getattr(report.longrepr, "reprcrash", None)
     if crash is not None:
-        summary = crash.message.partition("\n")[0]
+        summary = headline(crash.message)
     else:
-        lines = account.splitlines()
-        errors = [line[1:].strip() for line in lines if line.startswith("E ")]
-        summary = (errors or lines or ["failed"])[0]
+        errors = [line[1:] for line in account.splitlines() if line.startswith("E ")]
+        summary = headline("\n".join(errors)) or _doctest_headline(account) or headline(account) or "failed"
     parts = [prefix + summary, account if account != summary else ""]
     parts += [f"{title}:\n{text}" for title, text in report.sections]
     return "\n".join(part for part in parts if part)
+
+
+def _doctest_headline(account: str) -> str:
+    """A doctest's account starts with its source, and ends with where that is."""
+    found = DOCTEST_FAILURE.search(account) if ">>> " in account else None
+    return "doctest: " + " ".join(found[0].split())[:200] if found else ""
+
+
+def is_marked_to_skip(item: pytest.Item) -> bool:
+    """Whether it skips whatever has run before it."""
+    if any(getattr(getattr(item, owner, None), "__unittest_skip__", False) for owner in ("cls", "function")):
+        return True
+    # A condition that is a string is evaluated only when the test's turn comes.
+    conditions = [
+        c for mark in item.iter_markers("skipif") for c in (*mark.args, mark.kwargs.get("condition"))
+    ]
+    return item.get_closest_marker("skip") is not None or any(c is True for c in conditions)
+
+
+def properties_in(reports: Sequence[pytest.TestReport]) -> list[tuple[str, str]]:
+    """What `record_property` has recorded."""
+    return [
+        (clean(str(name)), clean(str(value)))
+        for name, value in (reports[-1].user_properties if reports else ())
+    ]
 
 
 def _is_subtest(report: pytest.TestReport) -> bool:

@@ -27,6 +27,8 @@ class RankChannel:
         self._asked = message["type"]
         if not self._is_listing:
             message.pop("tests", None)
+        if self._asked == "stop":
+            self._left.clear()
         if self._asked == "result":
             _check_world(message)
             # It may now be out of step with its peers, so nothing that it went on to do would count.

@@ -25,7 +25,7 @@ def start(settings_file: str) -> int:
     elif settings.socket:
         forks.become_host(settings.socket)
     else:
-        return int(importlib.import_module(f"{__package__}.pytest_coverage").run_epilogue(settings))
+        return _run_driver("pytest_controller", settings)
 
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -33,13 +33,16 @@ def start(settings_file: str) -> int:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace", line_buffering=True)
     faulthandler.register(settings.stack_signal, file=os.dup(2), all_threads=True)
 
-    worker = Worker(settings)
+    return _run_driver(f"{settings.framework}_driver", Worker(settings))
+
+
+def _run_driver(name: str, argument: Settings | Worker) -> int:
     try:
-        driver = importlib.import_module(f"{__package__}.{settings.framework}_driver")
+        driver = importlib.import_module(f"{__package__}.{name}")
     except ModuleNotFoundError as error:
         if error.name != "pytest":
             raise
         print(f"pytest is not installed for {sys.executable}; install it, or name another with --python")
         return 3
-    status: int = driver.run(worker)
+    status: int = driver.run(argument)
     return status

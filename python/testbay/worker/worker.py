@@ -12,6 +12,7 @@ import os
 import sys
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
+from itertools import islice
 from os import getpid
 from types import ModuleType
 from typing import NamedTuple
@@ -30,7 +31,7 @@ LONGEST_MESSAGE = 32_000
 
 
 class Settings(NamedTuple):
-    socket: str
+    socket: str  # empty for a rank and for a controller
     progress: str  # for a rank, which has no socket, the file to report into
     batch: list[str]  # for a rank, the tests to run
     framework: str
@@ -39,6 +40,9 @@ class Settings(NamedTuple):
     exclude: list[str]  # whole paths, and patterns of bare names
     args: list[str]
     shared: str  # a folder for all the suite's workers
+    controller: str  # the folder of the suite's pytest controller, if it has one
+    seed: int  # the run's
+    lists_only: bool
     seat: int  # the lowest number that no other live worker has
     seats: int
     guards_lease: bool
@@ -47,6 +51,10 @@ class Settings(NamedTuple):
     templates: bool
     under_tool: bool
     pools_off: bool
+
+    @property
+    def run_id(self) -> str:
+        return os.path.basename(os.path.dirname(self.shared))
 
     def excludes(self, path: str) -> bool:
         name = os.path.basename(path)
@@ -82,6 +90,12 @@ class Listing:
         self.add(path, name, outcome=outcome, message=_abridge(message))
 
 
+def headline(text: str) -> str:
+    """The first line that says something. One that ends in a colon is joined to the next."""
+    lines = list(islice(filter(None, map(str.strip, text.splitlines())), 2))
+    return " ".join(lines if lines and lines[0].endswith(":") else lines[:1]).rstrip(":")
+
+
 def _abridge(text: str) -> str:
     half = LONGEST_MESSAGE // 2
     if len(text) > LONGEST_MESSAGE:
@@ -94,6 +108,8 @@ class Worker:
         self.settings = settings
         self.forked = False
         self.is_last_test = False
+        # The runner's number for this worker, and the position in it of the present or last test.
+        self.attempt: tuple[int, int] | None = None
         self.lease = LeaseGuard()
         if settings.guards_lease:
             self.lease.install()
@@ -145,10 +161,12 @@ class Worker:
         self._ask(ready)
         while "run" in self._answer:
             self.is_last_test = self._answer["last"]
+            self.attempt = self._answer.get("attempt")
             yield self._answer["run"]
 
-    def report(self, outcome: str, message: str = "") -> None:
-        self._ask({"type": "result", "outcome": outcome, "message": _abridge(message)})
+    def report(self, outcome: str, message: str = "", **details: object) -> None:
+        given = {name: value for name, value in details.items() if value}
+        self._ask({"type": "result", "outcome": outcome, "message": _abridge(message), **given})
 
     def report_failing(self, message: str) -> None:
         """For a rank, whose teardown may wait for ever for its peers."""
@@ -167,7 +185,13 @@ class Worker:
 
     def report_problem(self, message: str) -> None:
         """An error that belongs to the suite and to no test."""
-        self._channel.send({"type": "problem", "message": _abridge(message)})
+        if self.is_own_process():
+            self._channel.send({"type": "problem", "message": _abridge(message)})
+
+    def report_stop(self, message: str, is_error: bool) -> None:
+        """No more of the suite's tests are to run. That is no error if a failed test explains it."""
+        if self.is_own_process():
+            self._channel.send({"type": "stop", "message": _abridge(message), "is_error": is_error})
 
     @contextlib.contextmanager
     def outside(self, before_test: bool = False) -> Iterator[None]:

@@ -64,7 +64,7 @@ class RankSlot : public BatchSlot {
     if (bad_end || !all_began || listed.empty() || !world_->refusal().empty())
       throw SetupError(world_->describe_end(end.describe()));
     auto tests = framework().read_listing(world_->scratch_of(listed[0]));
-    return python_ ? listing_of(std::move(tests), python_->ready()) : report::Listed{std::move(tests)};
+    return {std::move(tests), python_ ? python_->ready() : said::Ready{}};
   }
 
   Command start_batch(const std::vector<const Test*>& tests) override {

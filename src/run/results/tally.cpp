@@ -254,7 +254,9 @@ int Tally::conclude() {
   if (plan_.list_only) return any_unfinished ? exit_status::ok : exit_status::no_tests;
   if (any_unfinished) return exit_status::failed;
   const bool ran_before = plan_.options.remainder && plan_.options.remainder->any_ran;
-  return ran > 0 || ran_before ? exit_status::ok : exit_status::no_tests;
+  const auto accepts = [&](const Lane& lane) { return stages_[lane.stage].accepts_no_tests; };
+  const bool is_accepted = !plan_.lanes.empty() && std::ranges::all_of(plan_.lanes, accepts);
+  return ran > 0 || ran_before || is_accepted ? exit_status::ok : exit_status::no_tests;
 }
 
 }  // namespace testbay

@@ -51,6 +51,9 @@ class Tally {
   // An instance of the lane's tool has closed in good order, after at least one test had passed.
   void count_tool_instance(LaneId lane, bool checked_anything, const std::string& log);
 
+  // The suite's own framework takes it for a success that it has no tests.
+  void accept_no_tests(std::size_t stage) { stages_[stage].accepts_no_tests = true; }
+
   // Those that fail the run.
   std::size_t failures() const { return failures_; }
   std::size_t failures_in(std::size_t stage) const { return stages_[stage].failures; }
@@ -80,6 +83,7 @@ class Tally {
   struct StageTally {
     std::size_t failures = 0;
     bool blocks = false;
+    bool accepts_no_tests = false;
     std::size_t ran = 0;
     std::size_t selected = 0;
     std::size_t left_out_by_request = 0;

@@ -154,7 +154,7 @@ class PythonSlot : public Slot {
 
   void handle(said::Ready& ready, const std::string& device_error) {
     if (state_ != State::starting) return;
-    if (ready.tests) tell(listing_of(std::move(*ready.tests), ready));
+    if (ready.tests) tell(report::Listed{*std::exchange(ready.tests, std::nullopt), ready});
     report_outside("while the tests were being imported", device_error);
     live_.retiring = false;  // the next worker would be no better
     state_ = State::ready;
@@ -169,7 +169,8 @@ class PythonSlot : public Slot {
     state_ = State::testing;
     arm_for_test(job);
     tell(report::Began{job.id});
-    python_.run(job.test.name.empty() ? job.test.id : job.test.name, order_ends_worker_ && queue_.empty());
+    python_.run(job.test.name.empty() ? job.test.id : job.test.name, order_ends_worker_ && queue_.empty(),
+                worker(), live_.tests);
   }
 
   void handle(const said::Enter& enter, const std::string& device_error) {
@@ -208,6 +209,12 @@ class PythonSlot : public Slot {
       tell(report::Problem{std::move(problem.message), {}, worker_log_.name()});
   }
 
+  void handle(said::Stop& stop, const std::string& /*device_error*/) {
+    if (watchdog_.cause()) return;  // it is the runner's own SIGINT
+    live_.retiring = live_.wrecked = true;
+    tell(std::move(stop));
+  }
+
   void handle(said::Result& result, const std::string& device_error) {
     // A test can outlast the signal that was meant to end it. It is judged when its worker has gone.
     if (state_ != State::testing || watchdog_.cause()) {
@@ -217,7 +224,7 @@ class PythonSlot : public Slot {
     if (running_ && !running_->fixture_killed_context)
       result = with_device_error(std::move(result), device_error);
     live_.retiring = live_.retiring || !device_error.empty() || is_out_of_memory(result.message);
-    end_test(result.outcome, std::move(result.message), !device_error.empty());
+    end_test(std::move(result), !device_error.empty());
     state_ = State::ready;
     watchdog_.disarm();
     if (!queue_.empty() && !live_.retiring && !closing_) {
@@ -228,14 +235,17 @@ class PythonSlot : public Slot {
     if (live_.retiring || closing_) end_worker();
   }
 
-  void end_test(Outcome outcome, std::string message, bool killed_context) {
+  void end_test(said::Result result, bool killed_context) {
     if (!running_) return;
+    const Outcome outcome = result.outcome;
     Running test = *std::exchange(running_, std::nullopt);
     if (test.in_wider_fixture) report_outside("in a fixture wider than one test", "");
     test.news.add(read_tool());
     Attempt attempt = new_attempt(purpose_, live_.tests++);
     attempt.outcome = outcome;
-    attempt.message = std::move(message);
+    attempt.message = std::move(result.message);
+    attempt.always_skips = result.always_skips;
+    attempt.properties = std::move(result.properties);
     attempt.forked = live_.forked;
     attempt.killed_context = killed_context;
     attempt.seconds = now() - test.since;
@@ -295,7 +305,7 @@ class PythonSlot : public Slot {
       if (!cause && end.how == ProcessEnd::How::exited) how = "exited early: " + how + " during the test";
       if (cause == Cause::interrupt) how = was_running_message;
       const Outcome stopped = cause == Cause::timeout ? Outcome::timeout : Outcome::not_run;
-      end_test(cause ? stopped : in_test, std::move(how), false);
+      end_test({cause ? stopped : in_test, std::move(how)}, false);
       end_order();
     } else if (cause == Cause::interrupt) {
       withdraw_test();

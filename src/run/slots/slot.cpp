@@ -29,6 +29,14 @@ const fs::path& Workshop::shared_folder() {
   return keeper_of_shared->scratch();
 }
 
+PythonSettings Workshop::python_settings(const Lane& lane) {
+  PythonSettings settings{"", lane.python, plan.base(), shared_folder() / std::to_string(lane.stage)};
+  settings.lists_only = plan.list_only;
+  settings.seed = plan.options.seed;
+  settings.seats = plan.most_slots;
+  return settings;
+}
+
 Slot::Slot(Workshop& workshop, const SlotStart& start, const LaneKnowledge& known)
     : workshop_(workshop),
       lane_(workshop.plan.lanes.at(start.lane)),
@@ -40,7 +48,7 @@ Slot::Slot(Workshop& workshop, const SlotStart& start, const LaneKnowledge& know
       watchdog_(lane_.limits.grace),
       environment_(lane_.environment),
       worker_log_(workshop.folder, "") {
-  while (!workshop.seats.insert(seat_).second) ++seat_;
+  while (!lane_.framework && !workshop.seats.insert(seat_).second) ++seat_;
   for (const auto rule : start.overrides)
     environment_ = changed(std::move(environment_), workshop.plan.config.overrides[rule].env);
   for (const auto index : start.devices) {
@@ -50,6 +58,10 @@ Slot::Slot(Workshop& workshop, const SlotStart& start, const LaneKnowledge& know
   if (!ranks_.remote) show_only(lease_, workshop.plan.machine, environment_);
   environment_["TESTBAY_TMPDIR"] = keeper_.scratch() / "tmp";
   environment_["TESTBAY_PORT"] = environment_["MASTER_PORT"] = std::to_string(free_port());
+}
+
+Slot::~Slot() {
+  if (!lane_.framework) workshop_.seats.erase(seat_);
 }
 
 Reproduction Slot::surroundings() const {
@@ -102,8 +114,9 @@ Command Slot::under_tool(Command command, unsigned rank) const {
 
 PythonSettings Slot::python_settings(const std::string& socket) {
   const Plan& plan = workshop_.plan;
-  PythonSettings settings{socket, lane_.python, plan.base(),
-                          workshop_.shared_folder() / std::to_string(lane_.stage)};
+  PythonSettings settings = workshop_.python_settings(lane_);
+  settings.socket = socket;
+  settings.controller = known_.controller;
   settings.templates = known_.templates && !plan.list_only && ranks_.count == 0;
   settings.under_tool = lane_.tool != nullptr;
   settings.pools_off = lane_.tool && lane_.tool->traits().needs_pools_off;
@@ -111,19 +124,7 @@ PythonSettings Slot::python_settings(const std::string& socket) {
                           runs_on_cpu_by_request(plan.options) ||
                           std::ranges::any_of(plan.devices(), sets_mask);
   settings.seat = seat_;
-  settings.seats = ranks_.count == 0 ? plan.most_slots : 1;
   return settings;
-}
-
-report::Listed Slot::listing_of(std::vector<Test> tests, const said::Ready& ready) {
-  report::Listed listed{std::move(tests), ready.max_fail, ready.junit};
-  if (!ready.has_epilogue || known_.listed) return listed;
-  const auto folder = workshop_.shared_folder() / ("epilogue-" + std::to_string(worker_));
-  Environment environment = lane_.environment;
-  show_only({}, workshop_.plan.machine, environment);
-  listed.epilogue =
-      in_place(python_command(lane_.suite, python_settings(""), std::move(environment), folder));
-  return listed;
 }
 
 void Slot::tell_tool_closed(const Closing& closing, bool explained) {

@@ -25,9 +25,7 @@ namespace testbay {
 namespace report {
 struct Listed {
   std::vector<Test> tests;
-  unsigned max_fail = 0;
-  std::string junit = {};
-  std::optional<Command> epilogue = {};  // to be run once the suite's tests have ended
+  said::Ready about_suite = {};  // from a Python worker, less its tests
 };
 struct StartFailed {
   int status = 0;  // for the run, if there is no other listing
@@ -82,13 +80,14 @@ struct ToolClosed {
 using Report =
     std::variant<report::Listed, report::StartFailed, report::ForkFailed, report::Began, report::Provisional,
                  report::Tried, report::Returned, report::OrderDone, report::Allocated, report::Stuck,
-                 report::Problem, report::Unclaimed, report::ToolClosed>;
+                 report::Problem, said::Stop, report::Unclaimed, report::ToolClosed>;
 
 // What the run has learned about a lane. Slots only read it.
 struct LaneKnowledge {
   bool listed = false;
   bool templates = true;
   bool tool_hides_repeats = false;
+  std::filesystem::path controller;  // the folder of its pytest controller, if it has one
   std::uint64_t print_limit = usual_print_limit;
   std::set<std::string> outside_findings;  // the keys of those that come from no test
 };
@@ -100,11 +99,13 @@ struct Workshop {
   const Jobs& jobs;
   std::filesystem::path folder;
   WorkerId workers_started = 0;
-  std::set<unsigned> seats = {};  // the live slots' numbers, each the lowest that was free
+  std::set<unsigned> seats = {};  // the live Python slots' numbers, each the lowest that was free
   std::unique_ptr<Keeper> keeper_of_shared = {};
 
   // A temporary folder for all the workers, which goes even if the runner is killed.
   const std::filesystem::path& shared_folder();
+  // Those that are the same for all of a lane's Python processes.
+  PythonSettings python_settings(const Lane& lane);
 };
 
 class Slot {
@@ -112,7 +113,7 @@ class Slot {
   Slot(Workshop& workshop, const SlotStart& start, const LaneKnowledge& known);
   Slot(const Slot&) = delete;
   Slot& operator=(const Slot&) = delete;
-  virtual ~Slot() { workshop_.seats.erase(seat_); }
+  virtual ~Slot();
 
   // Empty unless it is waiting to be told what to do.
   virtual std::optional<Readiness> readiness() const = 0;
@@ -155,7 +156,6 @@ class Slot {
   void start_tool(bool host_backtraces, bool worker_synchronises);
   Command under_tool(Command command, unsigned rank = 0) const;
   PythonSettings python_settings(const std::string& socket);
-  report::Listed listing_of(std::vector<Test> tests, const said::Ready& ready);
   void tell_tool_closed(const Closing& closing, bool explained);
   void arm_for_test(const Job& job);
   void arm_for_startup();

@@ -1,0 +1,217 @@
+"""A suite's controller: a pytest that runs no test, and whose plugins see the whole session, as under xdist.
+
+The runner appends each final result to `results.jsonl` in the controller's folder, and the controller appends
+what the runner should know to `messages.jsonl`.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import json
+import os
+import sys
+import time
+from collections.abc import Generator, Iterator
+from typing import Any
+
+import pytest
+
+from .channel import Message, clean
+from .pytest_coverage import workers_data
+from .pytest_options import ConftestWatch, pytest_arguments, run_pytest, take_over_options, workers_folder
+from .pytest_output import quiet_terminal
+from .pytest_plugins import keep_unused_snapshots, share_seed
+from .pytest_relay import FinalResult, Relay
+from .pytest_xdist import Node, add_dist_option, stand_in_for_xdist, worker_name, worker_variables
+from .session_files import POLL_SECONDS, SessionFiles, Start
+from .worker import Settings
+
+Wrapper = Generator[None, Any, None]
+
+SUMMARY_MARKER = "\n[testbay: summary]\n"  # the runner shows what is printed after it
+
+
+def run(settings: Settings) -> int:
+    """Returns 0 unless the session has failed for a reason that the runner does not know."""
+    variables = worker_variables(settings)
+    _unset(variables)
+    conftest = ConftestWatch()
+    status = Controller(settings).run(conftest)
+    if isinstance(conftest.error, KeyError) and str(conftest.error).strip("'") in variables:
+        os.environ.update(variables)  # a conftest.py that only a worker can import; they go once it has been
+        status = Controller(settings).run(ConftestWatch())
+    return status
+
+
+def _unset(variables: dict[str, str]) -> None:
+    for name in variables:
+        os.environ.pop(name, None)
+
+
+class Distributed:
+    """Makes the options say that the tests are distributed. xdist itself stays idle, since `tx` is empty."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+
+    def pytest_cmdline_main(self, config: pytest.Config) -> None:  # after xdist's own
+        config.option.numprocesses, config.option.dist = self._settings.seats, "load"
+        config.option.collectonly = self._settings.lists_only
+
+
+class Controller:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._files = SessionFiles(settings.controller)
+        self._inherited = {n: v for n, v in os.environ.items() if n not in worker_variables(settings)}
+        self._session: pytest.Session | None = None
+        self._relay: Relay | None = None
+        self._has_stopped = False  # and the runner knows why
+        self._locks = contextlib.ExitStack()
+
+    def run(self, conftest: ConftestWatch) -> int:
+        plugins = [self, Distributed(self._settings)]
+        return self._unexplained(run_pytest(pytest_arguments(self._settings), plugins, conftest))
+
+    def pytest_addoption(self, parser: pytest.Parser) -> None:
+        add_dist_option(parser)
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Wrapper:
+        early_config.known_args_namespace.dist = "load"  # pytest-cov chooses its role this early
+        yield
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_cmdline_main(self, config: pytest.Config) -> Wrapper:
+        _unset(worker_variables(self._settings))
+        take_over_options(config)
+        stand_in_for_xdist(config)
+        share_seed(config.option, self._settings.seed)
+        config.pluginmanager.register(object(), "dsession")  # some plugins know the controller by this name
+        with self._locks:
+            yield
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        self._session = session
+        _prepare_basetemp(session.config, self._settings)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection(self) -> bool:
+        return True
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> bool:
+        config = session.config
+        relay = self._relay = Relay(session, self._files, self._start_workers(config))
+        is_whole = False
+        try:
+            with quiet_terminal(config):
+                stopped = self._relay_results(session, relay)
+                config.option.numprocesses = relay.finish()
+            is_whole = not stopped and not relay.has_gaps
+        finally:
+            if not is_whole:
+                keep_unused_snapshots(config.option)
+            _leave_results_to_runner(config)
+            print(SUMMARY_MARKER, end="", flush=True)
+        if stopped or self._has_stopped:
+            self._has_stopped = True
+            raise session.Failed(stopped) if relay.failures else session.Interrupted(stopped)
+        self._locks.enter_context(workers_data(config, self._settings.shared))
+        return True
+
+    def _unexplained(self, status: int) -> int:
+        if self._session is None or self._relay is None:
+            return status
+        if status == pytest.ExitCode.OK and self._session.testscollected == 0:
+            self._tell({"type": "empty_is_fine"})  # a plugin has replaced the status for no tests
+        known = {pytest.ExitCode.NO_TESTS_COLLECTED}
+        if self._relay.failures and self._session.testsfailed <= self._relay.failures:
+            known.add(pytest.ExitCode.TESTS_FAILED)
+        if self._has_stopped:
+            known.add(pytest.ExitCode.INTERRUPTED)
+        return 0 if status in known else status
+
+    def _start_workers(self, config: pytest.Config) -> list[dict[str, Any]]:
+        """Returns each seat's `workerinput`. Workers that follow each other in a seat have the same."""
+        settings = self._settings
+        common = {"workercount": settings.seats, "testrunuid": settings.run_id, "mainargv": sys.argv}
+        nodes = [Node(config, {"workerid": worker_name(seat), **common}) for seat in range(settings.seats)]
+        config.hook.pytest_xdist_setupnodes(config=config, specs=[node.gateway.spec for node in nodes])
+        for node in nodes:
+            config.hook.pytest_xdist_newgateway(gateway=node.gateway)
+            config.hook.pytest_configure_node(node=node)
+        values = {
+            name: (self._inherited.get(name), os.environ.get(name))
+            for name in {*self._inherited, *os.environ}
+        }
+        changed = {name: (before, after) for name, (before, after) in values.items() if before != after}
+        inputs = [node.workerinput for node in nodes]
+        self._files.write_start(Start(inputs, changed))
+        self._tell({"type": "ready"})
+        return inputs
+
+    def _relay_results(self, session: pytest.Session, relay: Relay) -> str:
+        """Returns why the runner has stopped the suite early, or ""."""
+        messages = self._messages_from_runner()
+        try:
+            for message in messages:
+                if "stopped" in message:
+                    return str(message["stopped"])
+                relay.pass_on(FinalResult(**message))
+                if reason := session.shouldfail or session.shouldstop:
+                    self._stop(f"a plugin has stopped the session: {reason}", is_error=not relay.failures)
+        except BaseException as error:
+            # The session's last hooks may remove what the workers still use, so they have to wait.
+            self._stop(f"a hook has stopped the session: {type(error).__name__}: {error}", is_error=True)
+            next(message for message in messages if "stopped" in message)
+            raise
+        raise AssertionError("the messages never end")
+
+    def _messages_from_runner(self) -> Iterator[Message]:
+        with open(os.path.join(self._settings.controller, "results.jsonl"), "rb") as file:
+            line = b""
+            while True:
+                line += file.readline()
+                if line.endswith(b"\n"):
+                    yield json.loads(line)
+                    line = b""
+                else:
+                    time.sleep(2 * POLL_SECONDS)
+
+    def _stop(self, reason: str, is_error: bool) -> None:
+        if not self._has_stopped:
+            self._has_stopped = True
+            self._tell({"type": "stop", "message": clean(reason), "is_error": is_error})
+
+    def _tell(self, message: Message) -> None:
+        with open(os.path.join(self._settings.controller, "messages.jsonl"), "a", encoding="ascii") as file:
+            file.write(json.dumps(message) + "\n")
+
+
+def _prepare_basetemp(config: Any, settings: Settings) -> None:
+    """As under xdist, the controller's base folder is the one above its workers'."""
+    factory = getattr(config, "_tmp_path_factory", None)
+    if factory is None:
+        return
+    if config.option.basetemp:
+        # pytest empties a folder that it is given. Suites can share one, so only the run's first does.
+        with open(os.path.join(os.path.dirname(settings.shared), "basetemps"), "a+b") as emptied:
+            fcntl.flock(emptied, fcntl.LOCK_EX)
+            emptied.seek(0)
+            name = os.fsencode(os.path.abspath(config.option.basetemp))
+            if name not in emptied.read().split(b"\0"):
+                factory.getbasetemp()
+                emptied.write(name + b"\0")
+    factory._basetemp = factory._given_basetemp = workers_folder(config.option, settings)
+
+
+def _leave_results_to_runner(config: pytest.Config) -> None:
+    """Keeps the parts of pytest's summary out that say what the runner's own does."""
+    reporter = config.pluginmanager.getplugin("terminalreporter")
+    if reporter is None:
+        return
+    parts = ("summary_errors", "summary_failures", "short_test_summary", "summary_stats")
+    vars(reporter).update(dict.fromkeys(parts, lambda: None), _show_progress_info=False)

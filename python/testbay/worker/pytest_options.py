@@ -1,0 +1,61 @@
+"""Starts a worker's or a controller's pytest, less the options that only the runner can honour."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Generator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from .pytest_xdist import turn_off_xdist
+from .worker import Settings
+
+NO_TERMINAL = (
+    "needs a terminal, which a worker lacks; `testbay show ID --command` prints a command to add it to"
+)
+REFUSED = {
+    "collectonly": "--collect-only runs no test; use `testbay list`",
+    "trace": f"--trace {NO_TERMINAL}",
+    "usepdb": f"--pdb {NO_TERMINAL}",
+}
+
+
+def pytest_arguments(settings: Settings) -> list[str]:
+    return [*settings.paths, *settings.args]
+
+
+class ConftestWatch:
+    error: BaseException | None = None  # what the import of a conftest.py has raised
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_load_initial_conftests(self) -> Generator[None, Any, None]:
+        raised = (yield).excinfo
+        if raised is not None and not isinstance(raised[1], pytest.UsageError):
+            self.error = raised[1].__cause__ or raised[1]
+
+
+def run_pytest(args: list[str], plugins: list[object], conftest: ConftestWatch) -> int:
+    sys.argv = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py"), *args]
+    status = pytest.main(args, plugins=[conftest, *plugins])
+    # pytest calls a broken conftest.py a usage error, but the command line is not at fault.
+    return int(pytest.ExitCode.INTERNAL_ERROR if conftest.error else status)
+
+
+def take_over_options(config: pytest.Config) -> None:
+    """The runner distributes the tests, counts their failures and writes the JUnit file."""
+    option = config.option
+    for name, refusal in REFUSED.items():
+        if getattr(option, name, False):
+            raise pytest.UsageError(refusal)
+    turn_off_xdist(option)
+    option.maxfail, option.xmlpath = 0, None
+
+
+def workers_folder(option: Any, settings: Settings) -> Path:
+    """The folder above each worker's base folder, in which they can meet."""
+    folder = Path(option.basetemp or settings.shared).resolve()
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder

@@ -1,0 +1,73 @@
+"""Where a pytest process's output goes.
+
+pytest's capture stays on, since tests depend on what it does to the standard streams. But it keeps the output
+in files, which grow without bound and are lost in a crash. So its files are replaced by the runner's pipe.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import tempfile
+from collections.abc import Iterator
+from typing import Any
+
+import pytest
+
+OUTPUT_ATTRIBUTES = frozenset({"capstdout", "capstderr", "_report_sections"})
+
+
+def _captured_streams(config: pytest.Config) -> list[Any]:
+    manager: Any = config.pluginmanager.getplugin("capturemanager")
+    if manager is None or manager._method != "fd":
+        return []
+    return [manager._global_capturing.out, manager._global_capturing.err]
+
+
+def pass_output_through(config: pytest.Config) -> None:
+    """Call once capturing has started."""
+    for stream in _captured_streams(config):
+        os.dup2(stream.targetfd_save, stream.tmpfile.fileno(), inheritable=False)
+        os.dup2(stream.targetfd_save, stream.targetfd)
+        stream.snap = str
+
+
+def hooks_read_output(config: pytest.Config) -> bool:
+    """Whether a hook looks at what a test has printed, and so could judge the test by it."""
+    for hook in (config.hook.pytest_runtest_makereport, config.hook.pytest_runtest_logreport):
+        for implementation in hook.get_hookimpls():
+            names = getattr(getattr(implementation.function, "__code__", None), "co_names", ())
+            # Installed plugins use `sections` to add their own.
+            in_conftest = implementation.plugin_name.endswith("conftest.py")
+            if not OUTPUT_ATTRIBUTES.isdisjoint(names) or (in_conftest and "sections" in names):
+                return True
+    return False
+
+
+def keep_output_in_files(config: pytest.Config) -> None:
+    """Gives pytest its files back. The runner gets the output as each phase of a test ends."""
+    for stream in _captured_streams(config):
+        with tempfile.TemporaryFile() as file:
+            os.dup2(file.fileno(), stream.tmpfile.fileno(), inheritable=False)
+
+        def read_and_pass_on(stream: Any = stream) -> str:
+            text: str = type(stream).snap(stream)
+            stream.writeorg(text)
+            return text
+
+        stream.snap = read_and_pass_on
+
+
+@contextlib.contextmanager
+def quiet_terminal(config: pytest.Config) -> Iterator[None]:
+    """Drops pytest's progress, which is the runner's to show."""
+    writer = getattr(config.pluginmanager.getplugin("terminalreporter"), "_tw", None)
+    if writer is None:
+        yield
+        return
+    original = writer._file
+    with open(os.devnull, "w", encoding="utf-8", errors="replace") as writer._file:
+        try:
+            yield
+        finally:
+            writer._file = original
