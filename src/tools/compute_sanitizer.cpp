@@ -1,9 +1,13 @@
 #include "tools/compute_sanitizer.hpp"
 
+#include <map>
+
 #include "model/error.hpp"
 #include "os/files.hpp"
+#include "os/query.hpp"
 #include "tools/arguments.hpp"
 #include "tools/sanitizer_log.hpp"
+#include "tools/sanitizer_options.hpp"
 
 namespace testbay {
 namespace {
@@ -28,12 +32,26 @@ fs::path find_sanitizer(const Environment& environment) {
                    "; install the CUDA toolkit, or set CUDA_HOME to its folder");
 }
 
+// Each program is asked once, though every lane has a tool of its own.
+const SanitizerOptions& options_offered_by(const std::string& program, const Environment& environment) {
+  constexpr double timeout = 60;
+  static std::map<std::string, SanitizerOptions> known;
+  if (const auto found = known.find(program); found != known.end()) return found->second;
+  SanitizerOptions offered(query({{program, "--help"}, environment, ""}, program + " --help", timeout));
+  if (!offered.offers("--tool")) {
+    throw SetupError(program + " --help does not list the options of compute-sanitizer; a script in its " +
+                     "place has to pass its arguments on");
+  }
+  return known.emplace(program, std::move(offered)).first->second;
+}
+
 class ComputeSanitizer : public Tool {
  public:
   ComputeSanitizer(std::string_view name, ToolOptions options, const Environment& environment)
-      : name_(name), options_(std::move(options)) {
-    program_ = options_.program.empty() ? find_sanitizer(environment).string() : options_.program;
-  }
+      : name_(name),
+        options_(std::move(options)),
+        program_(options_.program.empty() ? find_sanitizer(environment).string() : options_.program),
+        offered_(options_offered_by(program_, environment)) {}
 
   std::string_view name() const override { return name_; }
 
@@ -48,7 +66,8 @@ class ComputeSanitizer : public Tool {
     std::vector<std::string> argv = {program_, "--tool=" + name_, log_file_option(use.log),
                                      "--print-limit=" + std::to_string(use.print_limit),
                                      "--target-processes=all"};
-    for (auto& arg : with_defaults(defaults(use), options_.args)) argv.push_back(std::move(arg));
+    for (auto& arg : offered_.with_switch_values(with_defaults(defaults(use), options_.args)))
+      argv.push_back(std::move(arg));
     command.argv.insert(command.argv.begin(), argv.begin(), argv.end());
     if (traits().needs_pools_off) {
       command.environment["PYTORCH_NO_CUDA_MEMORY_CACHING"] = "1";
@@ -69,18 +88,27 @@ class ComputeSanitizer : public Tool {
         use.host_backtraces ? "--show-backtrace=yes" : "--show-backtrace=device",
         // Otherwise it gives up on tests that take a while to make their first CUDA call.
         "--launch-timeout=0",
+        // Otherwise it skips the instructions that use a tensor map (TMA) or a tensor core.
+        "--check-tensor-ops=yes",
     };
     // Without a gap, a write just past one allocation lands in the next and is taken for valid.
     if (name_ == "memcheck") args.emplace_back("--padding=32");
+    // From CUDA 13.2 it would also report errors that the driver has only logged, and the program never sees.
+    if (name_ == "memcheck") args.emplace_back("--report-api-errors=explicit");
     if (name_ == "racecheck") args.push_back("--racecheck-num-workers=" + std::to_string(use.cores));
     // racecheck says nothing of a kernel that the program never waits for.
-    if (!use.worker_synchronises) args.emplace_back("--force-synchronization-limit=1");
+    if (!use.worker_synchronises) {
+      const std::string limit = "--force-synchronization-limit=1";
+      args.push_back(offered_.offers(limit) ? limit : "--force-blocking-launches");
+    }
+    std::erase_if(args, [&](const std::string& arg) { return !offered_.offers(arg); });
     return args;
   }
 
   std::string name_;
   ToolOptions options_;
   std::string program_;
+  const SanitizerOptions& offered_;
 };
 
 }  // namespace

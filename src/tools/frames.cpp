@@ -6,6 +6,37 @@
 #include "text/strings.hpp"
 
 namespace testbay {
+namespace {
+
+bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> prefixes) {
+  return std::ranges::any_of(prefixes, [&](auto prefix) { return text.starts_with(prefix); });
+}
+
+bool is_foreign_path(std::string_view path) {
+  constexpr auto parts = std::to_array<std::string_view>(
+      {"/usr/include/", "/usr/lib/", "/usr/lib64/", "/usr/local/cuda", "-linux/include/", "/lib/python3",
+       "/googletest/", "/sysdeps/", "_testbay_worker", "_intrinsics.h", "_functions.h", "vg_replace_",
+       "<frozen ", ".cudafe1.stub.c"});
+  return is_installed_package(path) ||
+         std::ranges::any_of(parts, [&](auto part) { return contains(path, part); });
+}
+
+// What lies between any caller and the GPU or the tool.
+bool is_plumbing(const Frame& frame) {
+  return starts_with_any(base_name(frame.library.empty() ? frame.file : frame.library),
+                         {"libcuda.so", "libcudart", "libsanitizer", "vgpreload_", "vg_replace_", "libc.so"});
+}
+
+// Code that was compiled without -g has only its function's and its library's names to go by.
+bool may_be_users(const Frame& frame) {
+  if (frame.line > 0) return is_users_code(frame);
+  return !frame.function.empty() && !is_plumbing(frame) && !is_foreign_path(frame.library) &&
+         !starts_with_any(base_name(frame.library), {"python", "libpython", "__triton_launcher", "libffi"}) &&
+         !starts_with_any(short_function_name(frame.function), {"testing::", "Catch::", "_start", "__libc_",
+                                                                "libcudart_", "__cuda", "__device_stub"});
+}
+
+}  // namespace
 
 Frame frame_at(std::string_view function, std::string_view place) {
   const auto [file, line] = cut_last(place, ":");
@@ -13,13 +44,10 @@ Frame frame_at(std::string_view function, std::string_view place) {
   return {std::string(function), std::string(number ? file : place), number.value_or(0)};
 }
 
-bool is_users_code(const Frame& frame) {
-  constexpr auto foreign = std::to_array<std::string_view>(
-      {"/usr/include/", "/usr/lib/", "/usr/local/cuda", "-linux/include/", "/site-packages/",
-       "/dist-packages/", "/lib/python3", "/googletest/", "/sysdeps/", "_testbay_worker", "_intrinsics.h",
-       "_functions.h", "vg_replace_", "<frozen "});
-  return frame.line > 0 &&
-         std::ranges::none_of(foreign, [&](auto part) { return contains(frame.file, part); });
+bool is_users_code(const Frame& frame) { return frame.line > 0 && !is_foreign_path(frame.file); }
+
+bool is_installed_package(std::string_view path) {
+  return contains(path, "/site-packages/") || contains(path, "/dist-packages/");
 }
 
 const Frame* frame_at_fault(const std::vector<Frame>& stack) {
@@ -33,6 +61,21 @@ const Frame* users_caller(const Finding& finding) {
     return is_users_code(frame) && (frame.file != finding.file || frame.line != finding.line);
   });
   return found == finding.host_stack.end() ? nullptr : &*found;
+}
+
+const Frame* caller_of(const Finding& finding) {
+  const auto found = std::ranges::find_if_not(finding.host_stack, is_plumbing);
+  return found == finding.host_stack.end() ? nullptr : &*found;
+}
+
+std::vector<Frame> users_frames(std::vector<Frame> host_stack) {
+  constexpr std::size_t innermost = 5;
+  if (std::ranges::any_of(host_stack, may_be_users)) {
+    std::erase_if(host_stack, [](const Frame& frame) { return !may_be_users(frame); });
+  } else if (host_stack.size() > innermost) {
+    host_stack.resize(innermost);
+  }
+  return host_stack;
 }
 
 std::string short_function_name(std::string_view signature) {

@@ -12,11 +12,9 @@ namespace {
 
 // Lines about the run as a whole, which say nothing that the worker's own end does not.
 constexpr auto run_remarks = std::to_array<std::string_view>({
-    "COMPUTE-SANITIZER",
-    "LEAK SUMMARY",
-    "Target application returned an error",
-    "Error: Target application returned an error",
-    "Error: process didn't terminate successfully",
+    "COMPUTE-SANITIZER", "LEAK SUMMARY", "Target application returned an error",
+    "Error: Target application returned an error", "Error: process didn't terminate successfully",
+    "Variable environment ",  // it has cleared one, such as that for core dumps
 });
 
 // After one of these, no instance of the tool will check anything.
@@ -25,6 +23,9 @@ constexpr auto refusals = std::to_array<std::string_view>({
     "Unable to find injection library",
     "Failed to initialize WDDM",
     "GPU debugging features are disabled",
+    "Confidential compute mode detected",
+    "CUDA initialized before the Sanitizer",
+    "Some options are not supported by the target",
 });
 
 class SanitizerParser : public LogParser {
@@ -33,26 +34,20 @@ class SanitizerParser : public LogParser {
 
   void read_line(std::string_view line) override {
     if (!consume(line, "=========")) return;
-    consume(line, " ");
-    if (line.starts_with(' ') && !trim(line).empty()) {
+    // Some headings have a second space before them, and a report can have an indented empty line.
+    if (line.starts_with("   ")) {
       constexpr std::size_t most_lines = 2000;
       if (!report_.empty() && report_.size() < most_lines) report_.emplace_back(trim(line));
       return;
     }
-    end_report();
+    read_report();
     line = trim(line);
     if (!line.empty() && !read_about_the_run(line)) report_.emplace_back(line);
   }
 
   void end_report() override {
-    if (report_.empty()) return;
-    const auto lines = std::exchange(report_, {});
-    ++reports_;
-    auto report = parse_sanitizer_report(lines);
-    if (is_follow_on(report)) return;
-    if (report.finding.kind == finding_kind::api_error) last_api_error_ = report.api_error;
-    context_may_be_dead_ = context_may_be_dead_ || report.kills_context;
-    found(std::move(report.finding));
+    read_report();
+    take_logged_errors();
   }
 
   void next_worker() override {
@@ -74,6 +69,33 @@ class SanitizerParser : public LogParser {
   }
 
  private:
+  // In its extended form, a failed call is what the driver logged, and then the usual report.
+  void read_report() {
+    if (report_.empty()) return;
+    ++reports_;
+    auto report = parse_sanitizer_report(std::exchange(report_, {}));
+    const bool is_api_error = report.finding.kind == finding_kind::api_error;
+    if (is_api_error && report.api_error.empty()) {
+      logged_errors_.push_back(std::move(report));
+      return;
+    }
+    // Only the last is this call's: the driver also logs errors that no call returns.
+    if (is_api_error && !logged_errors_.empty()) logged_errors_.pop_back();
+    take_logged_errors();
+    take(std::move(report));
+  }
+
+  void take_logged_errors() {
+    for (auto& report : std::exchange(logged_errors_, {})) take(std::move(report));
+  }
+
+  void take(SanitizerReport report) {
+    if (is_follow_on(report)) return;
+    if (report.finding.kind == finding_kind::api_error) last_api_error_ = report.api_error;
+    context_may_be_dead_ = context_may_be_dead_ || report.kills_context;
+    found(std::move(report.finding));
+  }
+
   // A sum that wrapped round to 0 would read as clean.
   void count(std::string_view number) {
     counted_ += std::min(leading_count(number), std::numeric_limits<std::uint64_t>::max() - counted_);
@@ -96,6 +118,7 @@ class SanitizerParser : public LogParser {
       no_cuda_ = true;
       return true;
     }
+    if (contains(line, "Leakcheck will be disabled")) return true;
     if (std::ranges::any_of(refusals, [&](auto refusal) { return contains(line, refusal); })) refusal_ = line;
     return std::ranges::any_of(run_remarks, [&](auto remark) { return line.starts_with(remark); });
   }
@@ -109,6 +132,7 @@ class SanitizerParser : public LogParser {
 
   std::uint64_t print_limit_;
   std::vector<std::string> report_;
+  std::vector<SanitizerReport> logged_errors_;
   std::uint64_t reports_ = 0;
   std::uint64_t counted_ = 0;
   bool summarised_ = false;

@@ -20,32 +20,59 @@ constexpr auto kinds = std::to_array<std::pair<std::string_view, std::string_vie
     {"CUDA API ", finding_kind::api_error},
     {"Race reported", finding_kind::race},
     {"hazard detected", finding_kind::race},
+    {"Potential invalid __shared__", finding_kind::race},  // with a block of the cluster that is not running
     {"Barrier error", "barrier"},
+    {"Deadlock detected", "deadlock"},
     {"Uninitialized ", "uninitialized-read"},
     {"Host API memory access error", "invalid-copy"},
     {"Warp assert", finding_kind::device_assert},
     {"Leaked ", finding_kind::leak},
-    {"Unused memory", finding_kind::leak},
+    {" memory in allocation", finding_kind::leak},  // unused
     {"Malloc/Free", "device-heap"},
     {"Use-after-free", "stream-order"},
     {"Use-before-alloc", "stream-order"},
+    {"Free-before-alloc", "stream-order"},
 });
+
+constexpr std::string_view blind_spot_hint =
+    "initcheck has a blind spot: it misses what another process writes, and stores through a tensor map "
+    "(TMA), "
+    "which cuBLAS and cuDNN use on Hopper and later. If the memory was written that way, suppress this "
+    "finding";
 
 // The errors that stay with a context, and "unknown", which some faults cause.
 constexpr std::array sticky_errors = {700, 702, 710, 714, 715, 716, 717, 718, 719, 999};
 
-// "fill(int *, int)+0x80 in fill.cu:10", where the offset and the place can each be missing.
+// Before CUDA 12.3 a frame is "fill.cu:10:fill(int *, int)", or the function alone.
+Frame parse_place_and_function(std::string_view text) {
+  const auto [file, rest] = cut(text, ":");
+  const auto [line, function] = cut(rest, ":");
+  const auto number = to_number<int>(line);
+  return number ? Frame{std::string(function), std::string(file), *number} : frame_at(text, "");
+}
+
+// "fill(int *, int)+0x80 in fill.cu:10", where the offset and the place can each be missing. In the older
+// form, "0x80 in FRAME" or "FRAME [0x80]".
 Frame parse_device_frame(std::string_view text) {
+  if (text.starts_with("0x")) return parse_place_and_function(cut(text, " in ").second);
+  if (text.ends_with(']') && contains(text, " [0x"))
+    return parse_place_and_function(cut_last(text, " [0x").first);
+  // The compiler's copy of a function for one kernel.
+  if (text.starts_with("[clone ") && contains(text, ")] ")) text = cut(text, ")] ").second;
   const auto [function, rest] = cut_last(text, "+0x");
   if (rest.empty()) return frame_at(cut(text, " in ").first, cut(text, " in ").second);
   return frame_at(function, cut(rest, " in ").second);
 }
 
-// "main [0x9f4d] in program", "main in a.cu:8 [0x9f4d] in program" or "run in test.py:8".
+// "main [0x9f4d] in program", "main in a.cu:8 [0x9f4d] in program", "run in test.py:8" or "FRAME [0x9f4d]".
 Frame parse_host_frame(std::string_view text) {
-  const auto [function, place] = cut(text, " in ");
-  Frame frame = frame_at(trim(cut_last(function, "[0x").first), cut(place, " [0x").first);
-  frame.library = cut(text, "] in ").second;
+  const auto [named, rest] = cut(text, " [0x");
+  Frame frame = parse_place_and_function(trim(named));
+  if (const auto [function, place] = cut(named, " in ");
+      !place.empty() && contains(place, ":") && to_number<int>(cut_last(place, ":").second))
+    frame = frame_at(trim(function), place);
+  frame.library = cut(rest, "] in ").second;
+  if (frame.line == 0) frame.file = frame.library;
   return frame;
 }
 
@@ -75,8 +102,12 @@ Details read_details(const std::vector<std::string>& lines, Finding& finding) {
   if (const auto first = cut(lines[0], "reported between ").second; !first.empty()) {
     details.accesses.push_back(parse_race_access(first));
   }
+  if (contains(lines[0], "Deadlock detected") && contains(lines[0], " at "))
+    finding.device_stack.push_back(parse_device_frame(cut_last(lines[0], " at ").second));
   for (std::size_t i = 1; i < lines.size(); ++i) {
     std::string_view line = lines[i];
+    // A second one is that of the allocation.
+    if (line.starts_with("Saved host backtrace") && !finding.host_stack.empty()) break;
     if (consume(line, "at ") || consume(line, "Device Frame:")) {
       finding.device_stack.push_back(parse_device_frame(trim(line)));
     } else if (consume(line, "Host Frame:")) {
@@ -84,7 +115,7 @@ Details read_details(const std::vector<std::string>& lines, Finding& finding) {
     } else if (!finding.host_stack.empty() && consume(line, "in ")) {  // a whole path gets its own line
       if (finding.host_stack.back().line == 0) finding.host_stack.back().file = line;
       finding.host_stack.back().library = line;
-    } else if (finding.kind == finding_kind::race && contains(line, " at ")) {
+    } else if (finding.kind == finding_kind::race && contains(line, " at ") && !line.starts_with("Saved ")) {
       consume(line, "and ");
       details.accesses.push_back(parse_race_access(line));
     } else if (!line.starts_with("by thread") && !line.starts_with("Saved host backtrace")) {
@@ -143,18 +174,30 @@ void describe_race(std::string_view heading, const Details& details, Finding& fi
   finding.device_stack.insert(finding.device_stack.begin(), details.accesses.front().frame);
 }
 
-// "Program hit cudaErrorX (error 101) due to "text" on CUDA API call to cudaSetDevice."
+// "Program hit cudaErrorX (error 101) due to "text" on CUDA API call to cudaSetDevice.", where the text can
+// be missing. Any other heading is what the driver has logged.
 void describe_api_error(std::string_view heading, SanitizerReport& report) {
   if (!consume(heading, "Program hit ")) {
     report.kills_context = contains(heading, "Sticky error");
     return;
   }
-  report.api_error = cut(heading, " ").first;
+  report.api_error = cut(cut(heading, " on CUDA API call").first, " (error ").first;
   report.api_call = cut(cut(heading, "call to ").second, ".").first;
-  const auto code = static_cast<int>(leading_count(cut(heading, "(error ").second));
+  const auto code = static_cast<int>(leading_count(cut(heading, "error ").second));
   report.kills_context = std::ranges::count(sticky_errors, code) > 0;
-  report.finding.message = fmt::format("{} failed with {}: {}", report.api_call, report.api_error,
-                                       cut(cut(heading, "\"").second, "\"").first);
+  const auto text = cut(cut(heading, "\"").second, "\"").first;
+  report.finding.message =
+      fmt::format("{} failed with {}{}{}", report.api_call.empty() ? "a call" : report.api_call,
+                  report.api_error, text.empty() ? "" : ": ", text);
+}
+
+// Nobody can compile these again with -lineinfo.
+bool is_library_kernel(const Finding& finding) {
+  constexpr auto prefixes = std::to_array<std::string_view>(
+      {"at::", "at_cuda_detail::", "c10::", "cublas", "nvjet", "cudnn", "cusparse", "cufft", "nccl"});
+  const Frame* caller = caller_of(finding);
+  return std::ranges::any_of(prefixes, [&](auto prefix) { return finding.kernel.starts_with(prefix); }) ||
+         (caller != nullptr && is_installed_package(caller->library));
 }
 
 void locate(Finding& finding) {
@@ -164,7 +207,7 @@ void locate(Finding& finding) {
   if (const Frame* frame = frame_at_fault(stack)) {
     finding.file = frame->file;
     finding.line = frame->line;
-  } else {
+  } else if (!is_library_kernel(finding)) {
     finding.hint = "compile the kernel with -lineinfo to see the file and line";
   }
 }
@@ -189,6 +232,8 @@ SanitizerReport parse_sanitizer_report(const std::vector<std::string>& lines) {
     finding.message = "an assertion failed on the device";
   } else if (finding.kind == "barrier") {
     finding.message = "barrier error: " + lower(cut_last(cut(heading, ". ").second, ".").first);
+  } else if (finding.kind == "deadlock") {
+    finding.message = "deadlock in " + lower(cut(cut(heading, "detected in ").second, " called by").first);
   } else if (contains(heading, " of size ") &&
              (heading.starts_with("Invalid") || heading.starts_with("Uninit"))) {
     describe_access(heading, details, finding);
@@ -197,6 +242,11 @@ SanitizerReport parse_sanitizer_report(const std::vector<std::string>& lines) {
   }
   report.kills_context = report.kills_context || !finding.device_stack.empty();
   locate(finding);
+  const auto is_uninitialized = [](const std::string& line) { return line.starts_with("Uninitialized "); };
+  report.reads_unwritten_memory =
+      std::ranges::any_of(lines, is_uninitialized) && !contains(heading, "__shared__");
+  if (report.reads_unwritten_memory && finding.file.empty())
+    finding.hint += (finding.hint.empty() ? "" : "\n") + std::string(blind_spot_hint);
   return report;
 }
 

@@ -11,8 +11,9 @@ namespace testbay {
 
 struct SanitizerReport {
   Finding finding;
-  bool kills_context = false;  // every later CUDA call in the process may fail because of it
-  std::string api_error;
+  bool kills_context = false;           // every later CUDA call in the process may fail because of it
+  bool reads_unwritten_memory = false;  // global memory, by a kernel or a copy
+  std::string api_error;                // empty for one that the driver has only logged
   std::string api_call;
 };
 

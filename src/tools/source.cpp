@@ -3,6 +3,7 @@
 #include "os/files.hpp"
 #include "text/printable.hpp"
 #include "text/strings.hpp"
+#include "tools/frames.hpp"
 
 namespace testbay {
 
@@ -15,11 +16,10 @@ void attach_source(Finding& finding, const fs::path& base) {
   // A library's own sources are named as they were where it was built, and are not the user's.
   for (auto& frame : finding.host_stack) {
     std::error_code ignored;
-    const bool is_installed =
-        contains(frame.library, "/site-packages/") || contains(frame.library, "/dist-packages/");
-    if (is_installed && frame.line > 0 && !fs::exists(base / frame.file, ignored))
+    if (is_installed_package(frame.library) && frame.line > 0 && !fs::exists(base / frame.file, ignored))
       frame = {frame.function, frame.library, 0, frame.library};
   }
+  finding.host_stack = users_frames(std::move(finding.host_stack));
   for (auto* stack : {&finding.device_stack, &finding.host_stack}) {
     for (auto& frame : *stack) shorten(frame.file);
   }

@@ -13,18 +13,6 @@ bool has_part(std::string_view text, const std::string& pattern) {
   return glob_match("*" + pattern + "*", text);
 }
 
-// The frame that made the call or the launch. Further out, a framework's libraries are in every stack, and
-// would match the faults of any kernel that runs through them.
-const Frame* caller_of(const Finding& finding) {
-  const auto is_plumbing = [](const Frame& frame) {
-    const auto name = base_name(frame.library.empty() ? frame.file : frame.library);
-    return std::ranges::any_of(split_list("libcuda.so,libcudart,libsanitizer,vgpreload_,vg_replace_,libc.so"),
-                               [&](const std::string& prefix) { return name.starts_with(prefix); });
-  };
-  const auto found = std::ranges::find_if_not(finding.host_stack, is_plumbing);
-  return found == finding.host_stack.end() ? nullptr : &*found;
-}
-
 }  // namespace
 
 bool Suppression::matches(const Finding& finding) const {
@@ -74,7 +62,8 @@ const Suppression& driver_probes() {
 void check_suppressed_kind(const std::string& pattern) {
   const auto kinds = split_list(
       "invalid-read,invalid-write,invalid-atomic,invalid-copy,invalid-free,misaligned-read,misaligned-write,"
-      "misaligned-atomic,uninitialized-read,race,barrier,api-error,device-assert,device-fault,device-heap,"
+      "misaligned-atomic,uninitialized-read,race,barrier,deadlock,api-error,device-assert,device-fault,"
+      "device-heap,"
       "stream-order,leak,host-fault");
   if (std::ranges::any_of(kinds, [&](const std::string& kind) { return glob_match(pattern, kind); })) return;
   throw UsageError("no finding that can be suppressed has the kind '" + pattern + "'" +

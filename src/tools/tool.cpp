@@ -6,7 +6,6 @@
 
 #include "model/error.hpp"
 #include "text/strings.hpp"
-#include "tools/arguments.hpp"
 #include "tools/compute_sanitizer.hpp"
 #include "tools/valgrind.hpp"
 
@@ -18,21 +17,23 @@ struct Entry {
   bool needs_gpu;  // these together are "all"
   std::unique_ptr<Tool> (*make)(std::string_view, const ToolOptions&, const Environment&);
   std::string_view reserved;  // its options that cannot be changed
+  std::string_view counting;  // those that count the launches of a process
 };
 
 constexpr std::string_view sanitizer_options =
     "--tool,--log-file,--print-limit,--target-processes,--prefix,--print-level,--quiet,-q,--xml,--mode,--"
     "read";
+constexpr std::string_view launch_counters = "--launch-count,-c,--launch-skip,-s";
 constexpr std::string_view valgrind_options =
     "--log-file,--log-fd,--log-socket,--error-markers,--trace-children,--quiet,-q,--xml,--time-stamp,"
     "--error-exitcode,--tool";
 
 constexpr std::array table = {
-    Entry{"memcheck", true, make_compute_sanitizer, sanitizer_options},
-    Entry{"racecheck", true, make_compute_sanitizer, sanitizer_options},
-    Entry{"synccheck", true, make_compute_sanitizer, sanitizer_options},
-    Entry{"initcheck", true, make_compute_sanitizer, sanitizer_options},
-    Entry{"valgrind", false, make_valgrind, valgrind_options},
+    Entry{"memcheck", true, make_compute_sanitizer, sanitizer_options, launch_counters},
+    Entry{"racecheck", true, make_compute_sanitizer, sanitizer_options, launch_counters},
+    Entry{"synccheck", true, make_compute_sanitizer, sanitizer_options, launch_counters},
+    Entry{"initcheck", true, make_compute_sanitizer, sanitizer_options, launch_counters},
+    Entry{"valgrind", false, make_valgrind, valgrind_options, ""},
 };
 
 const Entry& entry_for(std::string_view name) {
@@ -41,6 +42,14 @@ const Entry& entry_for(std::string_view name) {
   std::vector<std::string> choices = {"all"};
   for (const auto& entry : table) choices.emplace_back(entry.name);
   throw UsageError("unknown tool '" + std::string(name) + "'" + suggest(name, choices));
+}
+
+// compute-sanitizer also takes the start of a long option, and a short one with its value attached.
+bool names_option(const std::vector<std::string>& args, std::string_view option) {
+  return std::ranges::any_of(args, [&](const std::string& arg) {
+    const auto name = cut(arg, "=").first;
+    return option.starts_with("--") ? name.size() > 2 && option.starts_with(name) : name.starts_with(option);
+  });
 }
 
 }  // namespace
@@ -79,9 +88,15 @@ std::vector<std::string> arguments_for(std::string_view tool, const std::vector<
 
 void check_tool_args(std::string_view tool, const std::vector<std::string>& args) {
   for (const auto& option : split_list(entry_for(tool).reserved)) {
-    if (!sets_option(args, option)) continue;
+    if (!names_option(args, option)) continue;
     throw UsageError("the tool argument " + option +
                      " cannot be changed: testbay relies on it to tell a clean test from a faulty one");
+  }
+  for (const auto& option : split_list(entry_for(tool).counting)) {
+    if (!names_option(args, option)) continue;
+    throw UsageError("the tool argument " + option +
+                     " cannot be used: it counts the launches of a process, which many tests share, so some "
+                     "would pass unchecked; choose tests with -k, or kernels with --kernel-name");
   }
 }
 

@@ -117,7 +117,8 @@ bool tool_needs_gpu(std::string_view name);
 // Of the user's arguments, those for this tool: "TOOL:ARG" for it, and those that name no tool.
 std::vector<std::string> arguments_for(std::string_view tool, const std::vector<std::string>& args);
 
-// Throws a UsageError for an argument on which the reading of the log depends.
+// Throws a UsageError for an argument on which the reading of the log depends, or that would let tests pass
+// unchecked.
 void check_tool_args(std::string_view tool, const std::vector<std::string>& args);
 
 // Throws a SetupError if the tool's program is not installed.

@@ -60,6 +60,22 @@ TEST(SanitizerLog, EachRecordedFaultIsOneFinding) {
        "barrier error: invalid arguments"},
       {"initcheck-uninit", "uninitialized-read", "copy_one", "planted.cu", 18, 1,
        "uninitialized read of 4 bytes"},
+      {"memcheck-nested-2023.1", "invalid-write", "ns::nested<int>", "/src/planted.cu", 30, 1,
+       "invalid write of 4 bytes, just past a 400-byte allocation"},
+      {"memcheck-nested-2024.3", "invalid-write", "ns::nested<int>", "/src/planted.cu", 30, 1,
+       "invalid write of 4 bytes, just past a 400-byte allocation"},
+      {"racecheck-race-2023.1", "race", "reverse_without_barrier", "/src/planted.cu", 15, 512,
+       "race in shared memory between a write at planted.cu:15 and a read at planted.cu:16"},
+      {"memcheck-api-2026.1", "api-error", "", "", 0, 1,
+       "cudaSetDevice failed with cudaErrorInvalidDevice: invalid device ordinal"},
+      {"memcheck-heap-2026.1", "device-heap", "double_free", "planted.cu", 32, 1,
+       "Malloc/Free Error encountered : Device-side double free"},
+      {"memcheck-free-before-alloc", "stream-order", "", "", 0, 1,
+       "Free-before-alloc on allocation of size 400 bytes at 0x2a9a000000"},
+      {"initcheck-unused", "leak", "", "", 0, 1,
+       "Unused memory in allocation 0x7f0d46800000 of size 400 bytes"},
+      {"initcheck-unused-2026.1", "leak", "", "", 0, 1,
+       "Unused __global__ memory in allocation 0x7f710d600000 of size 400 bytes"},
   };
   for (const auto& expected : table) {
     SCOPED_TRACE(expected.recording);
@@ -97,6 +113,33 @@ TEST(SanitizerLog, WholePathsOfHostFramesAreOnTheirOwnLines) {
   EXPECT_THAT(stack.at(0).file, testing::EndsWith(".so"));
   ASSERT_NE(frame_at_fault(stack), nullptr);
   EXPECT_EQ(frame_at_fault(stack)->function, "work");
+}
+
+TEST(SanitizerLog, OlderFramesMeanTheSame) {
+  for (const char* recording : {"memcheck-nested-2023.1", "memcheck-nested-2024.3"}) {
+    const Finding finding = parse(recording).findings.at(0);
+    ASSERT_EQ(finding.device_stack.size(), 2U);
+    EXPECT_EQ(finding.device_stack[1].line, 31);
+    EXPECT_EQ(finding.host_stack.at(0).function, "cuLaunchKernel");
+    EXPECT_EQ(users_frames(finding.host_stack).back().function, "main");
+    EXPECT_EQ(users_frames(finding.host_stack).back().file, "/src/planted.cu");
+  }
+  const auto bare = parse_text("========= Warp assert\n=========     at 0x19a0 in ns::check(int)\n");
+  EXPECT_EQ(bare.findings.at(0).kernel, "ns::check");
+}
+
+TEST(SanitizerLog, OnlyTheFirstOfTwoHostStacksIsTheFaults) {
+  const auto stack = parse("memcheck-free-before-alloc").findings.at(0).host_stack;
+  ASSERT_EQ(stack.size(), 2U);
+  EXPECT_EQ(stack[1].line, 71);
+}
+
+TEST(SanitizerLog, AnErrorThatTheDriverOnlyLoggedIsAFinding) {
+  const std::string logged = "========= CUDA API Error: no such thing\n=========\n";
+  const std::string hit = "========= Program hit error 7 on CUDA API call.\n=========\n";
+  EXPECT_EQ(parse_text(logged).findings.at(0).message, "CUDA API Error: no such thing");
+  EXPECT_EQ(parse_text(logged + hit).findings.size(), 1U);
+  EXPECT_EQ(parse_text(logged + logged + hit).findings.size(), 2U);
 }
 
 TEST(SanitizerLog, WhatIsNotUnderstoodIsNeverClean) {
