@@ -156,6 +156,11 @@ Verb parse_arguments(const std::vector<std::string>& arguments, Options& options
   const CLI::App* verb = app.get_subcommands().front();
   if (!verb->remaining().empty() && own.error) throw *own.error;  // the flag may be that config's
   if (!verb->remaining().empty()) refuse(*verb, verb->remaining().front(), own.flags);
+  if (!options.framework_args.empty() && verb != &run && verb != &list) {
+    throw UsageError(verb->get_name() + " cannot take '" + join(options.framework_args, " ") +
+                     "' after the --" + (verb == &rerun ? ", since it repeats the run's own arguments" : "") +
+                     "; give arguments for the tests to `testbay run`");
+  }
   if (verb == &completion) {
     print_completion(completion);
     return nullptr;

@@ -68,7 +68,10 @@ void parse_setting(Settings& settings, std::string_view name, std::string_view v
     (name == "exclusive" ? settings.exclusive : settings.share_gpus) = word == "true";
     expect(word == "true" || word == "false", "true or false");
   } else if (name == "tools") {
-    settings.tools = word == "none" ? std::vector<std::string>{} : resolve_tool_names(split_list(value));
+    Names names = split_list(value);
+    const bool has_none =
+        std::erase_if(names, [](const std::string& tool) { return lower(tool) == "none"; }) > 0;
+    settings.tools = (has_none && !names.empty() ? Names{""} : Names{}) + resolve_tool_names(names);
   } else {
     throw UsageError("there is no such setting" + suggest(name, setting_names()));
   }

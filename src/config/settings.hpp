@@ -20,7 +20,7 @@ struct Settings {
   std::optional<unsigned> ranks;  // 0 to run without a launcher
   std::optional<bool> share_gpus;
   std::optional<unsigned> retries;
-  std::optional<std::vector<std::string>> tools;  // empty to run under none
+  std::optional<std::vector<std::string>> tools;  // empty to run under none; beside others, none is ""
 
   // Whether they state a need that only a GPU can meet.
   bool need_gpu() const { return gpus ? *gpus > 0 : gpu_memory.value_or(0) > 0; }

@@ -16,11 +16,6 @@ std::span<const Value> entries_of(const Value* value) {
 
 }  // namespace
 
-Names operator+(Names names, const Names& more) {
-  names.insert(names.end(), more.begin(), more.end());
-  return names;
-}
-
 Table::Table(const Value& table, std::string file, std::string place, const Names& keys, Variables variables)
     : table_(&table), file_(std::move(file)), place_(std::move(place)), variables_(std::move(variables)) {
   for (const Value& value : table.items) {

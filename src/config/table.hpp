@@ -14,8 +14,6 @@
 
 namespace testbay {
 
-Names operator+(Names names, const Names& more);
-
 // Entries of a list that count only where a condition holds.
 struct Conditional {
   Filter when;

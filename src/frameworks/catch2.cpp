@@ -4,8 +4,10 @@
 #include <cctype>
 #include <pugixml.hpp>
 #include <set>
+#include <unordered_map>
 
 #include "frameworks/catch2_batch.hpp"
+#include "frameworks/catch2_options.hpp"
 #include "frameworks/common.hpp"
 #include "model/error.hpp"
 #include "os/files.hpp"
@@ -18,8 +20,19 @@ namespace {
 struct Listed {
   std::string name;
   std::string tags;  // "[a][b]"
+  // Only in version 3.
+  std::string fixture;
   std::string file;
+  std::string line;
 };
+
+Names tags_in(std::string_view text) {
+  Names tags;
+  for (const auto tag : split(text, ']')) {
+    if (contains(tag, "[")) tags.emplace_back(cut(tag, "[").second);
+  }
+  return tags;
+}
 
 // Each marker is put together here, so that this program does not contain it.
 bool is_version_2(const fs::path& binary) {
@@ -40,24 +53,34 @@ std::string spec_for(std::string_view name) {
   return spec;
 }
 
-// Specs select from the listing. In a batch they would be combined with the batch's own.
-Names without_specs(const Names& args) {
-  const auto switches = split_list(
-      "-s,--success,-b,--break,-i,--invisibles,-#,--filenames-as-tags,--skip-benchmarks,--"
-      "benchmark-no-analysis,--allow-running-no-tests");
-  const auto selectors = split_list("-f,--input-file,--shard-count,--shard-index");
-  Names kept;
-  for (std::size_t i = 0; i < args.size(); ++i) {
-    if (!args[i].starts_with('-')) continue;
-    const bool takes_next = !contains(args[i], "=") && std::ranges::count(switches, args[i]) == 0 &&
-                            i + 1 < args.size() && !args[i + 1].starts_with('-');
-    if (std::ranges::count(selectors, cut(args[i], "=").first) == 0) {
-      kept.push_back(args[i]);
-      if (takes_next) kept.push_back(args[i + 1]);
-    }
-    i += takes_next ? 1 : 0;
+// With its tags, so that it does not select another test case of the same name, unless that has them too.
+std::string exact_spec_for(const Listed& test) {
+  const auto tags = tags_in(test.tags);
+  std::string spec = std::ranges::count(tags, ".") > 0 ? "" : "~[.]";
+  for (const auto& tag : tags) {
+    if (tag.find_first_of("\\,") == std::string::npos && !tag.starts_with("exclude:"))
+      spec += "[" + tag + "]";
   }
-  return kept;
+  return spec + spec_for(test.name);
+}
+
+// Version 3 lets test cases share a name if they differ in their tags or their fixture's class.
+Names distinct_names(const std::vector<Listed>& tests) {
+  Names names;
+  names.reserve(tests.size());
+  for (const Listed& test : tests) names.push_back(test.name);
+  for (const auto detail : {&Listed::tags, &Listed::fixture}) {
+    const std::multiset<std::string> taken(names.begin(), names.end());
+    for (std::size_t i = 0; i < tests.size(); ++i) {
+      if (taken.count(names[i]) > 1 && !(tests[i].*detail).empty()) names[i] += " " + tests[i].*detail;
+    }
+  }
+  std::set<std::string> taken;
+  for (auto& name : names) {
+    const auto plain = name;
+    for (unsigned copy = 2; !taken.insert(name).second; ++copy) name = plain + "#" + std::to_string(copy);
+  }
+  return names;
 }
 
 std::vector<Listed> parse_version_3(const fs::path& file) {
@@ -67,8 +90,9 @@ std::vector<Listed> parse_version_3(const fs::path& file) {
     throw SetupError("it wrote no list of tests; it must pass its arguments to Catch2");
   std::vector<Listed> tests;
   for (const auto test : document.child("MatchingTests").children("TestCase"))
-    tests.push_back(
-        {test.child_value("Name"), test.child_value("Tags"), test.child("SourceInfo").child_value("File")});
+    tests.push_back({test.child_value("Name"), test.child_value("Tags"), test.child_value("ClassName"),
+                     test.child("SourceInfo").child_value("File"),
+                     test.child("SourceInfo").child_value("Line")});
   return tests;
 }
 
@@ -99,35 +123,26 @@ class Catch2 : public BatchFramework {
   Catch2(const Suite& suite, const fs::path& base)
       : suite_(suite),
         binary_((base / suite.paths.at(0)).lexically_normal()),
-        is_old_(is_version_2(binary_)) {
-    constexpr std::string_view ours = "testbay reads the results this way; use --junit or --json";
-    constexpr std::string_view stop = "use --max-fail";
-    refuse_flags(suite.args, {{"-r", ours},
-                              {"--reporter", ours},
-                              {"-o", ours},
-                              {"--out", ours},
-                              {"-a", stop},
-                              {"--abort", stop},
-                              {"-x", stop},
-                              {"--abortx", stop},
-                              {"-e", "it drops tests that it has listed"},
-                              {"--nothrow", "it drops tests that it has listed"},
-                              {"-l", "use `testbay list`"},
-                              {"--list-tests", "use `testbay list`"},
-                              {"-v", "it changes the listing"},
-                              {"--verbosity", "it changes the listing"}});
-  }
+        is_old_(is_version_2(binary_)),
+        options_(parse_catch2_options(suite.args)) {}
 
   fs::path program() const override { return binary_; }
 
+  Names notes(const Environment& environment) const override {
+    return ignored_variables(environment,
+                             {{"TEST_TOTAL_SHARDS", "every test runs"}, {"XML_OUTPUT_FILE", "use --junit"}});
+  }
+
   std::optional<Command> list_command(Environment environment, const fs::path& scratch) override {
-    Names argv = argv_with(suite_.args);
+    Names selection = options_.selection;
     // A hidden test is listed only if it is named.
-    if (!suite_.only.empty() && without_specs(suite_.args) == suite_.args) {
+    if (!suite_.only.empty() && selection.empty()) {
       Names specs = {"~[.]"};
-      for (const auto& name : suite_.only) specs.push_back(spec_for(name));
-      argv.insert(argv.begin() + 1, join(specs, ","));
+      for (const auto& name : suite_.only)
+        specs.insert(specs.end(), {spec_for(name), spec_for(cut(name, " [").first)});
+      selection = {join(specs, ",")};
     }
+    Names argv = argv_with(selection);
     argv.emplace_back("--list-tests");
     if (is_old_) argv.insert(argv.end(), {join({"--list-test", "names-only"}, "-"), "--use-colour", "no"});
     if (!is_old_) argv.insert(argv.end(), {"--reporter", "xml", "--out", scratch / "list"});
@@ -139,41 +154,52 @@ class Catch2 : public BatchFramework {
   bool lists_with_any_status() const override { return is_old_; }
 
   std::vector<Test> read_listing(const fs::path& scratch) override {
-    const auto listed =
+    auto listed =
         is_old_ ? parse_version_2(read_listing_file(scratch / "list")) : parse_version_3(scratch / "list");
+    for (Listed& entry : listed) entry.name = std::string(trim(entry.name));
+    std::erase_if(listed, [](const Listed& entry) { return entry.name.empty(); });
+    const auto names = distinct_names(listed);
     const std::set<std::string> only(suite_.only.begin(), suite_.only.end());
-    std::set<std::string> seen;
+    std::set<std::string> known;
     std::vector<Test> tests;
-    for (const auto& [written, tags, file] : listed) {
-      const std::string name(trim(written));
-      if (name.empty() || !seen.insert(name).second || (!only.empty() && !only.contains(name))) continue;
+    for (std::size_t i = 0; i < listed.size(); ++i) {
+      const Listed& entry = listed[i];
+      const std::set<std::string> spellings = {entry.name, names[i], entry.name + " " + entry.tags};
+      const auto is_asked_for = [&](const std::string& name) { return only.contains(name); };
+      known.insert({entry.name, names[i]});
+      std::ranges::copy_if(spellings, std::inserter(known, known.end()), is_asked_for);
+      if (!only.empty() && std::ranges::none_of(spellings, is_asked_for)) continue;
       Test& test = tests.emplace_back();
-      test.id = printable_name(suite_.paths[0] + "::" + name);
-      test.name = name;
-      test.file = file;
-      for (const auto tag : split(tags, ']')) {
-        if (contains(tag, "[")) test.tags.emplace_back(cut(tag, "[").second);
-      }
+      test.id = printable_name(suite_.paths[0] + "::" + names[i]);
+      test.name = entry.name;
+      test.file = entry.file;
+      test.tags = tags_in(entry.tags);
+      cases_[test.id] = entry;
     }
-    check_names(suite_.only, {seen.begin(), seen.end()});
+    check_names(suite_.only, {known.begin(), known.end()});
     return tests;
   }
 
   std::size_t capacity(const std::vector<const Test*>& tests) const override {
-    return count_within_one_argument(tests, [](const Test& test) { return spec_for(test.name).size(); });
+    return count_within_one_argument(tests, [&](const Test& test) { return spec_of(test).size(); });
   }
 
   std::unique_ptr<Batch> new_batch(const std::vector<const Test*>& tests, BatchPlace place) const override {
-    return new_catch2_batch(by_hand(tests, false).argv, tests, place);
+    std::vector<Catch2Case> cases;
+    cases.reserve(tests.size());
+    for (const Test* test : tests) {
+      const Listed& entry = cases_.at(test->id);
+      cases.push_back(is_old_ ? Catch2Case{entry.name}
+                              : Catch2Case{entry.name, entry.tags, entry.file, entry.line});
+    }
+    return new_catch2_batch(by_hand(tests, false).argv, cases, place);
   }
 
   Invocation by_hand(const std::vector<const Test*>& tests, bool /*under_tool*/) const override {
     Names specs;
     specs.reserve(tests.size());
-    for (const Test* test : tests) specs.push_back(spec_for(test->name));
-    Names argv = argv_with(without_specs(suite_.args));
-    argv.insert(argv.begin() + 1, join(specs, ","));
-    return {std::move(argv), "", {}};
+    for (const Test* test : tests) specs.push_back(spec_of(*test));
+    return {argv_with({join(specs, ",")}), "", {}};
   }
 
   bool is_outside_tests(const Finding& finding) const override {
@@ -183,18 +209,24 @@ class Catch2 : public BatchFramework {
   }
 
  private:
+  // A namesake may be hidden, or left out by the user's specs, so the listing need not show it.
+  std::string spec_of(const Test& test) const {
+    return is_old_ ? spec_for(test.name) : exact_spec_for(cases_.at(test.id));
+  }
+
   // Later versions shuffle the tests unless they are told not to.
-  Names argv_with(const Names& args) const {
-    Names argv = {binary_};
-    argv.insert(argv.end(), args.begin(), args.end());
+  Names argv_with(const Names& selection) const {
+    Names argv = Names{binary_} + selection + options_.others;
     const auto sets_order = [](const std::string& arg) { return cut(arg, "=").first == "--order"; };
-    if (std::ranges::none_of(args, sets_order)) argv.insert(argv.end(), {"--order", "decl"});
+    if (std::ranges::none_of(options_.others, sets_order)) argv.insert(argv.end(), {"--order", "decl"});
     return argv;
   }
 
   Suite suite_;
   fs::path binary_;
   bool is_old_;
+  Catch2Options options_;
+  std::unordered_map<std::string, Listed> cases_;  // by id
 };
 
 }  // namespace

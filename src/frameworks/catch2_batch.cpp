@@ -1,7 +1,8 @@
 #include "frameworks/catch2_batch.hpp"
 
+#include <algorithm>
+#include <map>
 #include <pugixml.hpp>
-#include <unordered_map>
 
 #include "os/files.hpp"
 #include "text/lines.hpp"
@@ -18,15 +19,16 @@ constexpr std::size_t longest_element = 64'000;
 // is parsed by itself: a test case can be any length, and one that crashes is never closed.
 class Catch2Batch : public Batch {
  public:
-  Catch2Batch(std::vector<std::string> argv, const std::vector<const Test*>& tests, const BatchPlace& place)
+  Catch2Batch(std::vector<std::string> argv, const std::vector<Catch2Case>& cases, const BatchPlace& place)
       : argv_(std::move(argv)),
         report_(place.loop, make_pipe(place.scratch / "report"), place.on_activity),
-        begun_(tests.size()) {
-    for (std::size_t i = 0; i < tests.size(); ++i) by_name_.emplace(tests[i]->name, i);
+        begun_(cases.size()) {
+    for (std::size_t i = 0; i < cases.size(); ++i) places_.emplace(cases[i], i);
     argv_.insert(argv_.end(), {"--reporter", "xml", "--out", place.scratch / "report"});
   }
 
   Command command(Environment environment) const override {
+    environment.erase("TESTBRIDGE_TEST_ONLY");  // it would replace the batch's specs
     return {argv_, without_catch2_overrides(std::move(environment)), ""};
   }
 
@@ -66,7 +68,12 @@ class Catch2Batch : public Batch {
  private:
   bool explains_status(int status) const {
     constexpr int all_skipped = 4;
-    return any_failed_ || (status == all_skipped && !any_passed_);
+    constexpr int some_failed = 42;
+    constexpr int highest = 255;
+    if (failed_cases_ == 0) return status == all_skipped && !any_passed_;
+    // Before version 3.7 it counts the failed assertions, and one for each [!shouldfail] that has not failed.
+    return status == some_failed ||
+           (status >= std::min(failed_assertions_, highest) && status - failed_cases_ <= failed_assertions_);
   }
 
   static pugi::xml_node parse(pugi::xml_document& document, const std::string& text) {
@@ -81,7 +88,8 @@ class Catch2Batch : public Batch {
     if (!open_.empty()) {
       if (element_.size() < longest_element) element_.append(line) += '\n';
       if (contains(line, "</" + open_ + ">")) end_element();
-    } else if (name == "TestCase" || name == "Section" || name == "OverallResult") {
+    } else if (name == "TestCase" || name == "Section" || name == "OverallResult" ||
+               name == "OverallResults") {
       pugi::xml_document document;
       read_start(name, parse(document, std::string(tag)));
       if (tag.ends_with("/>") && name == "Section") sections_.pop_back();
@@ -105,12 +113,18 @@ class Catch2Batch : public Batch {
       passed_ = node.attribute("success").as_bool();
       skipped_ = node.attribute("skips").as_int() > 0;
     }
+    if (name == "OverallResults")
+      failed_assertions_ = node.attribute("failures").as_int();  // the run's come last
     if (name != "TestCase") return;
-    name_ = node.attribute("name").value();
     const std::string_view tags = node.attribute("tags").value();
     may_fail_ = contains(tags, "[!mayfail]") || contains(tags, "[!shouldfail]");
-    const auto found = by_name_.find(name_);
-    in_stranger_ = found == by_name_.end() || begun_[found->second];
+    case_ = {node.attribute("name").value()};
+    if (!places_.contains(case_))
+      case_ = {case_.name, std::string(tags), node.attribute("filename").value(),
+               node.attribute("line").value()};
+    const auto [first, last] = places_.equal_range(case_);
+    const auto found = std::find_if(first, last, [&](const auto& place) { return !begun_[place.second]; });
+    in_stranger_ = found == last;
     any_begun_ = true;
     passed_ = skipped_ = fatal_ = false;
     message_.clear();
@@ -153,11 +167,11 @@ class Catch2Batch : public Batch {
   }
 
   void end_test() {
-    any_failed_ = any_failed_ || !passed_;
+    failed_cases_ += passed_ ? 0 : 1;
     any_passed_ = any_passed_ || (passed_ && !skipped_);
     if (fatal_) return;  // Catch2 now dies of the signal, and the test has crashed
-    if (in_stranger_ && !passed_ && by_name_.contains(name_))
-      problem("a second test case named '" + name_ + "' failed\n" + message_);
+    if (in_stranger_ && !passed_ && places_.contains(case_))
+      problem("a second test case named '" + case_.name + "' failed\n" + message_);
     if (running_) {
       progress::Verdict verdict{*running_, Outcome::passed, now() - started_, ""};
       if (!passed_) {
@@ -181,19 +195,20 @@ class Catch2Batch : public Batch {
 
   std::vector<std::string> argv_;
   Source report_;
-  std::unordered_map<std::string, std::size_t> by_name_;
+  std::multimap<Catch2Case, std::size_t> places_;
   std::string received_;
   LineSplitter lines_{longest_element};
   std::vector<Progress> progress_;
   std::vector<bool> begun_;
   bool has_raw_output_ = false;
   bool any_begun_ = false;
-  bool any_failed_ = false;
+  int failed_cases_ = 0;
+  int failed_assertions_ = 0;
   bool any_passed_ = false;
   bool ended_ = false;
 
   // Of the test case that is running.
-  std::string name_;
+  Catch2Case case_;
   std::optional<std::size_t> running_;
   bool in_stranger_ = false;
   double started_ = 0;
@@ -211,14 +226,14 @@ class Catch2Batch : public Batch {
 
 }  // namespace
 
-std::unique_ptr<Batch> new_catch2_batch(std::vector<std::string> argv, const std::vector<const Test*>& tests,
+std::unique_ptr<Batch> new_catch2_batch(std::vector<std::string> argv, const std::vector<Catch2Case>& cases,
                                         const BatchPlace& place) {
-  return std::make_unique<Catch2Batch>(std::move(argv), tests, place);
+  return std::make_unique<Catch2Batch>(std::move(argv), cases, place);
 }
 
 Environment without_catch2_overrides(Environment environment) {
   for (const char* name :
-       {"BAZEL_TEST", "XML_OUTPUT_FILE", "TESTBRIDGE_TEST_ONLY", "TEST_SHARD_INDEX", "TEST_TOTAL_SHARDS"})
+       {"XML_OUTPUT_FILE", "TEST_SHARD_INDEX", "TEST_TOTAL_SHARDS", "TEST_PREMATURE_EXIT_FILE"})
     environment.erase(name);
   return environment;
 }

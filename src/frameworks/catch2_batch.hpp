@@ -8,10 +8,20 @@
 
 namespace testbay {
 
-std::unique_ptr<Batch> new_catch2_batch(std::vector<std::string> argv, const std::vector<const Test*>& tests,
+// How the report names a test case. In version 2 a name is unique, and the rest is left empty.
+struct Catch2Case {
+  std::string name;
+  std::string tags = {};
+  std::string file = {};
+  std::string line = {};
+  auto operator<=>(const Catch2Case&) const = default;
+};
+
+std::unique_ptr<Batch> new_catch2_batch(std::vector<std::string> argv, const std::vector<Catch2Case>& cases,
                                         const BatchPlace& place);
 
-// Removes Bazel's variables, by which Catch2 would filter or shard tests behind the runner's back.
+// Removes Bazel's variables, by which Catch2 would shard tests or write a report behind the runner's back.
+// TESTBRIDGE_TEST_ONLY stays, since it selects from the listing.
 Environment without_catch2_overrides(Environment environment);
 
 }  // namespace testbay

@@ -48,6 +48,10 @@ class Commands : public BatchFramework {
       test.name = name;
       test.file = std::to_string(tests.size());
       test.company = Company::never;
+      if (fits_in_arguments(name)) continue;
+      test.outcome = Outcome::error;
+      test.message = "never started: its name has " + std::to_string(name.size()) +
+                     " bytes, and Linux allows an argument 128 KiB; have the command read it from a file";
     }
     return tests;
   }
@@ -70,6 +74,8 @@ class Commands : public BatchFramework {
   }
 
   std::vector<std::string> names_in(std::string_view output) const {
+    if (output.starts_with("\xFF\xFE") || output.starts_with("\xFE\xFF"))
+      throw SetupError("it printed UTF-16; save the list as UTF-8");
     if (!contains(output, suite_.list_after)) {
       throw SetupError("it never printed '" + suite_.list_after + "'\n" + abridge(printable(output), 2000));
     }
@@ -77,10 +83,22 @@ class Commands : public BatchFramework {
     if (contains(output, std::string_view("\0", 1)))
       throw SetupError("it printed a NUL, which no argument can hold");
     std::vector<std::string> names;
-    for (const auto line : split(output, '\n')) {
+    for (auto line : split(output, '\n')) {
+      consume(line, "\xEF\xBB\xBF");  // a byte order mark, of each file that the command has printed
       if (!trim(line).empty()) names.emplace_back(trim(line));
     }
     return names;
+  }
+
+  bool fits_in_arguments(const std::string& test) const {
+    return std::ranges::all_of(suite_.command, [&](const std::string& word) {
+      std::size_t length = 0;
+      const auto rest = replace_placeholders(word, [&](auto) {
+        length += test.size();
+        return std::string();
+      });
+      return length + rest.size() <= longest_argument;
+    });
   }
 
   std::vector<std::string> argv_for(const std::string& test) const {

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "os/files.hpp"
+#include "os/scripts.hpp"
 #include "text/cmake_regex.hpp"
 #include "text/strings.hpp"
 
@@ -17,7 +18,7 @@ constexpr std::size_t overlap = 1U << 20U;
 class CommandRun : public Batch {
  public:
   CommandRun(Invocation invocation, const PassRules& rules)
-      : invocation_(std::move(invocation)), rules_(rules) {
+      : invocation_(std::move(invocation)), rules_(rules), awaits_match_(!rules.timeout_patterns.empty()) {
     for (const auto* patterns : {&rules.pass_patterns, &rules.fail_patterns, &rules.skip_patterns}) {
       for (const auto& pattern : *patterns) found_[pattern] = false;
     }
@@ -39,18 +40,22 @@ class CommandRun : public Batch {
 
   void route_output(std::string_view bytes, const OutputSink& sink) override {
     sink(0, bytes);
-    if (found_.empty()) return;
+    if (found_.empty() && !awaits_match_) return;
     window_ += bytes;
+    if (awaits_match_) search_for_timeout();
     if (window_.size() < longest_window) return;
     search();
     window_.erase(0, window_.size() - overlap);
   }
+
+  std::optional<double> take_new_timeout() override { return std::exchange(new_timeout_, std::nullopt); }
 
   void finish(std::optional<ProcessEnd> end, const OutputSink& /*sink*/) override {
     if (!end || (end->how != ProcessEnd::How::exited && end->how != ProcessEnd::How::not_started)) return;
     if (!window_.empty() && !window_.ends_with('\n')) window_ += '\n';  // as CTest does
     search();
     auto [outcome, message] = judge(*end);
+    if (fails_run(outcome) && missing_.empty()) message += line_ends_hint(invocation_.argv[0]);
     progress_.emplace_back(progress::Verdict{0, outcome, now() - started_, std::move(message)});
   }
 
@@ -58,6 +63,16 @@ class CommandRun : public Batch {
   void search() {
     if (contains(window_, "\r\n")) window_ = replace_all(window_, "\r\n", "\n");
     for (auto& [pattern, found] : found_) found = found || cmake_regex_finds(pattern, window_);
+  }
+
+  // In whole lines, as CTest does.
+  void search_for_timeout() {
+    auto lines = std::string_view(window_).substr(0, window_.rfind('\n') + 1);
+    lines.remove_prefix(lines.size() - std::min(lines.size(), overlap));
+    awaits_match_ = std::ranges::none_of(rules_.timeout_patterns, [&](const std::string& pattern) {
+      return cmake_regex_finds(pattern, lines);
+    });
+    if (!awaits_match_) new_timeout_ = rules_.timeout_after_match;
   }
 
   const std::string* first_found(const std::vector<std::string>& patterns) const {
@@ -94,6 +109,8 @@ class CommandRun : public Batch {
 
   Invocation invocation_;
   const PassRules& rules_;
+  bool awaits_match_;
+  std::optional<double> new_timeout_;
   std::string missing_;  // then that is run in place of the test, and cannot start
   std::map<std::string, bool> found_;
   std::string window_;

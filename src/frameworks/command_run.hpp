@@ -19,6 +19,9 @@ struct PassRules {
   std::vector<std::string> skip_patterns;
   std::vector<std::string> required_files;
   bool may_leave_server = false;
+  // Once one of these matches, the test has that many more seconds in place of its own limit.
+  std::vector<std::string> timeout_patterns = {};
+  double timeout_after_match = 0;
 };
 
 std::unique_ptr<Batch> new_command_run(Invocation invocation, const PassRules& rules);

@@ -9,14 +9,28 @@
 
 namespace testbay {
 
+bool is_one_of(std::string_view word, std::string_view words) {
+  return std::ranges::count(split(words, ' '), word) > 0;
+}
+
 void refuse_flags(const std::vector<std::string>& args,
                   std::initializer_list<std::pair<std::string_view, std::string_view>> flags) {
   for (const auto& arg : args) {
-    for (const auto& [flag, advice] : flags) {
-      if (cut(arg, "=").first != flag) continue;
+    const auto flag = cut(arg, "=").first;
+    for (const auto& [refused, advice] : flags) {
+      if (!is_one_of(flag, refused)) continue;
       throw UsageError(std::string(flag) + " cannot be passed to the tests: " + std::string(advice));
     }
   }
+}
+
+Names ignored_variables(const Environment& environment,
+                        std::initializer_list<std::pair<std::string, std::string>> variables) {
+  Names notes;
+  for (const auto& [name, advice] : variables) {
+    if (environment.contains(name)) notes.push_back(name + " is set, but ignored: " += advice);
+  }
+  return notes;
 }
 
 void check_names(const std::vector<std::string>& asked, const std::vector<std::string>& there) {
@@ -38,7 +52,7 @@ std::string read_listing_file(const fs::path& path) {
 
 std::size_t count_within_one_argument(const std::vector<const Test*>& tests,
                                       const std::function<std::size_t(const Test&)>& length_of) {
-  constexpr std::size_t longest = 100'000;  // Linux allows 128 KiB
+  constexpr std::size_t longest = 100'000;  // which leaves room for what a filter excludes
   std::size_t count = 1;
   for (std::size_t length = length_of(*tests.at(0)); count < tests.size(); ++count) {
     length += length_of(*tests[count]) + 1;

@@ -5,10 +5,13 @@
 #include <set>
 #include <unordered_map>
 
+#include "frameworks/cmake_build.hpp"
 #include "frameworks/common.hpp"
 #include "frameworks/ctest_listing.hpp"
+#include "frameworks/ctest_options.hpp"
 #include "frameworks/gtest.hpp"
 #include "frameworks/gtest_batch.hpp"
+#include "frameworks/gtest_entry.hpp"
 #include "model/error.hpp"
 #include "os/files.hpp"
 #include "text/printable.hpp"
@@ -19,11 +22,9 @@ namespace {
 
 constexpr std::string_view filter_flag = "--gtest_filter=";
 
-fs::path find_ctest(const fs::path& folder, const Environment& environment) {
+fs::path find_ctest(const CmakeBuild& build, const fs::path& folder, const Environment& environment) {
   // The one that belongs to the CMake that made the folder understands all that it wrote.
-  const auto cache = read_file(folder / "CMakeCache.txt").value_or("");
-  fs::path own = trim(first_line(cut(cache, "\nCMAKE_CTEST_COMMAND:INTERNAL=").second));
-  if (is_executable(own)) return own;
+  if (is_executable(build.ctest)) return build.ctest;
   if (const auto on_path = find_program("ctest", environment)) return *on_path;
   throw SetupError("ctest is needed to list the tests in " + folder.string() +
                    ", and is not on PATH; install CMake, or add its programs to PATH");
@@ -35,13 +36,21 @@ std::string regex_for(std::string_view name) {
   return regex + '$';
 }
 
+// CTest starts a program as execvp does, which gives a script without a #! line to the shell.
+Invocation with_shell_if_needed(Invocation invocation) {
+  const fs::path program = invocation.argv.at(0);
+  if (is_executable(program) && !file_starts_with(program, "#!") && !file_starts_with(program, "\177ELF"))
+    invocation.argv.insert(invocation.argv.begin(), "/bin/sh");
+  return invocation;
+}
+
 // The test's GoogleTest name, if gtest_discover_tests made the entry and only GoogleTest judges it.
 std::string gtest_name_of(const CtestEntry& entry) {
   const auto& argv = entry.invocation.argv;
   const PassRules& rules = entry.rules;
   const bool is_plain =
       !rules.will_fail && !rules.skip_status && rules.pass_patterns.empty() && rules.fail_patterns.empty() &&
-      rules.required_files.empty() && !rules.may_leave_server &&
+      rules.required_files.empty() && !rules.may_leave_server && rules.timeout_patterns.empty() &&
       std::ranges::all_of(rules.skip_patterns, [](const auto& p) { return contains(p, "  SKIPPED "); });
   if (!is_plain || argv.size() < 3 || !argv[1].starts_with(filter_flag) ||
       argv[2] != "--gtest_also_run_disabled_tests")
@@ -104,23 +113,37 @@ class Ctest : public BatchFramework {
   Ctest(const Suite& suite, const fs::path& base, const Environment& environment)
       : suite_(suite),
         folder_((base / suite.paths.at(0)).lexically_normal()),
-        ctest_(find_ctest(folder_, environment)) {
-    refuse_flags(suite.args, {{"--output-junit", "use --junit"},
-                              {"--stop-on-failure", "use --max-fail 1"},
-                              {"--timeout", "give it before the --"},
-                              {"--repeat", "use --repeat before the --"},
-                              {"--repeat-until-fail", "use --repeat"},
-                              {"-T", "use --tools"},
-                              {"-S", "that would run a script"},
-                              {"-D", "that would run a dashboard"}});
+        build_(read_cmake_build(folder_)),
+        ctest_(find_ctest(build_, folder_, environment)),
+        options_(parse_ctest_options(suite.args)) {
+    for (const std::string path : {folder_, build_.source}) {
+      if (printable_name(path) == path) continue;
+      throw SetupError(
+          "the name of " + printable_name(path) +
+          " is not UTF-8, and CTest garbles such paths in its listing; rename it, or name the test binaries");
+    }
+    // CTest would leave out of its listing each test that it has no command for.
+    const auto is_chosen = [&](const std::string& name) {
+      return lower(name) == lower(options_.configuration);
+    };
+    if (build_.configurations.empty() || std::ranges::any_of(build_.configurations, is_chosen)) return;
+    throw UsageError(suite.paths[0] + " is a multi-config build" +
+                     (options_.configuration.empty() ? "" : " that has no " + options_.configuration) +
+                     "; after the --, give -C and one of " + join(build_.configurations, ", "));
   }
 
   fs::path program() const override { return {}; }
 
+  Names notes(const Environment& /*environment*/) const override {
+    if (!build_.has_custom_steps) return {};
+    return {
+        suite_.paths[0] +
+        ": CTEST_CUSTOM_PRE_TEST and CTEST_CUSTOM_POST_TEST do not run around the tests; use the config's "
+        "setup and cleanup"};
+  }
+
   std::optional<Command> list_command(Environment environment, const fs::path& scratch) override {
-    Names argv = {ctest_};
-    argv.insert(argv.end(), suite_.args.begin(), suite_.args.end());
-    argv.emplace_back("--show-only=json-v1");
+    const Names argv = Names{ctest_, "--show-only=json-v1"} + options_.selection;
     // gtest_discover_tests can list a program's tests at this point.
     return Command{argv, without_gtest_overrides(std::move(environment)), folder_, scratch / "list.json"};
   }
@@ -145,6 +168,7 @@ class Ctest : public BatchFramework {
     for (std::size_t i = 0; i < entries.size(); ++i) {
       Test& test = tests.emplace_back(describe(entries[i], ids[i]));
       test.ordering = orderings.of(entries[i]);
+      test.usual_timeout = build_.timeout;
       test.is_asked_for = only.empty() || only.contains(names[i]);
       keep(std::move(entries[i]), test);
     }
@@ -160,9 +184,11 @@ class Ctest : public BatchFramework {
   }
 
   std::unique_ptr<Batch> new_batch(const std::vector<const Test*>& tests, BatchPlace place) const override {
+    if (tests.size() > 1) return new_gtest_batch(by_hand(tests, false), tests, std::move(place));
     const Way& way = ways_.at(tests.at(0)->id);
-    if (way.shared == nullptr) return new_command_run(way.own->invocation, way.own->rules);
-    return new_gtest_batch(by_hand(tests, false), tests, std::move(place));
+    const CtestEntry& entry = way.entry;
+    if (way.shared != nullptr) return new_gtest_entry(*tests[0], entry.invocation, entry.rules);
+    return new_command_run(with_shell_if_needed(entry.invocation), entry.rules);
   }
 
   // Only CTest itself knows a test's fixtures and its rules for passing.
@@ -173,18 +199,16 @@ class Ctest : public BatchFramework {
       invocation.argv[1] += gtest_filter(tests, {});
       return invocation;
     }
-    if (under_tool) return way.own->invocation;
-    Names argv = {ctest_};
-    argv.insert(argv.end(), suite_.args.begin(), suite_.args.end());
-    argv.insert(argv.end(), {"--output-on-failure", "-R", regex_for(way.own->name)});
+    if (under_tool) return with_shell_if_needed(way.entry.invocation);
+    Names argv = {ctest_, "--output-on-failure", "-R", regex_for(way.entry.name)};
+    if (!options_.configuration.empty()) argv.insert(argv.end(), {"-C", options_.configuration});
     return {std::move(argv), folder_, {}};
   }
 
  private:
-  // One or the other.
   struct Way {
-    const Invocation* shared = nullptr;
-    std::unique_ptr<CtestEntry> own;
+    CtestEntry entry;
+    const Invocation* shared = nullptr;  // if it can be one of a GoogleTest batch
   };
 
   static Test describe(const CtestEntry& entry, const std::string& id) {
@@ -202,36 +226,39 @@ class Ctest : public BatchFramework {
       test.message = "disabled";
     } else if (entry.invocation.argv.empty()) {
       test.outcome = Outcome::error;
-      test.message =
-          "never started: CTest cannot find its program; build it, or name a configuration with -- -C NAME";
+      test.message = "never started: CTest cannot find its program; build it before the run";
     }
     return test;
   }
 
   void keep(CtestEntry entry, Test& test) {
     if (test.outcome) return;
+    if (auto& changes = entry.invocation.env; !options_.configuration.empty())
+      changes.insert(changes.begin(), {"CMAKE_CONFIG_TYPE", EnvChange::Action::set, options_.configuration});
     auto name = gtest_name_of(entry);
     const auto& program = entry.invocation.argv[0];
     if (!name.empty() && !is_gtest_.contains(program)) is_gtest_[program] = is_gtest_binary(program);
+    Way& way = ways_[test.id];
     if (!name.empty() && is_gtest_[program]) {
-      entry.invocation.argv[1] = filter_flag;
-      const Invocation& shared = *invocations_.insert(entry.invocation).first;
-      entry.invocation.argv[1] += name;
+      Invocation unfiltered = entry.invocation;
+      unfiltered.argv[1] = filter_flag;
+      const Invocation& shared = *invocations_.insert(std::move(unfiltered)).first;
       // A second entry for one test needs a process of its own to run in.
       if (batched_.emplace(&shared, name).second) {
         test.file = cut(name, ".").first;
         test.name = std::move(name);
         test.company = Company::may_share;
-        ways_[test.id].shared = &shared;
-        return;
+        way.shared = &shared;
       }
     }
-    ways_[test.id].own = std::make_unique<CtestEntry>(std::move(entry));
+    way.entry = std::move(entry);
   }
 
   Suite suite_;
   fs::path folder_;
+  CmakeBuild build_;
   fs::path ctest_;
+  CtestOptions options_;
   std::map<std::string, bool> is_gtest_;
   std::set<Invocation> invocations_;
   std::set<std::pair<const Invocation*, std::string>> batched_;

@@ -105,6 +105,10 @@ CtestEntry parse_entry(const json& test) {
   if (properties.contains("SKIP_RETURN_CODE"))
     entry.rules.skip_status = properties["SKIP_RETURN_CODE"].get<int>();
   if (properties.contains("TIMEOUT")) entry.timeout = properties["TIMEOUT"].get<double>();
+  if (properties.contains("TIMEOUT_AFTER_MATCH")) {
+    entry.rules.timeout_patterns = properties["TIMEOUT_AFTER_MATCH"].at("regex");
+    entry.rules.timeout_after_match = properties["TIMEOUT_AFTER_MATCH"].at("timeout");
+  }
   entry.labels = names("LABELS");
   entry.disabled = properties.value("DISABLED", false);
   entry.serial = properties.value("RUN_SERIAL", false);

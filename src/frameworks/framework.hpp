@@ -72,6 +72,8 @@ class Batch {
   virtual std::vector<Progress> take_progress() = 0;
   // False if the test's output cannot be told from the rest.
   virtual bool has_own_output(std::size_t test) const = 0;
+  // The running test's new time limit, counted from now, if its output has just changed that.
+  virtual std::optional<double> take_new_timeout() { return std::nullopt; }
   // The process has ended; `end` is empty if the runner or a tool cut it short.
   // A test that was running gets no verdict here, unless ending the process is how it passes.
   virtual void finish(std::optional<ProcessEnd> end, const OutputSink& sink) = 0;
@@ -102,6 +104,8 @@ class BatchFramework {
   virtual std::unique_ptr<Batch> new_batch(const std::vector<const Test*>& tests, BatchPlace place) const = 0;
   // How a person would run the same tests. `under_tool`, it has to be their own program.
   virtual Invocation by_hand(const std::vector<const Test*>& tests, bool under_tool) const = 0;
+  // What the user should know of variables and files that change what runs, or that have no effect here.
+  virtual std::vector<std::string> notes(const Environment& /*environment*/) const { return {}; }
   // Whether the finding's host stack shows that no test was running.
   virtual bool is_outside_tests(const Finding& /*finding*/) const { return false; }
 };

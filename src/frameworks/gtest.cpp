@@ -27,30 +27,62 @@ bool is_disabled(std::string_view suite, std::string_view name) {
   return marked(suite) || marked(name);
 }
 
+// GoogleTest reads a flag file, with a flag on each line, at the place where it is named.
+Names with_flag_files(const Names& args, const fs::path& folder) {
+  Names flags;
+  for (std::string_view arg : args) {
+    if (!consume(arg, "--gtest_flagfile=")) {
+      flags.emplace_back(arg);
+      continue;
+    }
+    const auto text = read_file(folder / arg).value_or("");
+    for (const auto line : split(text, '\n')) flags.emplace_back(line);
+  }
+  return flags;
+}
+
+// As far as flags and variables say. `main` can still turn them on.
+bool runs_disabled_tests(const Names& flags, const Environment& environment) {
+  bool runs = lookup(environment, "GTEST_ALSO_RUN_DISABLED_TESTS").value_or("0") != "0";
+  for (const auto& flag : flags) {
+    const auto [name, value] = cut(flag, "=");
+    if (name == "--gtest_also_run_disabled_tests") runs = value.find_first_of("0fF") != 0;
+  }
+  return runs;
+}
+
 class GoogleTest : public BatchFramework {
  public:
-  GoogleTest(const Suite& suite, const fs::path& base)
+  GoogleTest(const Suite& suite, const fs::path& base, const Environment& environment)
       : binary_((base / suite.paths.at(0)).lexically_normal()),
         prefix_(printable_name(suite.paths.at(0)) + "::"),
         only_(suite.only.begin(), suite.only.end()),
         args_(suite.args) {
-    refuse_flags(args_, {{"--gtest_output", "use --junit or --json"},
+    const auto flags = with_flag_files(args_, suite.folder);
+    refuse_flags(flags, {{"--gtest_output", "use --junit or --json"},
                          {"--gtest_list_tests", "use `testbay list`"},
                          {"--gtest_fail_fast", "use --max-fail 1"},
                          {"--gtest_repeat", "use --repeat"},
                          {"--gtest_stream_result_to", "testbay reads the results this way"}});
+    runs_disabled_ = runs_disabled_tests(flags, environment);
   }
 
   fs::path program() const override { return binary_; }
 
+  Names notes(const Environment& environment) const override {
+    Names notes;
+    for (const std::string name : {"GTEST_FILTER", "TESTBRIDGE_TEST_ONLY"}) {
+      if (const auto filter = lookup(environment, name))
+        notes.push_back(name + "=" + *filter + " is set, and selects the GoogleTest tests");
+    }
+    return notes + ignored_variables(environment, {{"GTEST_TOTAL_SHARDS", "every test runs"},
+                                                   {"GTEST_FAIL_FAST", "use --max-fail 1"},
+                                                   {"GTEST_OUTPUT", "use --junit or --json"},
+                                                   {"XML_OUTPUT_FILE", "use --junit"}});
+  }
+
   // The printed list cannot be told from a banner, so the list is read from the XML report.
   std::optional<Command> list_command(Environment environment, const fs::path& scratch) override {
-    const auto variable = lookup(environment, "GTEST_ALSO_RUN_DISABLED_TESTS").value_or("0");
-    runs_disabled_ = variable != "0" || std::ranges::any_of(args_, [](const std::string& arg) {
-                       return arg == "--gtest_also_run_disabled_tests" ||
-                              arg == "--gtest_also_run_disabled_tests=1" ||
-                              arg == "--gtest_also_run_disabled_tests=true";
-                     });
     auto argv = argv_with({"--gtest_list_tests", "--gtest_output=xml:" + (scratch / "list.xml").string()});
     return Command{std::move(argv), without_gtest_overrides(std::move(environment)), ""};
   }
@@ -59,7 +91,9 @@ class GoogleTest : public BatchFramework {
     auto text = read_listing_file(scratch / "list.xml");
     pugi::xml_document document;
     if (!document.load_buffer_inplace(text.data(), text.size())) {
-      throw SetupError("it wrote no list of tests; it must pass its arguments to GoogleTest 1.8.1 or later");
+      throw SetupError(
+          "it wrote no list of tests; it must pass its arguments to GoogleTest 1.8.1 or later, "
+          "which must know each that starts with --gtest_");
     }
     std::vector<Test> tests;
     std::set<std::string> seen;
@@ -74,9 +108,12 @@ class GoogleTest : public BatchFramework {
         test.id = prefix_ + printable_name(name);
         test.name = name;
         test.file = suite_name;
-        if (runs_disabled_ || !is_disabled(suite_name, entry.attribute("name").value())) continue;
+        test.may_be_disabled = is_disabled(suite_name, entry.attribute("name").value());
+        if (runs_disabled_ || !test.may_be_disabled) continue;
+        // They seldom run, so their suites do not wait for them.
         test.outcome = Outcome::skipped;
         test.message = "disabled";
+        test.file = "DISABLED_";
       }
     }
     check_names({only_.begin(), only_.end()}, names_);
@@ -151,8 +188,8 @@ bool is_gtest_binary(const fs::path& path) {
 }
 
 std::unique_ptr<BatchFramework> make_gtest(const Suite& suite, const fs::path& base,
-                                           const Environment& /*environment*/) {
-  return std::make_unique<GoogleTest>(suite, base);
+                                           const Environment& environment) {
+  return std::make_unique<GoogleTest>(suite, base, environment);
 }
 
 }  // namespace testbay

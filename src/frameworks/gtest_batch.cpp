@@ -67,7 +67,8 @@ class GtestBatch : public Batch {
         tests_(tests),
         place_(std::move(place)),
         output_(tests),
-        begun_(tests.size()) {
+        begun_(tests.size()),
+        passed_(tests.size()) {
     std::string port(relay_placeholder);
     if (!place_.is_rank) {
       auto listener = listen_on_loopback();
@@ -121,7 +122,7 @@ class GtestBatch : public Batch {
     if (!end || running_) return;
     if (!program_passed_) {
       blame_unfinished(*end);
-    } else if (!end->exited_with(0) && (*program_passed_ || end->how != ProcessEnd::How::exited)) {
+    } else if (!end->exited_with(0) && (*program_passed_ || !end->exited_with(1))) {
       problem("the program " + end->describe() + " after its tests had ended");
     }
   }
@@ -158,12 +159,15 @@ class GtestBatch : public Batch {
     } else if (event == "TestEnd") {
       const auto milliseconds = static_cast<double>(leading_count(cut(fields, "elapsed_time=").second));
       if (running_) ended_ = {*running_, passed, milliseconds / 1000, std::move(test_remarks_), suite_};
-      any_failure_seen_ = any_failure_seen_ || (!passed && !running_);
+      if (!passed && !running_) end_stranger();
       in_test_ = false;
       running_.reset();
       progress_.emplace_back(progress::Between{});
     } else if (event == "TestCaseEnd" || event == "TestSuiteEnd") {
       end_suite(passed);
+    } else if (event == "TestIterationEnd") {
+      if (!passed && !failed_repeat_.empty()) problem(failed_repeat_);
+      failed_repeat_.clear();
     } else if (event == "TestProgramEnd") {
       end_program(passed);
       if (place_.is_rank) settle_from_report();  // MPI_Finalize may never return
@@ -184,7 +188,7 @@ class GtestBatch : public Batch {
     in_test_ = any_test_begun_ = true;
     test_remarks_ = {};
     running_ = output_.find(name);
-    if (running_ && begun_[*running_]) running_.reset();  // `main` runs the tests more than once
+    repeated_ = running_ && begun_[*running_] ? std::exchange(running_, std::nullopt) : std::nullopt;
     if (!running_) {
       progress_.emplace_back(progress::Between{});
       return;
@@ -193,11 +197,25 @@ class GtestBatch : public Batch {
     progress_.emplace_back(progress::Began{*running_});
   }
 
+  // A test has failed or skipped that is not of the batch, or that has had its verdict in an earlier round.
+  void end_stranger() {
+    if (!repeated_) any_failure_seen_ = true;
+    if (!repeated_ || !passed_[*repeated_] || !failed_repeat_.empty()) return;
+    failed_repeat_ =
+        tests_[*repeated_]->name + " passed, but not when GoogleTest repeated it\n" + test_remarks_.located;
+  }
+
   // One event late, since GoogleTest flushes a test's output only after it has reported the end.
   void close_test() {
     if (!ended_) return;
     Ended ended = *std::exchange(ended_, std::nullopt);
+    const bool is_mute =
+        !ended.passed && ended.remarks.last.empty() && !contains(ended.remarks.located, "\n");
+    if (is_mute && (follows_failure_ || !mute_tail_.empty())) return mute_tail_.push_back(std::move(ended));
+    std::ranges::move(std::exchange(mute_tail_, {}), std::back_inserter(undecided_));
+    follows_failure_ = !ended.passed && !is_mute;
     if (ended.passed) {
+      passed_[ended.test] = true;
       give(ended, Outcome::passed);
     } else if (output_.printed_failure(ended.test)) {  // the output is believed only against a test
       give(ended, Outcome::failed);
@@ -230,6 +248,7 @@ class GtestBatch : public Batch {
     if (!passed && !program_remarks_.located.empty()) {
       problem("a global test environment failed\n" + program_remarks_.located);
     }
+    give_disabled();
     if (any_test_begun_ || program_remarks_.located.empty()) return;
     // GoogleTest calls it a pass when an environment skips every test.
     if (passed) {
@@ -239,7 +258,21 @@ class GtestBatch : public Batch {
     }
   }
 
+  // The program has gone through its tests, and left these out.
+  void give_disabled() {
+    for (std::size_t test = 0; test < tests_.size(); ++test) {
+      if (begun_[test] || !tests_[test]->may_be_disabled) continue;
+      begun_[test] = true;
+      progress_.emplace_back(progress::Began{test});  // which gives it a place after the tests that ran
+      progress_.emplace_back(progress::Verdict{test, Outcome::skipped, 0, "disabled"});
+    }
+  }
+
   void settle_from_report() {
+    // If `main` turns fail_fast on, the tests after a failure look like skips without a reason. They get no
+    // verdict, and so run in a later batch.
+    if (program_passed_ == true) std::ranges::move(mute_tail_, std::back_inserter(undecided_));
+    mute_tail_.clear();
     if (!undecided_.empty()) {
       std::set<std::string> skipped;
       pugi::xml_document report;
@@ -298,11 +331,16 @@ class GtestBatch : public Batch {
   std::vector<Progress> progress_;
 
   std::vector<bool> begun_;
+  std::vector<bool> passed_;
   std::string suite_;
   bool in_test_ = false;
   std::optional<std::size_t> running_;  // empty also in a test that is not of the batch
   std::optional<Ended> ended_;
+  std::optional<std::size_t> repeated_;
+  std::string failed_repeat_;  // it counts if its round fails, since it may have been a skip
   std::vector<Ended> undecided_;
+  bool follows_failure_ = false;  // or a skip, which the stream does not tell apart
+  std::vector<Ended> mute_tail_;  // the tests since then, while none has passed or said why not
   Remarks test_remarks_;
   Remarks suite_remarks_;
   Remarks program_remarks_;
@@ -320,9 +358,9 @@ std::unique_ptr<Batch> new_gtest_batch(Invocation invocation, const std::vector<
 
 Environment without_gtest_overrides(Environment environment) {
   for (const char* name :
-       {"GTEST_TOTAL_SHARDS", "GTEST_SHARD_INDEX", "GTEST_SHARD_STATUS_FILE", "GTEST_REPEAT",
-        "GTEST_FAIL_FAST", "TESTBRIDGE_TEST_RUNNER_FAIL_FAST", "GTEST_BRIEF", "GTEST_OUTPUT",
-        "GTEST_STREAM_RESULT_TO", "XML_OUTPUT_FILE", "TEST_PREMATURE_EXIT_FILE"}) {
+       {"GTEST_TOTAL_SHARDS", "GTEST_SHARD_INDEX", "GTEST_SHARD_STATUS_FILE", "GTEST_FAIL_FAST",
+        "TESTBRIDGE_TEST_RUNNER_FAIL_FAST", "GTEST_BRIEF", "GTEST_OUTPUT", "GTEST_STREAM_RESULT_TO",
+        "XML_OUTPUT_FILE", "TEST_PREMATURE_EXIT_FILE"}) {
     environment.erase(name);
   }
   return environment;

@@ -1,5 +1,7 @@
 #include "frameworks/gtest_output.hpp"
 
+#include <algorithm>
+
 #include "text/strings.hpp"
 
 namespace testbay {
@@ -54,7 +56,7 @@ void GtestOutput::route_line(std::string_view line, const OutputSink& sink) {
   for (const std::string_view end : {"[       OK ] ", "[  FAILED  ] ", "[  SKIPPED ] "}) {
     if (!owner_ || !cut(line, end).second.starts_with(tests_[*owner_]->name)) continue;
     pass_text_before(end);
-    if (contains(end, "FAILED")) seen_[*owner_] = Seen::failure;
+    seen_[*owner_] = std::max(seen_[*owner_], contains(end, "FAILED") ? Seen::failure : Seen::end);
     return;
   }
   sink(owner_, line);

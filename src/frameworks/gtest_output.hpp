@@ -19,10 +19,11 @@ class GtestOutput {
   void flush(const OutputSink& sink);
 
   bool has_own(std::size_t test) const { return seen_[test] != Seen::nothing; }
+  bool is_unfinished(std::size_t test) const { return seen_[test] == Seen::start; }
   bool printed_failure(std::size_t test) const { return seen_[test] == Seen::failure; }
 
  private:
-  enum class Seen : char { nothing, start, failure };
+  enum class Seen : char { nothing, start, end, failure };
 
   void route_line(std::string_view line, const OutputSink& sink);
 

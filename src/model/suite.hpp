@@ -51,7 +51,7 @@ struct Ordering {
 // Whether a test has a process to itself when its own framework runs it.
 enum class Company {
   shares,
-  may_share,  // it has, but testbay need not give it one
+  may_share,  // it has, and keeps it unless `isolation` is set
   never,
 };
 
@@ -70,6 +70,7 @@ struct Test {
   std::shared_ptr<const Ordering> ordering;
   // Known without running it: a disabled test, or a module that cannot be imported.
   std::optional<Outcome> outcome;
+  bool may_be_disabled = false;  // only its program knows, so `outcome` is just what `list` shows
   std::string message;
 };
 

@@ -1,7 +1,10 @@
 #include "plan/discover.hpp"
 
 #include <algorithm>
+#include <array>
+#include <deque>
 #include <map>
+#include <set>
 
 #include "frameworks/framework.hpp"
 #include "model/error.hpp"
@@ -13,12 +16,31 @@
 namespace testbay {
 namespace {
 
-bool is_pytest_file(const fs::path& path) {
+constexpr auto pytest_config_names =
+    std::to_array<const char*>({"pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini", "conftest.py",
+                                "pyproject.toml", "tox.ini", "setup.cfg"});
+
+// A file in which pytest is told anything. It can make a test of any other.
+bool is_pytest_config(const fs::path& path) {
   const std::string name = path.filename();
-  if (name == "pyproject.toml" || name == "setup.cfg" || name == "tox.ini")
-    return file_contains(path, {"python_files"});
-  return name == "pytest.ini" || name == "conftest.py" ||
-         (name.ends_with(".py") && (name.starts_with("test_") || name.ends_with("_test.py")));
+  if (std::ranges::count(pytest_config_names, name) == 0) return false;
+  const bool is_shared = name == "pyproject.toml" || name == "tox.ini" || name == "setup.cfg";
+  return !is_shared || file_contains(path, {"[tool.pytest", "[tool:pytest]", "[pytest]", "python_files"});
+}
+
+bool is_test_module(const std::string& name) {
+  return name.ends_with(".py") && (name.starts_with("test_") || name.ends_with("_test.py"));
+}
+
+bool has_pytest_config_above(fs::path folder) {
+  while (folder.has_relative_path()) {
+    folder = folder.parent_path();
+    for (const char* name : pytest_config_names) {
+      if (std::error_code ignored; fs::exists(folder / name, ignored) && is_pytest_config(folder / name))
+        return true;
+    }
+  }
+  return false;
 }
 
 // Folders of other people's code: environments, and what package managers and CMake fetch.
@@ -87,24 +109,52 @@ std::vector<Suite> Discovery::finish() {
   return std::move(programs_);
 }
 
+// Links to folders are followed, as by pytest. They come last, so that a file keeps its real path if it has
+// one in the folder.
+std::vector<fs::path> Discovery::files_under(const fs::path& folder) const {
+  std::vector<fs::path> files;
+  std::error_code ignored;
+  std::set<fs::path> seen;
+  for (auto above = fs::weakly_canonical(folder, ignored); above.has_relative_path();)
+    seen.insert(above = above.parent_path());
+  for (std::deque<fs::path> waiting = {folder}; !waiting.empty();) {
+    const fs::path next = std::move(waiting.front());
+    waiting.pop_front();
+    if (!seen.insert(fs::weakly_canonical(next, ignored)).second && next != folder) continue;
+    std::error_code error;
+    std::vector<fs::directory_entry> entries(
+        fs::directory_iterator(next, fs::directory_options::skip_permission_denied, error), {});
+    if (error)
+      throw SetupError("cannot look for tests in " + display_path(next, base_) + ": " + error.message());
+    std::ranges::sort(entries);
+    for (const auto& entry : entries) {
+      if (is_excluded(entry.path())) continue;
+      if (!entry.is_directory(ignored)) {
+        files.push_back(entry.path());
+      } else if (!is_foreign(entry.path())) {
+        waiting.insert(entry.is_symlink(ignored) ? waiting.end() : waiting.begin(), entry.path());
+      }
+    }
+  }
+  return files;
+}
+
 void Discovery::add_folder(const fs::path& folder, bool implied) {
   std::map<fs::path, std::string> binaries;
   bool has_pytest_files = false;
-  std::error_code error;
-  std::error_code ignored;
-  fs::recursive_directory_iterator entry(folder, fs::directory_options::skip_permission_denied, error);
-  for (; !error && entry != fs::recursive_directory_iterator(); entry.increment(error)) {
-    const std::string name = entry->path().filename();
-    if (is_excluded(entry->path()) || (entry->is_directory(ignored) && is_foreign(entry->path()))) {
-      entry.disable_recursion_pending();
-    } else if (is_pytest_file(entry->path())) {
+  bool has_python = false;
+  for (const fs::path& file : files_under(folder)) {
+    const std::string name = file.filename();
+    has_python = has_python || name.ends_with(".py");
+    if (is_test_module(name) || is_pytest_config(file)) {
       has_pytest_files = true;
-    } else if (!entry->is_directory(ignored) && !name.ends_with(".so") && !contains(name, ".so.")) {
-      const auto framework = recognise_framework(entry->path());
+    } else if (!name.ends_with(".so") && !contains(name, ".so.")) {
+      const auto framework = recognise_framework(file);
       if (!framework.empty() && (like_.framework.empty() || like_.framework == framework))
-        binaries[entry->path()] = framework;
+        binaries[file] = framework;
     }
   }
+  has_pytest_files = has_pytest_files || (has_python && has_pytest_config_above(folder));
   for (const auto& [binary, framework] : binaries) add_program(binary, framework, "");
   if (!like_.framework.empty() && binaries.empty())
     throw SetupError("there is no " + like_.framework + " binary in " + display_path(folder, base_));

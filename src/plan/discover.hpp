@@ -24,6 +24,7 @@ class Discovery {
   std::vector<Suite> finish();
 
  private:
+  std::vector<std::filesystem::path> files_under(const std::filesystem::path& folder) const;
   void add_folder(const std::filesystem::path& folder, bool implied);
   void add_program(const std::filesystem::path& path, const std::string& framework, const std::string& test);
   void add_python(const std::string& argument, bool implied);

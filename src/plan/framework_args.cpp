@@ -1,31 +1,42 @@
 #include "plan/framework_args.hpp"
 
 #include <algorithm>
+#include <array>
+#include <map>
 
 #include "model/error.hpp"
+#include "plan/lanes.hpp"
 #include "text/strings.hpp"
 #include "text/units.hpp"
 
 namespace testbay {
 namespace {
 
+// A suite that a rerun leaves out still counts, so that each argument goes where it went in the first run.
+bool takes_arguments(const Plan& plan, const Stage& stage) {
+  if (plan.options.remainder && plan.options.remainder->settled_suites.contains(stage.name())) return true;
+  return stage.left_out.empty() &&
+         (has_to_wait(plan, stage) || holds_for_any(stage.config.when, subjects_of(plan, stage)));
+}
+
+bool has_framework(const Plan& plan, const std::string& framework) {
+  return std::ranges::any_of(plan.stages, [&](const Stage& stage) {
+    const bool has_it = stage.config.suite.framework == framework ||
+                        std::ranges::count(stage.parts, framework, &Suite::framework) > 0;
+    return has_it && takes_arguments(plan, stage);
+  });
+}
+
 // Where a run has several frameworks, only one can be meant.
 std::string receiver_of(const Plan& plan, const std::string& argument) {
-  const auto is_used = [&](const std::string& framework) {
-    return std::ranges::any_of(plan.stages, [&](const Stage& stage) {
-      const bool has_it = stage.config.suite.framework == framework ||
-                          std::ranges::count(stage.parts, framework, &Suite::framework) > 0;
-      return has_it && stage.left_out.empty();
-    });
-  };
-  if (argument.starts_with("--gtest_") && is_used("gtest")) return "gtest";
+  if (argument.starts_with("--gtest_") && has_framework(plan, "gtest")) return "gtest";
   for (const char* framework : {"pytest", "functions", "ctest", "catch2", "gtest"}) {
-    if (is_used(framework)) return framework;
+    if (has_framework(plan, framework)) return framework;
   }
   // A suite that has yet to be built is likelier to be meant than the command that builds it.
-  const auto is_unknown = [](const Stage& stage) {
-    return stage.left_out.empty() && !stage.has_lanes && stage.parts.empty() &&
-           stage.config.suite.framework.empty();
+  const auto is_unknown = [&](const Stage& stage) {
+    return !stage.has_lanes && stage.parts.empty() && stage.config.suite.framework.empty() &&
+           takes_arguments(plan, stage);
   };
   return std::ranges::any_of(plan.stages, is_unknown) ? "" : "command";
 }
@@ -34,6 +45,14 @@ std::string receiver_of(const Plan& plan, const std::string& argument) {
 std::optional<std::string> take_option(Names& args, const Names& spellings) {
   std::optional<std::string> value;
   for (auto arg = args.begin(); arg != args.end() && *arg != "--";) {
+    // pytest's short switches can share a dash with it, as in -xm.
+    if (const auto letter = arg->find_first_not_of("lqsvx", 1);
+        arg->starts_with('-') && letter > 1 && letter != std::string::npos &&
+        std::ranges::count(spellings, std::string{'-', (*arg)[letter]}) > 0) {
+      const auto option = "-" + arg->substr(letter);
+      arg->resize(letter);
+      arg = args.insert(arg + 1, option);
+    }
     const auto spelling = std::ranges::find_if(spellings, [&](const std::string& flag) {
       return flag.size() == 2 ? arg->starts_with(flag) : cut(*arg, "=").first == flag;
     });
@@ -57,27 +76,44 @@ Names arguments_of(const Plan& plan, const Stage& stage, const Suite& part,
   for (const Conditional& some : stage.config.args) {
     if (holds_for_any(some.when, subjects)) args = args + some.entries;
   }
-  if (part.framework == "pytest" && !plan.options.marks.empty()) {
-    const auto own = take_option(args, {"-m"});  // pytest would heed only the last
-    args = args + Names{"-m", own ? "(" + *own + ") and (" + plan.options.marks + ")" : plan.options.marks};
-  }
   std::ranges::copy_if(plan.options.framework_args, std::back_inserter(args),
                        [&](const std::string& arg) { return receiver_of(plan, arg) == part.framework; });
+  if (const auto& marks = plan.options.marks; part.framework == "pytest" && !marks.empty()) {
+    const auto own = take_option(args, {"-m"}).value_or("");  // pytest would heed only the last
+    const Names both = {"-m", trim(own).empty() ? marks : "(" + own + ") and (" + marks + ")"};
+    args.insert(std::ranges::find(args, "--"), both.begin(), both.end());
+  }
   return args;
 }
 
-SuiteWideArgs take_suite_wide(Names& args) {
+std::string note_on_arguments(const Plan& plan) {
+  std::map<std::string, Names> given;
+  for (const auto& arg : plan.options.framework_args) given[receiver_of(plan, arg)].push_back(arg);
+  if (!plan.options.marks.empty()) given["pytest"] = given["pytest"] + Names{"-m", plan.options.marks};
+  const auto is_there = [&](const char* framework) { return has_framework(plan, framework); };
+  if (std::ranges::count_if(std::array{"pytest", "functions", "ctest", "catch2", "gtest"}, is_there) < 2)
+    return "";
+  Names clauses;
+  for (const auto& [framework, args] : given)
+    clauses.push_back("only " + framework + " gets " + join(args, " "));
+  return join(clauses, ", and ");
+}
+
+SuiteWideArgs take_suite_wide(const std::string& framework, Names& args) {
   SuiteWideArgs taken;
   const auto take = [&](const Names& spellings, const auto& use) {
     const auto value = take_option(args, spellings);
     try {
       if (value) use(*value);
     } catch (const UsageError& error) {
-      throw UsageError("pytest's " + spellings[0] + ": " + error.what());
+      throw UsageError(framework + "'s " + spellings[0] + ": " + error.what());
     }
   };
-  take({"-n", "--numprocesses"}, [&](const std::string& text) { taken.workers = parse_workers(text); });
-  take({"--junit-xml", "--junitxml"}, [&](const std::string& text) { taken.junit = text; });
+  const bool is_pytest = framework == "pytest";
+  if (!is_pytest && framework != "ctest") return taken;
+  take(is_pytest ? Names{"-n", "--numprocesses"} : Names{"-j", "--parallel"},
+       [&](const std::string& text) { taken.workers = parse_workers(text); });
+  if (is_pytest) take({"--junit-xml", "--junitxml"}, [&](const std::string& text) { taken.junit = text; });
   take({"--timeout"}, [&](const std::string& text) {
     parse_setting(taken.settings, "timeout", parse_duration(text) == 0.0 ? no_timeout : text);
   });

@@ -75,7 +75,7 @@ void set_arguments(const Plan& plan, Lane& lane) {
                      "' in its args holds for only some of its GPUs; set each = \"arch\"");
   }
   lane.suite.args = arguments_of(plan, stage, lane.suite, subjects_of(plan, lane));
-  const auto taken = lane.suite.framework == "pytest" ? take_suite_wide(lane.suite.args) : SuiteWideArgs{};
+  const auto taken = take_suite_wide(lane.suite.framework, lane.suite.args);
   lane.settings = overlay(stage.config.scope.settings, taken.settings);
   lane.limits = limits_for(plan.options, lane.settings);
   lane.workers = taken.workers ? taken.workers : stage.config.scope.workers;
@@ -113,6 +113,20 @@ Lane under(const Plan& plan, Lane lane, const std::string& tool) {
   look_past_scripts(lane);
   if (overlay(lane.settings, plan.options.settings).ranks > 0U) add_launcher(plan, lane);
   return lane;
+}
+
+void add_notes_on(Plan& plan, const Lane& lane) {
+  Names notes = lane.framework ? lane.framework->notes(lane.environment) : Names{};
+  const auto isolation = overlay(lane.settings, plan.options.settings).isolation;
+  if (lane.suite.framework == "ctest" && isolation.value_or(Isolation::test) != Isolation::test) {
+    notes.push_back(
+        lane.key.suite +
+        ": with this isolation GoogleTest entries share processes, so one can pass on what an earlier "
+        "one has left");
+  }
+  for (auto& note : notes) {
+    if (std::ranges::count(plan.notes, note) == 0) plan.notes.push_back(std::move(note));
+  }
 }
 
 Lane begin_lane(const Plan& plan, std::size_t index) {
@@ -175,6 +189,7 @@ void add_lanes_of(Plan& plan, std::size_t index) {
       }
     }
   }
+  for (const Lane& lane : lanes) add_notes_on(plan, lane);
   std::ranges::move(lanes, std::back_inserter(plan.lanes));
   stage.has_lanes = true;
 }

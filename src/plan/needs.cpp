@@ -153,19 +153,21 @@ Selection Selector::select_on(const Group& group, const Test& test, const Settin
   if (tools.empty()) tools.emplace_back();
   const bool is_its_tool = std::ranges::count(tools, lane_.key.tool) > 0;
   if (!is_its_tool) {
-    const auto theirs = tools[0].empty() ? "no tool" : join(tools, ", ");
+    const auto theirs = (tools[0].empty() ? "no tool" : "") + join(tools, ", ");
     // --tools names all the tools of the run, so a mark can only keep a test out of some.
     if (flags.tools) return {Decided{Outcome::skipped, "its mark limits it to " + theirs}, {}};
     return {LeftOut{"runs under " + theirs}, tools};
   }
   if (flags.tools) tools.clear();
   if (skip) return {Decided{Outcome::skipped, *skip}, tools};
-  if (test.outcome) return {Decided{*test.outcome, test.message}, tools};
+  if (test.outcome && (plan_.list_only || !test.may_be_disabled))
+    return {Decided{*test.outcome, test.message}, tools};
 
   runs.timeout = settings.timeout.value_or(test.usual_timeout > 0 ? test.usual_timeout : lane_.limits.test);
   runs.retries = settings.retries.value_or(0);
-  runs.shape.isolation =
-      test.company == Company::never ? Isolation::test : settings.isolation.value_or(Isolation::reuse);
+  // A test that its framework runs alone could pass here on what an earlier test has left in the process.
+  const auto usual = test.company == Company::shares ? Isolation::reuse : Isolation::test;
+  runs.shape.isolation = test.company == Company::never ? usual : settings.isolation.value_or(usual);
   runs.shape.gpus = settings.gpus.value_or(settings.need_gpu() || !lane_.devices.empty() ? 1 : 0);
   add_ranks(runs.shape, settings);
   runs.demand.alone = settings.exclusive.value_or(false);

@@ -37,8 +37,7 @@ unsigned workers_wanted(const Plan& plan, const Stage& stage) {
   auto workers = stage.config.scope.workers;
   for (const Suite& part : stage.parts) {
     auto args = arguments_of(plan, stage, part, subjects_of(plan, stage));
-    if (const auto asked = part.framework == "pytest" ? take_suite_wide(args).workers : std::nullopt)
-      workers = asked;
+    if (const auto asked = take_suite_wide(part.framework, args).workers) workers = asked;
   }
   return workers.value_or(0);
 }
@@ -47,8 +46,15 @@ unsigned workers_wanted(const Plan& plan, const Stage& stage) {
 void leave_out_settled_suites(Plan& plan) {
   if (!plan.options.remainder || plan.options.shard) return;
   for (std::size_t index = whole_run + 1; index < plan.stages.size(); ++index) {
-    if (plan.options.remainder->settled_suites.contains(plan.stages[index].name()))
-      plan.stages[index].left_out = "it has nothing to run again";
+    Stage& stage = plan.stages[index];
+    if (!plan.options.remainder->settled_suites.contains(stage.name())) continue;
+    stage.left_out = "it has nothing to run again";
+    try {
+      // Its frameworks still decide who gets which argument.
+      if (!plan.options.framework_args.empty()) find_parts(stage, plan.base());
+    } catch (const SetupError&) {
+      continue;  // its files need not be there any more
+    }
   }
 }
 
@@ -68,11 +74,7 @@ void check_flags(Plan& plan) {
   if (!plan.options.marks.empty() && is_all_known && !uses("pytest"))
     throw UsageError(
         "-m is for pytest's marks, and no pytest suite runs; labels and tags are chosen with -k 'tag(NAME)'");
-  if (!uses("gtest")) return;
-  if (const auto filter = lookup(plan.environment, "GTEST_FILTER"))
-    plan.notes.push_back("GTEST_FILTER=" + *filter + " is set, and selects the GoogleTest tests");
-  if (plan.environment.contains("GTEST_TOTAL_SHARDS"))
-    plan.notes.emplace_back("GTEST_TOTAL_SHARDS is set, but ignored: every test runs");
+  if (auto note = note_on_arguments(plan); !note.empty()) plan.notes.push_back(std::move(note));
 }
 
 }  // namespace

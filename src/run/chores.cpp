@@ -4,6 +4,7 @@
 #include <csignal>
 
 #include "devices/masks.hpp"
+#include "os/scripts.hpp"
 #include "plan/lanes.hpp"
 #include "text/printable.hpp"
 #include "text/strings.hpp"
@@ -104,7 +105,8 @@ void ChoreRunner::pump() {
     if (!end || !running_) return;
     const auto cause = watchdog_.cause();
     const bool failed = cause ? cause == Watchdog::Cause::timeout : !end->exited_with(0);
-    const auto how = cause ? "timed out after " + format_duration(limits_.startup) : end->describe();
+    const auto how = cause ? "timed out after " + format_duration(limits_.startup)
+                           : end->describe() + line_ends_hint(running_->argv.at(0));
     const auto what = (cleaning_ ? "clean-up failed: " : "set-up failed: ") +
                       fit(printable_name(join(running_->argv, " ")), 200);
     ended_.push_back({failed ? what + " " + how : "",

@@ -13,6 +13,8 @@ namespace testbay {
 
 using Names = std::vector<std::string>;
 
+Names operator+(Names names, const Names& more);
+
 std::string_view trim(std::string_view text);
 std::string lower(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);

@@ -84,8 +84,8 @@ def test_an_inherited_filter_applies_once(project):
     assert "GTEST_FILTER=S.*" in run.stdout
 
 
-def test_inherited_shards_and_repeats_do_not_apply(project):
-    env = {"GTEST_TOTAL_SHARDS": "3", "GTEST_SHARD_INDEX": "1", "GTEST_REPEAT": "2", "GTEST_FAIL_FAST": "1"}
+def test_inherited_shards_and_fail_fast_do_not_apply(project):
+    env = {"GTEST_TOTAL_SHARDS": "3", "GTEST_SHARD_INDEX": "1", "GTEST_FAIL_FAST": "1"}
     run = project.run(project.gtest({"S.a": "fail", "S.b": "note b", "S.c": "note c"}), "-j1", env=env)
     assert run.outcomes == {"a": "failed", "b": "passed", "c": "passed"}
     assert project.notes() == ["b", "c"]

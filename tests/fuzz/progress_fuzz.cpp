@@ -30,7 +30,7 @@ std::unique_ptr<Batch> batch_that_hears(unsigned framework, std::string_view cha
   for (const Test& test : tests) pointers.push_back(&test);
   const BatchPlace place{loop, [] {}, scratch(), true};
   if (framework == 0) {
-    auto batch = new_catch2_batch({}, pointers, place);
+    auto batch = new_catch2_batch({}, {{"S.0"}, {"S.1"}, {"S.2"}}, place);
     write_file(scratch() / "report", channel.substr(0, 60'000));  // a pipe, which holds little more
     return batch;
   }

@@ -16,6 +16,12 @@ constexpr std::size_t longest_launcher_output = 4000;
 bool has_outcome(const RankPart& part) { return part.outcome.has_value(); }
 bool any_failed(const RankParts& parts) { return std::ranges::any_of(parts, &RankPart::has_failed); }
 
+// Every rank has ended, and at least one with a skip.
+bool has_skipped(const RankParts& parts) {
+  return std::ranges::all_of(parts, has_outcome) &&
+         std::ranges::count(parts, Outcome::skipped, &RankPart::outcome) > 0;
+}
+
 }  // namespace
 
 RankedBatch::RankedBatch(World& world, const BatchFramework& framework, const std::vector<const Test*>& tests,
@@ -214,6 +220,8 @@ void RankedBatch::finish(std::optional<ProcessEnd> end, const OutputSink& /*sink
     give_joint(*failed);
   } else if (hung && any_verdict) {
     progress_.emplace_back(progress::Problem{"the ranks timed out outside any test"});
+  } else if (is_whole_process_ && has_skipped(parts_[0])) {
+    give_joint(0);  // the status of a skip is a failure to the launcher
   } else if (end && !hung && !world_.is_stopped()) {
     blame_launcher(*end);
   } else if (front_since_ && end) {

@@ -5,6 +5,7 @@
 
 #include "model/error.hpp"
 #include "model/event.hpp"
+#include "os/scripts.hpp"
 #include "os/shim.hpp"
 #include "run/slots/narrow.hpp"
 
@@ -28,6 +29,7 @@ std::optional<Command> BatchSlot::start_listing() {
   const auto command = framework().list_command(environment_, keeper_.scratch());
   if (!command) return std::nullopt;
   begin_worker();
+  lister_ = command->argv.at(0);
   return in_place(*command);
 }
 
@@ -35,7 +37,7 @@ report::Listed BatchSlot::read_listing(const ProcessEnd& end) {
   if (watchdog_.cause()) throw SetupError("it " + timeout_message(false));
   const bool has_listed =
       framework().lists_with_any_status() ? end.how == ProcessEnd::How::exited : end.exited_with(0);
-  if (!has_listed) throw SetupError("it " + end.describe());
+  if (!has_listed) throw SetupError("it " + end.describe() + line_ends_hint(lister_));
   return {framework().read_listing(keeper_.scratch())};
 }
 
@@ -53,24 +55,32 @@ void BatchSlot::end_listing(const ProcessEnd& end) {
   watchdog_.reset();
 }
 
-void BatchSlot::run(const Order& order, std::size_t failures_allowed) {
+std::vector<const Test*> BatchSlot::tests_of(const std::vector<JobId>& jobs) const {
   std::vector<const Test*> tests;
-  tests.reserve(order.jobs.size());
-  for (const JobId job : order.jobs) tests.push_back(&workshop_.jobs[job].test);
-  tests.resize(framework().capacity(tests));
-  const auto rest = order.jobs.begin() + std::ssize(tests);
-  if (rest != order.jobs.end()) tell(report::Returned{{rest, order.jobs.end()}});
+  tests.reserve(jobs.size());
+  for (const JobId job : jobs) tests.push_back(&workshop_.jobs[job].test);
+  return tests;
+}
 
+void BatchSlot::run(const Order& order, std::size_t failures_allowed) {
+  const auto rest =
+      order.jobs.begin() + static_cast<std::ptrdiff_t>(framework().capacity(tests_of(order.jobs)));
+  if (rest != order.jobs.end()) tell(report::Returned{{rest, order.jobs.end()}});
+  BatchRun run;
+  run.purpose = order.purpose;
+  run.jobs.assign(order.jobs.begin(), rest);
+  run.failures_allowed = failures_allowed;
+  start(std::move(run));
+}
+
+void BatchSlot::start(BatchRun run) {
   tool_.reset();
   begin_worker();
-  run_ = {};
-  run_.purpose = order.purpose;
-  run_.jobs.assign(order.jobs.begin(), rest);
-  run_.positions.resize(tests.size());
-  run_.has_verdict.resize(tests.size());
-  run_.failures_allowed = failures_allowed;
-  start_tool(tests.size() == 1, !lane_.framework);
-  keeper_.run(start_batch(tests));
+  run_ = std::move(run);
+  run_.positions.resize(run_.jobs.size());
+  run_.has_verdict.resize(run_.jobs.size());
+  if (!run_.is_exit_check) start_tool(run_.jobs.size() == 1, !lane_.framework);
+  keeper_.run(start_batch(tests_of(run_.jobs)));
   arm_for_startup();
   state_ = State::running;
   take_progress();  // a command has begun already
@@ -97,7 +107,7 @@ void BatchSlot::close(bool interrupt) {
 }
 
 Capture& BatchSlot::log_of(std::optional<std::size_t> test) {
-  if (!test || run_.has_verdict[*test]) return worker_log_;
+  if (!test || run_.has_verdict[*test] || run_.is_exit_check) return worker_log_;
   const auto found = run_.logs.find(*test);
   if (found != run_.logs.end()) return found->second;
   return run_.logs.emplace(*test, new_test_log(job_of(*test))).first->second;
@@ -124,6 +134,11 @@ void BatchSlot::follow() {
   batch_->receive();
   keeper_.read_output([&](std::string_view bytes) { batch_->route_output(bytes, output_sink()); });
   take_progress();
+  if (const auto timeout = batch_->take_new_timeout(); timeout && run_.running) {
+    Job job = job_of(*run_.running);
+    job.timeout = *timeout;
+    arm_for_test(job);
+  }
 }
 
 void BatchSlot::take_progress(bool even_after_timeout) {
@@ -139,7 +154,7 @@ void BatchSlot::handle(const progress::Began& began) {
   run_.positions[began.test] = static_cast<std::uint32_t>(run_.begun.size());
   run_.begun.push_back(run_.jobs[began.test]);
   arm_for_test(workshop_.jobs[run_.jobs[began.test]]);
-  tell(report::Began{run_.jobs[began.test]});
+  if (!run_.is_exit_check) tell(report::Began{run_.jobs[began.test]});
 }
 
 void BatchSlot::handle(const progress::Between& /*between*/) {
@@ -152,6 +167,8 @@ void BatchSlot::handle(const progress::Output& output) {
 }
 
 void BatchSlot::handle(progress::Problem& problem) {
+  run_.has_problem = true;
+  if (run_.is_exit_check) problem.message = "without its failing tests, " + problem.message;
   report::Problem told{std::move(problem.message), {}, worker_log_.name()};
   if (tool_) {
     run_.held_problems.push_back(std::move(told));
@@ -163,6 +180,16 @@ void BatchSlot::handle(progress::Problem& problem) {
 void BatchSlot::handle(progress::Verdict& verdict) {
   if (run_.running == verdict.test) run_.running.reset();
   const JobId job = run_.jobs[verdict.test];
+  if (fails_run(verdict.outcome)) run_.failed.push_back(job);
+  if (verdict.outcome == Outcome::passed) run_.passed.push_back(job);
+  if (run_.is_exit_check) {
+    // By itself, a CTest entry is judged by its exit status.
+    if (const Test& test = job_of(verdict.test).test;
+        fails_run(verdict.outcome) && run_.jobs.size() == 1 && test.company == Company::may_share)
+      tell(report::Problem{
+          test.id + " fails in a process of its own: " + verdict.message, {}, worker_log_.name()});
+    return;
+  }
   Attempt attempt = new_attempt(run_.purpose, run_.positions[verdict.test]);
   attempt.outcome = verdict.outcome;
   attempt.seconds = verdict.seconds;
@@ -175,8 +202,7 @@ void BatchSlot::handle(progress::Verdict& verdict) {
   }
   run_.logs.erase(verdict.test);
   run_.has_verdict[verdict.test] = true;
-  if (fails_run(verdict.outcome)) ++run_.failures;
-  if (run_.failures_allowed > 0 && run_.failures >= run_.failures_allowed &&
+  if (run_.failures_allowed > 0 && run_.failed.size() >= run_.failures_allowed &&
       run_.begun.size() < run_.jobs.size())
     abandon();
   if (!tool_) {
@@ -231,19 +257,45 @@ void BatchSlot::end_batch(const ProcessEnd& outermost) {
   const bool explained = run_.running || cause == Cause::interrupt || cause == Cause::abandoned ||
                          ending.was_stopped || !run_.inside.findings.empty();
   if (run_.running && cause != Cause::abandoned) end_running_test(*run_.running, ending);
-  if (run_.jobs.size() > 1 && !run_.inside.findings.empty()) {
+  const bool has_findings = !run_.inside.findings.empty();
+  if (run_.is_exit_check) {
+    if (cause == Cause::interrupt)
+      tell(report::Problem{
+          "the run was stopped before the exit status of its passing tests was known", {}, ""});
+  } else if (run_.jobs.size() > 1 && has_findings) {
     search_for_findings();
   } else {
     if (cause != Cause::interrupt) blame_unstarted(ending.account);
     tell_held(ending.closing);
   }
   if (tool_) tell_tool_closed(ending.closing, explained);
-  tell(report::OrderDone{});
   worker_log_.finish();
   forget_worker();
   watchdog_.reset();
   closing_ = closing_ || hosts_strays_ || outermost.how == ProcessEnd::How::lost;
+  BatchRun check;
+  check.is_exit_check = true;
+  if (!closing_ && !has_findings && cause != Cause::interrupt) check.jobs = jobs_to_check();
+  if (!check.jobs.empty()) return start(std::move(check));
+  tell(report::OrderDone{});
   state_ = closing_ ? State::closed : State::idle;
+}
+
+// Empty unless the worker that has ended calls for an exit check.
+std::vector<JobId> BatchSlot::jobs_to_check() const {
+  if (run_.purpose != Purpose::ordinary || run_.has_problem || run_.failed.empty()) return {};
+  const std::set<JobId> failed(run_.failed.begin(), run_.failed.end());
+  std::vector<JobId> jobs;
+  if (run_.is_exit_check) {
+    std::ranges::copy_if(run_.jobs, std::back_inserter(jobs),
+                         [&](JobId job) { return !failed.contains(job); });
+    return jobs;
+  }
+  const auto may_be_excused = [&](JobId id) {
+    const Job& job = workshop_.jobs[id];
+    return job.expectation != nullptr || job.retries > 0 || job.test.company == Company::may_share;
+  };
+  return std::ranges::all_of(failed, may_be_excused) ? run_.passed : jobs;
 }
 
 void BatchSlot::end_running_test(std::size_t test, const Ending& ending) {

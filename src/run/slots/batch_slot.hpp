@@ -2,6 +2,9 @@
 //
 // Nothing waits for the runner between two of a batch's tests, so under a tool a batch can prove only
 // that all of them are clean. After a finding its tests run again in smaller batches.
+//
+// A failure hides what the program's exit status would have said of the other tests, such as that one has
+// leaked. Where the failure may be excused, an exit check runs the others again, for that status alone.
 #pragma once
 
 #include <map>
@@ -64,6 +67,7 @@ class BatchSlot : public Slot {
   // Tests are named by their place in `jobs`.
   struct BatchRun {
     Purpose purpose = Purpose::ordinary;
+    bool is_exit_check = false;  // then its tests have their verdicts, and only problems are told
     std::vector<JobId> jobs;
     std::vector<std::uint32_t> positions;
     std::vector<bool> has_verdict;
@@ -71,7 +75,9 @@ class BatchSlot : public Slot {
     std::optional<std::size_t> running;
     double running_since = 0;
     std::map<std::size_t, Capture> logs;
-    std::size_t failures = 0;
+    std::vector<JobId> failed;
+    std::vector<JobId> passed;
+    bool has_problem = false;
     std::size_t failures_allowed = 0;
     // Under a tool, nothing is told until it is known whether the batch was clean.
     std::vector<report::Tried> held;
@@ -80,7 +86,10 @@ class BatchSlot : public Slot {
     std::size_t clean_until = 0;  // of `begun`
   };
 
-  bool has_shim() const { return lane_.tool && lane_.tool->traits().is_parent; }
+  bool has_shim() const { return tool_ && lane_.tool->traits().is_parent; }
+  std::vector<const Test*> tests_of(const std::vector<JobId>& jobs) const;
+  void start(BatchRun run);
+  std::vector<JobId> jobs_to_check() const;
   OutputSink output_sink();
   void end_listing(const ProcessEnd& end);
   void follow();
@@ -99,6 +108,7 @@ class BatchSlot : public Slot {
   void search_for_findings();
 
   State state_ = State::idle;
+  std::string lister_;  // the program that lists the tests
   bool closing_ = false;
   bool hosts_strays_ = false;
   BatchRun run_;
