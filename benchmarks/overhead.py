@@ -20,8 +20,8 @@ def googletest(table: Table, folder: Path) -> None:
         "2,000 GoogleTest cases, testbay", median([*ON_CPU, "trivial_2000"], folder, 9).seconds
     )
     table.at_least("times as fast as ctest", ctest / small, 30)
-    entries = median([*ON_CPU, "."], folder, 9).seconds
-    table.seconds("2,000 gtest_discover_tests entries, testbay on the build folder", entries)
+    entries = median([*ON_CPU, ".", "--isolation", "reuse"], folder, 9).seconds
+    table.seconds("2,000 gtest_discover_tests entries, testbay with --isolation reuse", entries)
     table.at_least("times as fast as ctest", ctest / entries, 10)
     large = median([*ON_CPU, "trivial_20000", "--json", "report.json"], folder, 5)
     table.seconds("20,000 GoogleTest cases, testbay with a JSON report", large.seconds)

@@ -172,6 +172,8 @@ class Catch2Batch : public Batch {
     if (fatal_) return;  // Catch2 now dies of the signal, and the test has crashed
     if (in_stranger_ && !passed_ && places_.contains(case_))
       problem("a second test case named '" + case_.name + "' failed\n" + message_);
+    if (!running_ && !in_stranger_ && !passed_)
+      problem("a test case failed after a child that it had forked went on with the program\n" + message_);
     if (running_) {
       progress::Verdict verdict{*running_, Outcome::passed, now() - started_, ""};
       if (!passed_) {

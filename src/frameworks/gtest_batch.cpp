@@ -159,7 +159,8 @@ class GtestBatch : public Batch {
     } else if (event == "TestEnd") {
       const auto milliseconds = static_cast<double>(leading_count(cut(fields, "elapsed_time=").second));
       if (running_) ended_ = {*running_, passed, milliseconds / 1000, std::move(test_remarks_), suite_};
-      if (!passed && !running_) end_stranger();
+      // An end without a start is the second of its test, whose forked child has gone on with the program.
+      if (!passed && !running_ && in_test_) end_stranger();
       in_test_ = false;
       running_.reset();
       progress_.emplace_back(progress::Between{});

@@ -94,3 +94,8 @@ def test_a_commands_status_under_a_tool_and_as_ranks(project, flags):
     )
     outcomes = {"exit 0": "passed", "exit 9": "failed", "exit 77": "skipped", "kill -ABRT $$": "crashed"}
     assert project.run(*flags).outcomes == outcomes
+
+
+@pytest.mark.parametrize("program", sorted((BUILD / "tests").glob("catch2_options_v?")), ids=lambda p: p.name)
+def test_a_forked_child_cannot_pass_a_catch2_test_for_its_parent(project, program):
+    assert project.run(program, "--", "forks").status == 1
