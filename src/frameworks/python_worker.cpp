@@ -123,6 +123,7 @@ Command python_command(const Suite& suite, const PythonSettings& settings, Envir
                                                    {"guards_lease", settings.guards_lease},
                                                    {"seat", settings.seat},
                                                    {"seats", settings.seats},
+                                                   {"workers", settings.workers},
                                                    {"base", settings.base.string()},
                                                    {"stack_signal", python_stack_signal()},
                                                    {"templates", settings.templates},

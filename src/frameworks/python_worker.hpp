@@ -76,6 +76,7 @@ struct PythonSettings {
   std::filesystem::path controller = {};  // the folder of the suite's pytest controller, if it has one
   unsigned seat = 0;
   unsigned seats = 1;
+  unsigned workers = 0;  // as many as -n or the config gives the suite, or 0
   // A rank has no socket. It is told its tests when it starts, and reports into this file.
   std::filesystem::path progress = {};
   std::vector<std::string> batch = {};

@@ -18,12 +18,14 @@ from typing import Any
 import pytest
 
 from .channel import Message, clean
+from .pytest_benchmarks import BenchmarkCollector
 from .pytest_coverage import workers_data
 from .pytest_options import ConftestWatch, pytest_arguments, run_pytest, take_over_options, workers_folder
 from .pytest_output import quiet_terminal
-from .pytest_plugins import keep_unused_snapshots, share_seed
+from .pytest_plugins import choose_plugins_modes, share_seed
 from .pytest_relay import FinalResult, Relay
-from .pytest_xdist import Node, add_dist_option, stand_in_for_xdist, worker_name, worker_variables
+from .pytest_snapshots import keep_unused_snapshots
+from .pytest_xdist import Node, add_dist_option, run_uid, stand_in_for_xdist, worker_name, worker_variables
 from .session_files import POLL_SECONDS, SessionFiles, Start
 from .worker import Settings
 
@@ -71,7 +73,7 @@ class Controller:
         self._locks = contextlib.ExitStack()
 
     def run(self, conftest: ConftestWatch) -> int:
-        plugins = [self, Distributed(self._settings)]
+        plugins = [self, Distributed(self._settings), BenchmarkCollector(self._settings.is_serial)]
         return self._unexplained(run_pytest(pytest_arguments(self._settings), plugins, conftest))
 
     def pytest_addoption(self, parser: pytest.Parser) -> None:
@@ -87,7 +89,9 @@ class Controller:
         _unset(worker_variables(self._settings))
         take_over_options(config)
         stand_in_for_xdist(config)
+        choose_plugins_modes(config, self._settings)
         share_seed(config.option, self._settings.seed)
+        config.option.inline_snapshot = "disable"  # it sees no test here, and would say so in each run
         config.pluginmanager.register(object(), "dsession")  # some plugins know the controller by this name
         with self._locks:
             yield
@@ -96,6 +100,7 @@ class Controller:
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         self._session = session
         _prepare_basetemp(session.config, self._settings)
+        _share_log_file(session.config)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection(self) -> bool:
@@ -110,10 +115,10 @@ class Controller:
             with quiet_terminal(config):
                 stopped = self._relay_results(session, relay)
                 config.option.numprocesses = relay.finish()
-            is_whole = not stopped and not relay.has_gaps
+            is_whole = not (stopped or relay.has_gaps or self._settings.exclude)
         finally:
             if not is_whole:
-                keep_unused_snapshots(config.option)
+                keep_unused_snapshots(config)
             _leave_results_to_runner(config)
             print(SUMMARY_MARKER, end="", flush=True)
         if stopped or self._has_stopped:
@@ -137,7 +142,8 @@ class Controller:
     def _start_workers(self, config: pytest.Config) -> list[dict[str, Any]]:
         """Returns each seat's `workerinput`. Workers that follow each other in a seat have the same."""
         settings = self._settings
-        common = {"workercount": settings.seats, "testrunuid": settings.run_id, "mainargv": sys.argv}
+        uid = run_uid(config.option, settings)
+        common = {"workercount": settings.seats, "testrunuid": uid, "mainargv": sys.argv}
         nodes = [Node(config, {"workerid": worker_name(seat), **common}) for seat in range(settings.seats)]
         config.hook.pytest_xdist_setupnodes(config=config, specs=[node.gateway.spec for node in nodes])
         for node in nodes:
@@ -208,10 +214,27 @@ def _prepare_basetemp(config: Any, settings: Settings) -> None:
     factory._basetemp = factory._given_basetemp = workers_folder(config.option, settings)
 
 
+def _share_log_file(config: pytest.Config) -> None:
+    """The controller has emptied the file of --log-file, and from now on every process appends to it."""
+    handler = getattr(config.pluginmanager.getplugin("logging-plugin"), "log_file_handler", None)
+    if stream := getattr(handler, "stream", None):
+        fcntl.fcntl(stream, fcntl.F_SETFL, fcntl.fcntl(stream, fcntl.F_GETFL) | os.O_APPEND)
+
+
 def _leave_results_to_runner(config: pytest.Config) -> None:
     """Keeps the parts of pytest's summary out that say what the runner's own does."""
     reporter = config.pluginmanager.getplugin("terminalreporter")
     if reporter is None:
         return
-    parts = ("summary_errors", "summary_failures", "short_test_summary", "summary_stats")
+    parts = ["summary_errors", "summary_failures", "short_test_summary", "summary_stats"]
+    if not _asks_for_warnings(config):
+        reporter.summary_warnings()  # before the marker, so only the log has it
+        parts.append("summary_warnings")
     vars(reporter).update(dict.fromkeys(parts, lambda: None), _show_progress_info=False)
+
+
+def _asks_for_warnings(config: pytest.Config) -> bool:
+    if "w" in config.option.reportchars:
+        return True
+    limit = getattr(config.option, "max_warnings", "")  # an older pytest has no limit
+    return (config.getini("max_warnings") if limit is None else limit) not in ("", None)

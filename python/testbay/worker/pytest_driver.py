@@ -12,14 +12,22 @@ import pytest
 from .channel import clean
 from .decorated import tools_of
 from .pytest_coverage import is_measuring, measure_only
+from .pytest_groups import Groups, bring_together
 from .pytest_guard import SessionGuard
 from .pytest_habits import Habits, marked_timeout, usual_timeout
 from .pytest_options import ConftestWatch, pytest_arguments, run_pytest, take_over_options, workers_folder
 from .pytest_output import hooks_read_output, keep_output_in_files, pass_output_through, quiet_terminal
-from .pytest_plugins import keep_unused_snapshots, seed_arguments, share_seed
+from .pytest_plugins import (
+    choose_plugins_modes,
+    leave_to_controller,
+    seed_arguments,
+    share_seed,
+    shares_rerun_count,
+)
+from .pytest_snapshots import WorkerSnapshots, keep_inline_snapshots
 from .pytest_teardown import Teardown
 from .pytest_uplink import Uplink
-from .pytest_verdict import describe_failure, is_marked_to_skip, judge, properties_in, skip_reason
+from .pytest_verdict import describe_failure, is_marked_to_skip, is_subtest, judge, properties_in, skip_reason
 from .pytest_xdist import stand_in_for_xdist
 from .worker import Listing, Worker
 
@@ -27,8 +35,8 @@ Wrapper = Generator[None, Any, None]
 
 
 def run(worker: Worker) -> int:
-    habits, guard = Habits(worker), SessionGuard(worker)
-    plugins = [Driver(worker, habits, guard), habits, guard, EarlyCapture()]
+    guard = SessionGuard(worker)
+    plugins = [Driver(worker, guard), Habits(worker), guard, EarlyCapture(), WorkerSnapshots(worker)]
     if worker.settings.under_tool:
         plugins.append(WiderFixtures(worker))
     status = run_pytest(pytest_arguments(worker.settings), plugins, ConftestWatch())
@@ -42,14 +50,15 @@ class EarlyCapture:
 
 
 class Driver:
-    def __init__(self, worker: Worker, habits: Habits, guard: SessionGuard) -> None:
+    def __init__(self, worker: Worker, guard: SessionGuard) -> None:
         self._worker = worker
-        self._habits = habits
         self._guard = guard
+        self._groups: Groups  # once the options have been parsed
         self._uplink: Uplink | None = None
         self._listing = Listing(worker.settings.base)
         self._collector_paths: dict[str, str] = {}
         self._reports: list[pytest.TestReport] = []
+        self._has_no_failure: set[int] = set()  # the positions of the tests that have run without one
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Wrapper:
@@ -65,16 +74,19 @@ class Driver:
         self._listing.about_suite.update(
             max_fail=option.maxfail or 0, junit=clean(junit and os.path.abspath(junit))
         )
-        self._habits.distribution = getattr(option, "dist", "no")
+        self._groups = Groups(option, settings)
         take_over_options(config)
         option.max_warnings = sys.maxsize if settings.controller else getattr(option, "max_warnings", None)
         if settings.controller:
             stand_in_for_xdist(config)
+            choose_plugins_modes(config, settings)
+            leave_to_controller(option)
+            if shares_rerun_count(option):
+                self._worker.forgo_templates()
             self._uplink = Uplink(self._worker, config)
             config.pluginmanager.register(self._uplink)
         else:  # a rank of a suite that has only ranks, which is a session of its own
             share_seed(option, settings.seed)
-            keep_unused_snapshots(option)
         option.basetemp = str(workers_folder(option, settings) / f"worker-{os.getpid()}")
         yield
 
@@ -116,6 +128,16 @@ class Driver:
         self._guard.end(session)
         return True
 
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> Wrapper:
+        if not 0 < len(self._has_no_failure) == len(session.items):
+            keep_inline_snapshots()
+        yield
+
+    def pytest_runtest_logstart(self) -> None:
+        # A plugin that runs the test again has taken its failed subtests back. The guard notices if not.
+        self._reports = [report for report in self._reports if not (report.failed and is_subtest(report))]
+
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self._reports.append(report)
         if report.failed and self._worker.settings.progress:
@@ -123,16 +145,16 @@ class Driver:
 
     def _list_all(self, config: pytest.Config, items: list[pytest.Item]) -> dict[str, int]:
         """Returns each test's place among the items, by its id."""
-        usual = usual_timeout(config)
-        positions = {self._list(item, usual): position for position, item in enumerate(items)}
-        if self._habits.distribution == "loadgroup":  # the runner takes a group's tests to be together
-            self._listing.tests.sort(key=lambda test: test["file"] if test.get("whole") else "")
+        usual, groups = usual_timeout(config), self._groups.names(items)
+        positions = {self._list(item, usual, groups.get(item)): place for place, item in enumerate(items)}
+        if groups:
+            bring_together(self._listing.tests)
         self._listing.about_suite["seed_args"] = seed_arguments(config.option)
         if self._uplink:
             self._uplink.send_listing({test_id: items[place].nodeid for test_id, place in positions.items()})
         return positions
 
-    def _list(self, item: pytest.Item, usual: float | None) -> str:
+    def _list(self, item: pytest.Item, usual: float | None, group: str | None) -> str:
         marks = list(item.iter_markers())
         # The mark nearest the test comes last, and wins.
         settings = [pair for mark in reversed(marks) if mark.name == "testbay" for pair in _settings_in(mark)]
@@ -143,7 +165,7 @@ class Driver:
             details["usual_tools"] = tools
         if usual:
             details["usual_timeout"] = usual
-        if group := self._habits.group_of(item):
+        if group:
             details.update(file=clean(group), whole=True)
         return self._listing.add(str(item.path), item.nodeid.partition("::")[2], **details)
 
@@ -181,6 +203,8 @@ class Driver:
         if self._uplink:
             self._uplink.send_reports(reports, position)
         outcome, message = judge(reports)
+        if outcome not in ("failed", "error"):
+            self._has_no_failure.add(position)
         always_skips = outcome == "skipped" and is_marked_to_skip(item)
         self._worker.report(outcome, message, always_skips=always_skips, properties=properties_in(reports))
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import pytest
 
-from .pytest_xdist import add_dist_option, worker_name, worker_variables
+from .pytest_xdist import add_dist_option, run_uid, worker_name, worker_variables
 from .worker import Worker
 
 NO_TIMEOUT = 3_600_000.0
@@ -20,7 +20,6 @@ class Habits:
         settings = worker.settings
         self._worker = worker
         self._worker_id = worker_name(settings.seat) if settings.controller else "master"
-        self.distribution = "no"
         if settings.controller:
             os.environ.update(worker_variables(settings))
 
@@ -28,7 +27,10 @@ class Habits:
         add_dist_option(parser)
 
     def pytest_configure(self, config: pytest.Config) -> None:
-        names = {"worker_id": self._worker_id, "testrun_uid": self._worker.settings.run_id}
+        settings = self._worker.settings
+        names = {"worker_id": self._worker_id, "testrun_uid": run_uid(config.option, settings)}
+        if settings.controller:
+            os.environ["PYTEST_XDIST_TESTRUNUID"] = names["testrun_uid"]
 
         class Names:
             @pytest.fixture(scope="session")
@@ -58,13 +60,6 @@ class Habits:
         """The runner keeps the time instead: it scales it for a tool, and can end native code."""
         return True
 
-    def group_of(self, item: pytest.Item) -> str | None:
-        """The name of the tests that xdist was told to keep in one worker with this one."""
-        if self.distribution in ("loadfile", "loadscope"):
-            return item.nodeid.partition("::")[0]
-        mark = item.get_closest_marker("xdist_group") if self.distribution == "loadgroup" else None
-        return f"@{mark.args[0] if mark.args else mark.kwargs.get('name', 'default')}" if mark else None
-
 
 def _seconds(value: Any) -> float | None:
     try:
@@ -74,7 +69,7 @@ def _seconds(value: Any) -> float | None:
 
 
 def marked_timeout(item: pytest.Item) -> float | None:
-    mark = item.get_closest_marker("timeout") if item.config.pluginmanager.hasplugin("timeout") else None
+    mark = item.get_closest_marker("timeout") if hasattr(item.config.option, "timeout_method") else None
     return _seconds(mark.args[0] if mark.args else mark.kwargs.get("timeout")) if mark else None
 
 

@@ -16,10 +16,18 @@ from .worker import Settings
 NO_TERMINAL = (
     "needs a terminal, which a worker lacks; `testbay show ID --command` prints a command to add it to"
 )
+NO_TEST = "runs no test; give it to pytest itself"
 REFUSED = {
     "collectonly": "--collect-only runs no test; use `testbay list`",
     "trace": f"--trace {NO_TERMINAL}",
     "usepdb": f"--pdb {NO_TERMINAL}",
+    "looponfail": "--looponfail never ends; use `testbay rerun` after each change",
+    "help": f"--help {NO_TEST}",
+    "version": f"--version {NO_TEST}",
+    "markers": f"--markers {NO_TEST}",
+    "showfixtures": f"--fixtures {NO_TEST}",
+    "show_fixtures_per_test": f"--fixtures-per-test {NO_TEST}",
+    "cacheshow": f"--cache-show {NO_TEST}",
 }
 
 
@@ -39,6 +47,9 @@ class ConftestWatch:
 
 def run_pytest(args: list[str], plugins: list[object], conftest: ConftestWatch) -> int:
     sys.argv = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py"), *args]
+    if "--version" in args or "-V" in args:  # pytest answers before any hook
+        print(f"ERROR: {REFUSED['version']}", file=sys.stderr)
+        return pytest.ExitCode.USAGE_ERROR
     status = pytest.main(args, plugins=[conftest, *plugins])
     # pytest calls a broken conftest.py a usage error, but the command line is not at fault.
     return int(pytest.ExitCode.INTERNAL_ERROR if conftest.error else status)
@@ -50,6 +61,8 @@ def take_over_options(config: pytest.Config) -> None:
     for name, refusal in REFUSED.items():
         if getattr(option, name, False):
             raise pytest.UsageError(refusal)
+    if getattr(option, "px", None) or any(not tx.endswith("popen") for tx in getattr(option, "tx", ())):
+        raise pytest.UsageError("--tx and --px cannot choose where tests run; use --python, or --slurm")
     turn_off_xdist(option)
     option.maxfail, option.xmlpath = 0, None
 

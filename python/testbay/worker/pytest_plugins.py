@@ -4,7 +4,23 @@ from __future__ import annotations
 
 from typing import Any
 
+import pytest
+
+from .pytest_xdist import hide_xdist_from
+from .worker import Settings
+
 RANDOM_ORDER_DEFAULT = "default:"
+# What is done once for a session, and the value that keeps a worker from doing it too.
+CONTROLLERS_OPTIONS = {
+    "cacheclear": False,
+    "pastebin": None,
+    "log_file_mode": "a",
+    "clean_alluredir": False,
+    "store_durations": False,  # pytest-split's
+    "benchmark_json": None,
+    "benchmark_save": None,
+    "benchmark_autosave": False,
+}
 
 
 def share_seed(option: Any, seed: int) -> None:
@@ -25,7 +41,23 @@ def seed_arguments(option: Any) -> list[str]:
     return arguments
 
 
-def keep_unused_snapshots(option: Any) -> None:
-    """For a session that has not seen all its tests run. syrupy would delete the others' snapshots."""
-    if hasattr(option, "warn_unused_snapshots"):
-        option.warn_unused_snapshots = option.no_cleanup = option.disable_unused_snapshots = True
+def leave_to_controller(option: Any) -> None:
+    """For a worker. One that starts late would otherwise wipe what the others have written."""
+    vars(option).update({name: value for name, value in CONTROLLERS_OPTIONS.items() if hasattr(option, name)})
+
+
+def choose_plugins_modes(config: pytest.Config, settings: Settings) -> None:
+    """For a worker and for its controller, where a plugin is better off without its mode for xdist."""
+    option = config.option
+    if settings.is_serial:  # these turn themselves off under xdist
+        hide_xdist_from(config, "pytest_benchmark", "inline_snapshot")
+    elif getattr(option, "inline_snapshot", None) not in (None, "", "disable"):
+        raise pytest.UsageError("--inline-snapshot works only with one worker; pass -j1, or -n 1")
+    # It would ask the controller over localhost about each test, which a rank on another machine cannot.
+    if not shares_rerun_count(option) or settings.progress:
+        hide_xdist_from(config, "pytest_rerunfailures")
+
+
+def shares_rerun_count(option: Any) -> bool:
+    """Whether pytest-rerunfailures has a use for its connection, which two workers must not share."""
+    return getattr(option, "max_suite_reruns", None) is not None

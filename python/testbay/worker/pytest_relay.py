@@ -38,7 +38,7 @@ class Relay:
         self._has_failed: dict[str, bool] = {}  # by the id of each test that has had a result
         self._collectors_seen: set[str] = set()
         self.failures = 0  # the failed reports that have been passed on
-        self.has_gaps = False  # a test's reports, or its worker's `workeroutput`, never came
+        self.has_gaps = False  # a test did not get to its end, or its worker's `workeroutput` never came
 
     def pass_on(self, result: FinalResult) -> None:
         if result.id not in self._node_ids:
@@ -56,6 +56,7 @@ class Relay:
         self._has_failed[result.id] = result.has_failed
 
         reports = [self._rebuild(data) for data in record.reports] if record else []
+        self.has_gaps = self.has_gaps or result.has_failed or any(report.failed for report in reports)
         if not _agree(reports, result):
             reports = _made_up_reports(self._node_ids[result.id], result)
         _attach_log(reports, result.log)

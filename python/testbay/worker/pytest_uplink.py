@@ -10,6 +10,7 @@ from typing import Any
 import pytest
 
 from .lease import MASKS
+from .pytest_benchmarks import hand_over_benchmarks
 from .session_files import SESSION_END, Record, RecordedWarning, SessionFiles
 from .worker import Worker
 
@@ -51,9 +52,11 @@ class Uplink:
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> Generator[None, Any, None]:
         output = self._config.workeroutput
         output.update(exitstatus=exitstatus, shouldfail=session.shouldfail, shouldstop=session.shouldstop)
-        has_ended_well = (yield).excinfo is None
-        if has_ended_well and self._worker.attempt and self._worker.is_own_process():
-            self._files.write_record(self._worker.attempt[0], SESSION_END, self._record([], output))
+        attempt = self._worker.attempt if self._worker.is_own_process() else None
+        if attempt:
+            hand_over_benchmarks(self._config)
+        if (yield).excinfo is None and attempt:
+            self._files.write_record(attempt[0], SESSION_END, self._record([], output))
 
     def _record(self, reports: Sequence[Any], details: dict[str, Any]) -> Record:
         serialize = self._config.hook.pytest_report_to_serializable

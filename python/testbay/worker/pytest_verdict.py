@@ -57,7 +57,7 @@ def properties_in(reports: Sequence[pytest.TestReport]) -> list[tuple[str, str]]
     ]
 
 
-def _is_subtest(report: pytest.TestReport) -> bool:
+def is_subtest(report: pytest.TestReport) -> bool:
     return hasattr(report, "context")
 
 
@@ -68,7 +68,7 @@ def judge(reports: Sequence[pytest.TestReport]) -> tuple[str, str]:
         around = ("setup", "teardown")
         messages = [describe_failure(r, f"in {r.when}: " if r.when in around else "") for r in failures]
         return "error" if all(r.when in around for r in failures) else "failed", "\n\n".join(messages)
-    own = [report for report in reports if not _is_subtest(report)]
+    own = [report for report in reports if not is_subtest(report)]
     for report in own:
         if report.skipped and hasattr(report, "wasxfail"):
             return "xfailed", report.wasxfail.removeprefix("reason: ")

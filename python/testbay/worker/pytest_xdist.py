@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib.util
 import os
 import platform
 import sys
+from collections.abc import Iterator
 from types import SimpleNamespace
 from typing import Any
 
@@ -56,6 +58,40 @@ def stand_in_for_xdist(config: pytest.Config) -> None:
 def turn_off_xdist(option: Any) -> None:
     option.numprocesses = option.maxprocesses = None
     option.dist, option.tx, option.distload, option.looponfail = "no", [], False, False
+
+
+def hide_xdist_from(config: pytest.Config, *packages: str) -> None:
+    """These packages' plugins are configured as they would be without xdist."""
+    hooks: list[Any] = config.hook.pytest_configure.get_hookimpls()
+    for hook in hooks:
+        if hook.function.__module__.partition(".")[0] in packages:
+            hook.function = _without_xdist(config)(hook.function)
+
+
+@contextlib.contextmanager
+def _without_xdist(config: pytest.Config) -> Iterator[None]:
+    plugins, option = config.pluginmanager._name2plugin, config.option
+    saved = plugins.pop("xdist"), option.dist
+    option.dist = "no"
+    try:
+        with worker_variable(None):
+            yield
+    finally:
+        plugins["xdist"], option.dist = saved
+
+
+@contextlib.contextmanager
+def worker_variable(name: str | None) -> Iterator[None]:
+    """Meanwhile, the environment says that this is that worker, or none."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("PYTEST_XDIST_WORKER", raising=False)
+        if name:
+            patch.setenv("PYTEST_XDIST_WORKER", name)
+        yield
+
+
+def run_uid(option: Any, settings: Settings) -> str:
+    return getattr(option, "testrunuid", None) or settings.run_id
 
 
 def worker_name(seat: int) -> str:

@@ -45,6 +45,7 @@ class Settings(NamedTuple):
     lists_only: bool
     seat: int  # the lowest number that no other live worker has
     seats: int
+    workers: int  # as many as -n or the config gives the suite, or 0
     guards_lease: bool
     base: str  # the folder to which ids are relative
     stack_signal: int
@@ -55,6 +56,11 @@ class Settings(NamedTuple):
     @property
     def run_id(self) -> str:
         return os.path.basename(os.path.dirname(self.shared))
+
+    @property
+    def is_serial(self) -> bool:
+        """Whether the suite has one worker at a time."""
+        return 1 in (self.seats, self.workers)
 
     def excludes(self, path: str) -> bool:
         name = os.path.basename(path)
@@ -147,6 +153,10 @@ class Worker:
         self._pid = getpid()
         self._channel = Channel(self.settings.socket, "worker")
         return True
+
+    def forgo_templates(self) -> None:
+        """For when this process comes to hold something that a later worker must not inherit."""
+        self._may_leave_template = False
 
     def is_own_process(self) -> bool:
         """False in a child that a test or a plugin has forked."""

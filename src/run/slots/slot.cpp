@@ -34,6 +34,7 @@ PythonSettings Workshop::python_settings(const Lane& lane) {
   settings.lists_only = plan.list_only;
   settings.seed = plan.options.seed;
   settings.seats = plan.most_slots;
+  settings.workers = lane.workers.value_or(0);
   return settings;
 }
 

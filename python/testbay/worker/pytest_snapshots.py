@@ -1,0 +1,63 @@
+"""Keeps syrupy and inline-snapshot from taking a part of the tests for all, and deleting the rest's data."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import sys
+from typing import Any
+
+import pytest
+
+from .pytest_xdist import worker_name, worker_variable
+from .worker import Settings, Worker
+
+
+def keep_unused_snapshots(config: Any) -> None:
+    """For a session that has not seen all its tests run to their end."""
+    if snapshots := getattr(config, "_syrupy", None):
+        config.option.no_cleanup = config.option.disable_unused_snapshots = True
+        _never_delete(config, snapshots)
+
+
+def _never_delete(config: Any, snapshots: Any) -> None:
+    config.option.warn_unused_snapshots = True
+    snapshots.remove_unused_snapshots = lambda *_, **__: None  # old releases have no option for this
+
+
+class WorkerSnapshots:
+    """A worker's plugin."""
+
+    def __init__(self, worker: Worker) -> None:
+        self._worker = worker
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_sessionstart(self, session: Any) -> None:
+        if snapshots := getattr(session.config, "_syrupy", None):
+            _never_delete(session.config, snapshots)
+            finish, settings = snapshots.finish, self._worker.settings
+            snapshots.finish = lambda: _finish_in_turn(finish, settings, session.config.option)
+        # It rewrites the tests' files by the positions in the code that runs, which a fork would have kept.
+        if not _inline_flags().issubset({"report", "short-report", "disable"}):
+            self._worker.forgo_templates()
+
+
+def _finish_in_turn(finish: Any, settings: Settings, option: Any) -> Any:
+    """Before release 7, syrupy rewrites a file in place without a lock, so workers would lose snapshots."""
+    with open(os.path.join(os.path.dirname(settings.shared), "snapshots.lock"), "w") as lock:
+        if option.update_snapshots:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        # Releases 5.5 to 6.0 send the collected tests only from the first worker, which may have run none.
+        with worker_variable(worker_name(0) if settings.controller else None):
+            return finish()
+
+
+def keep_inline_snapshots() -> None:
+    """For a worker that has not passed every test. Those that share a snapshot need other parts of it."""
+    _inline_flags().discard("trim")
+
+
+def _inline_flags() -> set[str]:
+    module = sys.modules.get("inline_snapshot._global_state")
+    flags: set[str] = getattr(module.state(), "flags", set()) if module else set()
+    return flags
