@@ -43,7 +43,7 @@ CtestOptions parse_ctest_options(const Names& args) {
   for (auto arg = args.begin(); arg != args.end(); ++arg) {
     if (is_one_of(*arg, usual)) continue;
     if (is_one_of(*arg, "-U --union")) {
-      // CTest before 4.0 takes the next argument as this one's value, whatever it is.
+      // CTest wants a value for it, though its manual shows none, and ignores what that is.
       options.selection.insert(options.selection.end(), {*arg, "ON"});
       if (arg + 1 != args.end() && !arg[1].starts_with('-')) options.selection.back() = *++arg;
       continue;

@@ -1,5 +1,7 @@
 #include "frameworks/python_worker.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <csignal>
 #include <nlohmann/json.hpp>
@@ -15,6 +17,18 @@ namespace testbay {
 namespace {
 
 using nlohmann::json;
+
+// JSON has only UTF-8, and a path or an argument can be any bytes.
+json with_hex_strings(json value) {
+  if (value.is_string()) {
+    std::string hex;
+    for (const unsigned char byte : value.get_ref<const std::string&>()) hex += fmt::format("{:02x}", byte);
+    return hex;
+  }
+  if (!value.is_structured()) return value;
+  for (json& item : value) item = with_hex_strings(std::move(item));
+  return value;
+}
 
 Outcome outcome_in(const json& object) {
   return from_name<Outcome>(object.value("outcome", "")).value_or(Outcome::error);
@@ -108,27 +122,28 @@ Command python_command(const Suite& suite, const PythonSettings& settings, Envir
                        const fs::path& scratch) {
   const auto package = scratch / "_testbay_worker";
   for (const auto& file : python_worker_files()) write_file(package / file.name, file.content);
-  write_file(scratch / "settings.json", json_line({{"socket", settings.socket},
-                                                   {"progress", settings.progress.string()},
-                                                   {"batch", settings.batch},
-                                                   {"framework", suite.framework},
-                                                   {"paths", suite.paths},
-                                                   {"only", suite.only},
-                                                   {"exclude", suite.exclude},
-                                                   {"args", suite.args},
-                                                   {"shared", settings.shared.string()},
-                                                   {"controller", settings.controller.string()},
-                                                   {"seed", settings.seed},
-                                                   {"lists_only", settings.lists_only},
-                                                   {"guards_lease", settings.guards_lease},
-                                                   {"seat", settings.seat},
-                                                   {"seats", settings.seats},
-                                                   {"workers", settings.workers},
-                                                   {"base", settings.base.string()},
-                                                   {"stack_signal", python_stack_signal()},
-                                                   {"templates", settings.templates},
-                                                   {"under_tool", settings.under_tool},
-                                                   {"pools_off", settings.pools_off}}));
+  write_file(scratch / "settings.json",
+             json_line(with_hex_strings({{"socket", settings.socket},
+                                         {"progress", settings.progress.string()},
+                                         {"batch", settings.batch},
+                                         {"framework", suite.framework},
+                                         {"paths", suite.paths},
+                                         {"only", suite.only},
+                                         {"exclude", suite.exclude},
+                                         {"args", suite.args},
+                                         {"shared", settings.shared.string()},
+                                         {"controller", settings.controller.string()},
+                                         {"seed", settings.seed},
+                                         {"lists_only", settings.lists_only},
+                                         {"guards_lease", settings.guards_lease},
+                                         {"seat", settings.seat},
+                                         {"seats", settings.seats},
+                                         {"workers", settings.workers},
+                                         {"base", settings.base.string()},
+                                         {"stack_signal", python_stack_signal()},
+                                         {"templates", settings.templates},
+                                         {"under_tool", settings.under_tool},
+                                         {"pools_off", settings.pools_off}})));
   return {{settings.python, package, scratch / "settings.json"}, std::move(environment), ""};
 }
 

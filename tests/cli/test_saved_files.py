@@ -57,7 +57,7 @@ def test_a_script_with_crlf_is_named_as_such(project, first_line, keys):
     assert (run.status != 0, "script has Windows line ends (CRLF)" in run.output) == (True, True)
 
 
-@pytest.mark.parametrize("kind", ["gtest", "catch2", "command"])
+@pytest.mark.parametrize("kind", ["gtest", "catch2", "command", "pytest", "functions"])
 def test_a_folder_with_a_latin_1_name(tmp_path, kind):
     project = FakeMachine(tmp_path / os.fsdecode(b"caf\xe9"))
     args = []
@@ -66,6 +66,9 @@ def test_a_folder_with_a_latin_1_name(tmp_path, kind):
     elif kind == "catch2":
         (project.folder / "cases").symlink_to(max((BUILD / "tests").glob("catch2_options_v?")))
         args = ["--", "breaks"]
+    elif kind != "command":
+        project.write("test_it.py", "def test_a(): open('mended').close()")
+        args = ["test_it.py", "--framework", kind]
     else:
         project.write(
             "testbay.toml", '[[suite]]\nname = "c"\ncommand = ["test", "-f", "{root}/mended"]\ntests = "a"'

@@ -3,6 +3,8 @@
 import pytest
 from twins import Twins
 
+pytest.register_assert_rewrite("native")
+
 
 @pytest.fixture
 def twins(tmp_path):

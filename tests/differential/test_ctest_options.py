@@ -111,7 +111,7 @@ def test_every_property(twins):
         "-L gpu -FS db",
         "-L gpu --fixture-exclude-cleanup db",
         "-I 2,5,2",
-        "-I 4,4 -R config -U",
+        "-I 4,4 -R config -U ON",
         "-C Nightly",
         "CTEST_PARALLEL_LEVEL=2 CTEST_OUTPUT_ON_FAILURE=1 --output-on-failure --progress --no-tests=error",
         "-j3 --timeout 200 --no-label-summary --no-subproject-summary --force-new-ctest-process",

@@ -9,14 +9,22 @@ import json
 import os
 import signal
 import sys
+from typing import Any
 
 from . import forks
 from .worker import Settings, Worker
 
 
+def _decoded(value: Any) -> Any:
+    """The runner writes each string's bytes in hex, since a path need not be UTF-8."""
+    if isinstance(value, list):
+        return [_decoded(item) for item in value]
+    return bytes.fromhex(value).decode("utf-8", "surrogateescape") if isinstance(value, str) else value
+
+
 def start(settings_file: str) -> int:
     with open(settings_file, encoding="utf-8") as file:
-        settings = Settings(**json.load(file))
+        settings = Settings(**{name: _decoded(value) for name, value in json.load(file).items()})
     if not getattr(sys.flags, "safe_path", False):
         sys.path.insert(0, os.getcwd())  # as `python -m` does
     if settings.progress:
