@@ -47,7 +47,7 @@ const Attempt* attempt_behind(const Result& result) {
 PytestController::PytestController(EventLoop& loop, const Plan& plan, const Lane& lane,
                                    PythonSettings settings, const fs::path& run_folder, std::string log)
     : lane_(lane),
-      run_folder_(run_folder),
+      run_folder_(run_folder.lexically_proximate(plan.base())),
       // Ranks on other machines have to reach its folder.
       keeper_(
           loop, [this] { pump(); }, lane.has_remote_ranks ? create_own_folder(plan.base()) : ""),

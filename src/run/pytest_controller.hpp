@@ -68,7 +68,8 @@ class PytestController {
   void ended(const ProcessEnd& end);
 
   const Lane& lane_;
-  std::filesystem::path run_folder_;
+  std::filesystem::path
+      run_folder_;  // relative to the project, whose own path may be more than JSON can hold
   Keeper keeper_;
   Watchdog watchdog_;
   Capture log_;

@@ -166,6 +166,7 @@ class Controller:
             for message in messages:
                 if "stopped" in message:
                     return str(message["stopped"])
+                message["log"] = message["log"] and os.path.join(self._settings.base, message["log"])
                 relay.pass_on(FinalResult(**message))
                 if reason := session.shouldfail or session.shouldstop:
                     self._stop(f"a plugin has stopped the session: {reason}", is_error=not relay.failures)
