@@ -14,6 +14,9 @@
 
 namespace testbay {
 
+// Tests of one file can depend on each other, so a file is split only if this much of it is left to run.
+constexpr double least_seconds_to_split = 2;
+
 // The processes that run one test together.
 struct Ranks {
   unsigned count = 0;  // 0 for a test that runs without a launcher
@@ -73,11 +76,13 @@ struct Job {
   double timeout = 0;  // before the tool's factor
   unsigned retries = 0;
   const Expectation* expectation = nullptr;
-  bool may_fail = false;  // without failing the run, since its suite is advisory
+  bool may_fail = false;   // without failing the run, since its suite is advisory
+  bool must_pass = false;  // it failed in the run that this one reruns, and a skip does not settle that
   // From history.
   std::optional<double> seconds;
   bool failed_before = false;
-  bool needs_order = false;  // so its file is kept whole
+  bool skipped_before = false;  // with the earlier tests of its file in its worker
+  bool needs_order = false;     // so its file is kept whole
 };
 
 // By id. A deque, so that references stay good while it grows.
@@ -109,6 +114,8 @@ struct Order {
   std::vector<JobId> jobs;
   unsigned trial = 0;        // the judge's number for it; 0 if it is not a trial
   bool ends_worker = false;  // nothing will follow it in its worker
+  // Of an ordinary order's jobs, in order, those that have run already and only set the scene for the rest.
+  std::vector<JobId> repeated = {};
 };
 
 }  // namespace testbay

@@ -13,9 +13,11 @@ namespace testbay {
 struct Remainder {
   struct OfLane {
     std::set<std::string> settled;
-    std::set<std::string> failed;  // so it is an error if they are no longer there
+    std::map<std::string, double> seconds;  // that each of those took, if that is known
+    std::set<std::string> failed;           // so it is an error if they are no longer there
     std::set<std::string> unfinished;
-    // Tests that failed only after others, behind those. Each sequence runs again in one worker.
+    // Tests that were not seen to fail alone, each behind what ran before it. Each sequence runs again in one
+    // worker.
     std::vector<std::vector<std::string>> in_order;
   };
 

@@ -6,6 +6,8 @@
 #include <queue>
 #include <span>
 
+#include "model/job.hpp"
+
 namespace testbay {
 namespace {
 
@@ -39,13 +41,21 @@ std::vector<std::uint64_t> weigh(const std::vector<ShardItem>& items) {
 std::vector<Portion> cut_into_portions(const std::vector<ShardItem>& items,
                                        std::span<const std::size_t> order, unsigned count) {
   const auto weights = weigh(items);
-  const auto heaviest = std::reduce(weights.begin(), weights.end()) / count / pieces_per_shard;
+  const auto share = std::reduce(weights.begin(), weights.end()) / count;
+  const auto heaviest = share / pieces_per_shard;
   std::vector<Portion> portions;
   for (auto start = order.begin(); start != order.end();) {
     const auto end = std::find_if(start, order.end(),
                                   [&](std::size_t item) { return items[item].group != items[*start].group; });
+    std::uint64_t weight = 0;
+    for (auto item = start; item != end; ++item) weight += weights[*item];
+    // Its tests may depend on each other. Without history, only a group that no shard could hold is known to
+    // be long.
+    const bool is_short = std::any_of(start, end, [&](std::size_t item) { return items[item].seconds; })
+                              ? static_cast<double>(weight) < 2 * least_seconds_to_split * 1e6
+                              : weight <= share;
     const bool whole =
-        std::any_of(start, end, [&](std::size_t item) { return items[item].keeps_group_whole; });
+        is_short || std::any_of(start, end, [&](std::size_t item) { return items[item].keeps_group_whole; });
     for (auto item = start; item != end; ++item) {
       if (item == start || (!whole && portions.back().weight + weights[*item] > heaviest))
         portions.push_back({{item, item}, 0});

@@ -190,7 +190,8 @@ void Dispatcher::handle(SlotEntry& entry, report::Tried& tried) {
   const bool was_cut_short = attempt.outcome == Outcome::not_run && entry.device_lost;
   if (was_cut_short || (fails_run(attempt.outcome) && attempt.outcome != Outcome::timeout &&
                         !memory_.check(entry.id, now()))) {
-    if (entry.order.trial == 0) requeue(entry.lane, {tried.job}, false);
+    if (entry.order.trial == 0 && judge_.awaits(tried.job, entry.order))
+      requeue(entry.lane, {tried.job}, false);
     return;
   }
   attempt.gpu_memory = memory_.take_peak(entry.id);
@@ -216,7 +217,9 @@ void Dispatcher::handle(SlotEntry& entry, report::Tried& tried) {
 }
 
 void Dispatcher::handle(const SlotEntry& entry, report::Returned& returned) {
-  if (entry.order.trial == 0) requeue(entry.lane, std::move(returned.jobs), returned.together);
+  if (entry.order.trial != 0) return;
+  std::erase_if(returned.jobs, [&](JobId job) { return !judge_.awaits(job, entry.order); });
+  if (!returned.jobs.empty()) requeue(entry.lane, std::move(returned.jobs), returned.together);
 }
 
 void Dispatcher::handle(const SlotEntry& entry, const report::OrderDone& /*done*/) {

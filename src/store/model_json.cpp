@@ -241,6 +241,11 @@ void to_json(Json& json, const Remainder& remainder) {
   for (const auto& [key, lane] : remainder.lanes) {
     Json& entry = json["lanes"].emplace_back(key);
     entry["settled"] = lane.settled;
+    Json& seconds = entry["seconds"] = Json::array();
+    for (const auto& id : lane.settled) {
+      const auto known = lane.seconds.find(id);
+      seconds.push_back(known == lane.seconds.end() ? Json() : Json(rounded(known->second)));
+    }
     entry["failed"] = lane.failed;
     entry["unfinished"] = lane.unfinished;
     entry["in_order"] = lane.in_order;
@@ -253,6 +258,10 @@ void from_json(const Json& json, Remainder& remainder) {
   for (const Json& entry : json.at("lanes")) {
     Remainder::OfLane& lane = remainder.lanes[entry.get<LaneKey>()];
     read(entry, "settled", lane.settled);
+    const Json seconds = entry.value("seconds", Json::array());
+    for (std::size_t place = 0; place < seconds.size(); ++place) {
+      if (!seconds.at(place).is_null()) lane.seconds[entry.at("settled").at(place)] = seconds.at(place);
+    }
     read(entry, "failed", lane.failed);
     read(entry, "unfinished", lane.unfinished);
     read(entry, "in_order", lane.in_order);

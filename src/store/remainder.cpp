@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <ranges>
 
 #include "os/files.hpp"
 #include "store/model_json.hpp"
@@ -13,40 +14,81 @@ using Sequence = std::vector<std::string>;
 
 bool in_same_worker(const Attempt& a, const Attempt& b) { return a.slot == b.slot && a.worker == b.worker; }
 
-// What has to run before it, for it to fail again.
-Sequence predecessors_of(const Result& result, const Record& record) {
-  if (result.outcome != Outcome::findings || result.confirmed || result.attempts.size() < 2)
-    return result.culprits;
-  const Attempt& failure = result.attempts[0];
-  std::map<std::uint32_t, std::string> earlier;
-  for (const Result& other : record.results()) {
-    for (const Attempt& attempt : other.attempts) {
-      if (in_same_worker(attempt, failure) && attempt.position < failure.position)
-        earlier[attempt.position] = other.id;
-    }
-  }
-  Sequence ids;
-  ids.reserve(earlier.size());
-  for (auto& [position, id] : earlier) ids.push_back(std::move(id));
-  return ids;
+// Its first failure, unless it has also failed alone. Without the tests before that one it may pass, and
+// prove nothing.
+const Attempt* failure_after_others(const Result& result) {
+  if (!result.has_failed() && result.excused_by.empty()) return nullptr;
+  const auto is_failure = [&](const Attempt& attempt) {
+    return result.outcome == Outcome::findings ? attempt.outcome == Outcome::findings
+                                               : fails_run(attempt.outcome);
+  };
+  const auto is_alone = [&](const Attempt& attempt) { return is_failure(attempt) && attempt.position == 0; };
+  const auto first = std::ranges::find_if(result.attempts, is_failure);
+  return first == result.attempts.end() || std::ranges::any_of(result.attempts, is_alone) ? nullptr : &*first;
 }
 
 // Sequences that share a test become one, since a job runs in one order only.
-void keep_in_order(Sequence earlier, const std::string& id, std::vector<Sequence>& sequences) {
-  std::erase(earlier, id);
-  if (earlier.empty()) return;
-  earlier.push_back(id);
+void keep_in_order(Sequence sequence, std::vector<Sequence>& sequences) {
+  const std::set<std::string> members(sequence.begin(), sequence.end());
+  if (members.size() < 2) return;
   Sequence joint;
   std::erase_if(sequences, [&](const Sequence& other) {
-    if (std::ranges::find_first_of(other, earlier) == other.end()) return false;
+    if (std::ranges::none_of(other, [&](const std::string& id) { return members.contains(id); }))
+      return false;
     joint.insert(joint.end(), other.begin(), other.end());
     return true;
   });
-  std::erase(joint, id);
-  for (auto& next : earlier) {
-    if (std::ranges::count(joint, next) == 0) joint.push_back(std::move(next));
-  }
+  std::erase(joint, sequence.back());
+  std::ranges::move(sequence, std::back_inserter(joint));
+  std::set<std::string> seen;
+  std::erase_if(joint, [&](const std::string& id) { return !seen.insert(id).second; });
   sequences.push_back(std::move(joint));
+}
+
+// Puts each test that has failed only after others behind its culprits, or else behind all that its worker
+// had run.
+void add_sequences(const Record& record, Remainder& remainder) {
+  using Worker = std::tuple<LaneKey, SlotId, WorkerId>;
+  std::map<Worker, std::uint32_t> last_failures;
+  for (const Result& result : record.results()) {
+    const Attempt* failure = failure_after_others(result);
+    if (failure == nullptr || !result.culprits.empty()) continue;
+    auto& position = last_failures[{result.lane, failure->slot, failure->worker}];
+    position = std::max(position, failure->position);
+  }
+  std::map<Worker, std::map<std::uint32_t, std::string>> ran;
+  for (const Result& result : record.results()) {
+    for (const Attempt& attempt : result.attempts) {
+      const auto last = last_failures.find({result.lane, attempt.slot, attempt.worker});
+      if (last != last_failures.end() && attempt.position <= last->second)
+        ran[last->first][attempt.position] = result.id;
+    }
+  }
+  for (const auto& [worker, by_position] : ran) {
+    const auto ids = std::views::values(by_position);
+    keep_in_order({ids.begin(), ids.end()}, remainder.lanes[std::get<LaneKey>(worker)].in_order);
+  }
+  for (const Result& result : record.results()) {
+    if (result.culprits.empty()) continue;
+    Sequence sequence = result.culprits;
+    std::erase(sequence, result.id);
+    sequence.push_back(result.id);
+    keep_in_order(std::move(sequence), remainder.lanes[result.lane].in_order);
+  }
+}
+
+// The record lacks the tests that a rerun has run only to set the scene, so its own sequences may be needed
+// again.
+void drop_finished_sequences(const Record& record, Remainder& remainder) {
+  std::set<std::pair<LaneKey, std::string>> open;
+  for (const Result& result : record.results()) {
+    if (failure_after_others(result) != nullptr && result.culprits.empty())
+      open.emplace(result.lane, result.id);
+  }
+  for (auto& [key, lane] : remainder.lanes) {
+    const auto is_open = [&, &key = key](const std::string& id) { return open.contains({key, id}); };
+    std::erase_if(lane.in_order, [&](const Sequence& ids) { return std::ranges::none_of(ids, is_open); });
+  }
 }
 
 void reopen(Remainder::OfLane& lane, const std::string& id) {
@@ -96,20 +138,25 @@ Remainder remainder_of(const Record& record) {
   // A rerun in which no test fails has reported those that it could not find.
   const bool has_told_all = std::ranges::none_of(
       record.results(), [](const Result& result) { return result.has_failed() && !result.is_of_suite(); });
-  for (auto& [key, lane] : remainder.lanes) {
-    if (record.complete())
-      lane = {std::move(lane.settled), has_told_all ? std::set<std::string>{} : lane.failed, {}, {}};
+  if (record.complete()) {
+    drop_finished_sequences(record, remainder);
+    for (auto& [key, lane] : remainder.lanes) {
+      lane.unfinished.clear();
+      if (has_told_all) lane.failed.clear();
+    }
   }
+  add_sequences(record, remainder);
   std::set<std::string> suites;
   for (const Result& result : record.results()) {
     Remainder::OfLane& lane = remainder.lanes[result.lane];
     suites.insert(result.lane.suite);
-    if (result.is_open()) {
+    // A test that a culprit has excused may fail for a reason of its own once that culprit is mended.
+    if (result.is_open() || !result.excused_by.empty()) {
       reopen(lane, result.id);
       if (result.has_failed() && !result.is_of_suite()) lane.failed.insert(result.id);
-      keep_in_order(predecessors_of(result, record), result.id, lane.in_order);
     } else {
       lane.settled.insert(result.id);
+      lane.seconds[result.id] = result.seconds;
       lane.failed.erase(result.id);
       lane.unfinished.erase(result.id);
       remainder.any_ran = remainder.any_ran || result.outcome != Outcome::skipped;

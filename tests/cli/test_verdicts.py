@@ -68,8 +68,8 @@ def test_a_failure_that_spoils_its_worker_is_the_only_failure(suite):
 
 
 def test_tests_that_need_earlier_ones_pass_when_parted_from_them(suite):
-    later = {f"t{i}": "sleep 0.1; need-flag" for i in range(30)}
-    run = suite.run({"makes": "sleep 0.1; set-flag", **later}, "-j4")
+    later = {f"t{i}": "sleep 0.25; need-flag" for i in range(30)}
+    run = suite.run({"makes": "sleep 0.25; set-flag", **later}, "-j4")
     assert set(run.outcomes.values()) == {"passed"}
     assert any("only after the tests before it" in r["message"] for r in run.results)
     assert run.status == 0

@@ -30,11 +30,12 @@ void Judge::ran(JobId job, const Attempt& attempt) {
   if (attempt.purpose != Purpose::ordinary) return;
   last_worker_.resize(jobs_.size());
   last_worker_[job] = attempt.worker;
+  skips_.ran(job, attempt.seconds);
   dockets_[jobs_[job].lane].test_seconds += attempt.seconds;
 }
 
 bool Judge::awaits(JobId job, const Order& order) const {
-  if (order.trial == 0) return true;
+  if (order.trial == 0) return !std::ranges::binary_search(order.repeated, job);
   const auto open = cases_.find(job);
   return open != cases_.end() && open->second.phase == Phase::in_trial && open->second.trial == order.trial;
 }
@@ -58,7 +59,26 @@ void Judge::attempted(JobId job, Attempt attempt) {
   open.circumstances.retries = jobs_[job].retries;
   if (open.search) open.search->observe(fails_run(attempt.outcome) && !attempt.crowded_out);
   open.attempts.push_back(std::move(attempt));
+  const Attempt& first = open.attempts[0];
+  if (open.attempts.size() == 1 && first.outcome == Outcome::skipped && !first.always_skips &&
+      jobs_[job].test.company == Company::shares) {
+    if (is_parted(job, first.worker)) {
+      skips_.hold(job);
+      return move_to(job, open, Phase::held_skip);
+    }
+    skips_.skipped_in_order(job, first.message);
+  }
   decide(job);
+}
+
+void Judge::decide_skips(const std::vector<JobId>& jobs) {
+  for (const JobId job : jobs) {
+    Case& open = cases_.at(job);
+    const bool must_pass = jobs_[job].must_pass;
+    open.circumstances.parted = must_pass || !skips_.is_explained(job, open.attempts[0].message);
+    if (!must_pass && !skips_.is_affordable(job)) open.circumstances.refused.insert(Purpose::in_order);
+    decide(job);
+  }
 }
 
 void Judge::trial_ended(const Order& trial, double seconds) {
@@ -85,6 +105,7 @@ void Judge::trial_ended(const Order& trial, double seconds) {
 
 void Judge::refuse_trials(LaneId lane) {
   dockets_[lane].refuses_all = true;
+  decide_skips(skips_.take_ready(lane));
   std::vector<JobId> open_jobs;
   for (const auto& [job, open] : cases_) {
     if (jobs_[job].lane == lane) open_jobs.push_back(job);
@@ -95,14 +116,17 @@ void Judge::refuse_trials(LaneId lane) {
 }
 
 void Judge::conclude(const std::vector<LaneId>& lanes) {
+  for (const LaneId lane : lanes) decide_skips(skips_.take_ready(lane));
   for (auto next = cases_.begin(); next != cases_.end();) {
     const auto& [job, open] = *next++;
     if (open.phase == Phase::unexplained && std::ranges::count(lanes, jobs_[job].lane) > 0)
       settle_explained(job, false);
   }
+  for (const LaneId lane : lanes) order_trials(dockets_[lane]);
 }
 
 Rulings Judge::take_rulings() {
+  decide_skips(skips_.take_ready());
   if (suspects_ > 0) {
     for (auto& [lane, docket] : dockets_) order_trials(docket);
   }
@@ -169,7 +193,7 @@ void Judge::settle(JobId job, Result result) {
   result.tolerated = result.outcome == Outcome::flaky && jobs_[job].retries > 0;
   if (result.has_failed()) failed_numbers_.insert(jobs_[job].number);
   if (fails_run(result.outcome) && result.outcome != Outcome::flaky && !jobs_[job].may_fail)
-    failing_ids_.insert(jobs_[job].test.id);
+    failing_numbers_.insert(jobs_[job].number);
   rulings_.settled.emplace_back(job, std::move(result));
 }
 
@@ -280,7 +304,10 @@ void Judge::order_trial(JobId job, Docket& docket) {
       const bool is_companion = jobs_[other].first_of_file == file && !ends_worker_.contains(other);
       if (is_companion || std::ranges::binary_search(members, other)) order.jobs.push_back(other);
     }
-    const auto only_in_forks = [&](JobId member) { return all_failures_forked(cases_.at(member).attempts); };
+    const auto only_in_forks = [&](JobId member) {
+      const auto& attempts = cases_.at(member).attempts;
+      return fails_run(attempts[0].outcome) && all_failures_forked(attempts);
+    };
     if (std::ranges::any_of(members, only_in_forks)) order.worker = WorkerNeed::fresh;
     docket.files_in_trial.insert(file);
   }
@@ -298,14 +325,16 @@ void Judge::open_trial(Order order, std::vector<JobId> members, Docket& docket) 
   rulings_.trials.push_back(std::move(order));
 }
 
-bool Judge::is_parted(JobId job, WorkerId worker) const {
+bool Judge::is_parted(JobId job, WorkerId worker) {
   if (jobs_[job].shape->isolation == Isolation::test) return false;  // the user asked for that
   const JobId file = jobs_[job].first_of_file;
-  for (JobId earlier = job; earlier-- > file;) {
-    if (jobs_[earlier].first_of_file != file || last_worker_.at(earlier) == worker) continue;
-    if (!ends_worker_.contains(earlier)) return true;
+  Parting& last = partings_.try_emplace(file, Parting{file, worker}).first->second;
+  if (last.worker != worker || last.job > job) last = {file, worker};
+  for (; last.job < job && !last.is_parted; ++last.job) {
+    last.is_parted = jobs_[last.job].first_of_file == file && last_worker_.at(last.job) != worker &&
+                     !ends_worker_.contains(last.job);
   }
-  return false;
+  return last.is_parted;
 }
 
 bool Judge::claim_trace(const Attempt& attempt, Docket& docket) {

@@ -11,6 +11,7 @@
 
 #include "model/job.hpp"
 #include "run/judging/culprit_search.hpp"
+#include "run/judging/skip_check.hpp"
 #include "run/judging/verdict.hpp"
 
 namespace testbay {
@@ -27,7 +28,8 @@ struct Rulings {
 
 class Judge {
  public:
-  Judge(const Jobs& jobs, unsigned trials_at_once) : jobs_(jobs), trials_at_once_(trials_at_once) {}
+  Judge(const Jobs& jobs, unsigned trials_at_once)
+      : jobs_(jobs), trials_at_once_(trials_at_once), skips_(jobs) {}
 
   // Every attempt, as soon as it has ended, whether or not it will count.
   void ran(JobId job, const Attempt& attempt);
@@ -46,11 +48,11 @@ class Judge {
   // The jobs that may yet prove to fail once their trials have run.
   std::size_t suspects() const { return suspects_; }
 
-  bool has_rulings() const { return !rulings_.settled.empty(); }
+  bool has_rulings() const { return !rulings_.settled.empty() || !rulings_.trials.empty(); }
   Rulings take_rulings();
 
  private:
-  enum class Phase { waiting, in_trial, again, unexplained };
+  enum class Phase { waiting, in_trial, again, unexplained, held_skip };
 
   struct Case {
     std::vector<Attempt> attempts;
@@ -101,7 +103,8 @@ class Judge {
   void open_trial(Order order, std::vector<JobId> members, Docket& docket);
   static bool within_budget(const Docket& docket);
   bool is_exempt(JobId job, const Docket& docket) const;
-  bool is_parted(JobId job, WorkerId worker) const;
+  bool is_parted(JobId job, WorkerId worker);
+  void decide_skips(const std::vector<JobId>& jobs);
   static bool claim_trace(const Attempt& attempt, Docket& docket);
   bool refuses_trials(JobId job) const;
 
@@ -112,10 +115,13 @@ class Judge {
   void order_replay(JobId job, Docket& docket);
   void end_replays(JobId job, bool is_cut_short);
   void settle_explained(JobId job, bool can_wait);
-  std::string find_failing_culprit(JobId job) const;
+  bool fails(JobId job) const {
+    return !jobs_[job].is_companion && failing_numbers_.contains(jobs_[job].number);
+  }
 
   const Jobs& jobs_;
   unsigned trials_at_once_;
+  SkipCheck skips_;
   std::map<JobId, Case> cases_;
   std::map<LaneId, Docket> dockets_;
   std::map<unsigned, OpenTrial> trials_;
@@ -124,15 +130,21 @@ class Judge {
 
   std::vector<std::vector<JobId>> run_by_worker_;
   std::vector<std::optional<WorkerId>> last_worker_;  // by job, for ordinary attempts
+  // By file, the last answer of `is_parted`, from which the next can go on.
+  struct Parting {
+    JobId job = 0;
+    WorkerId worker = 0;
+    bool is_parted = false;
+  };
+  std::map<JobId, Parting> partings_;
   // For each worker in which a test has failed, the next that did.
   std::map<WorkerId, std::optional<JobId>> first_followers_;
   std::set<WorkerId> spoiled_;
   std::set<WorkerId> spoiled_by_sharing_;
   std::set<JobId> ends_worker_;
   std::set<JobId> files_needing_order_;
-  std::set<JobId> failed_numbers_;  // under --repeat, their other rounds need no trials
-  std::set<std::string>
-      failing_ids_;  // under any tool: a fault that one tool names can upset a run under another
+  std::set<JobId> failed_numbers_;   // under --repeat, their other rounds need no trials
+  std::set<JobId> failing_numbers_;  // of those, the ones that fail the run and can so excuse another test
   Rulings rulings_;
 };
 

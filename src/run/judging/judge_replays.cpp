@@ -56,20 +56,22 @@ void Judge::order_replay(JobId job, Docket& docket) {
   Case& open = cases_.at(job);
   if (!open.search) {
     const auto earlier = run_before(job, *std::ranges::find_if(open.attempts, is_failure));
-    const auto fails = [&](JobId other) { return failing_ids_.contains(jobs_[other].test.id); };
+    const auto is_failing = [&](JobId other) { return fails(other); };
     std::vector<JobId> known;
     std::vector<JobId> failing;
     std::ranges::copy_if(earlier, std::back_inserter(known),
                          [&](JobId other) { return docket.culprits.contains(other); });
-    std::ranges::copy_if(earlier, std::back_inserter(failing), fails);
+    std::ranges::copy_if(earlier, std::back_inserter(failing), is_failing);
     if (!known.empty()) open.culprits = known;
     // A test that is blamed already, and has been shown to spoil a worker, need not be shown to again.
-    if (std::ranges::any_of(known, fails)) return end_replays(job, false);
+    if (std::ranges::any_of(known, is_failing)) return end_replays(job, false);
     open.search.emplace(earlier, known.empty() ? failing : known, known.size() == 1);
   }
-  if (docket.replays >= most_replays || docket.fruitless_searches >= most_fruitless_searches ||
-      docket.replay_seconds > replay_seconds + replay_share_of_test_time * docket.test_seconds)
-    return end_replays(job, true);
+  const bool is_over_budget =
+      docket.replays >= most_replays || docket.fruitless_searches >= most_fruitless_searches ||
+      docket.replay_seconds > replay_seconds + replay_share_of_test_time * docket.test_seconds;
+  // Retries excuse a test only once it is known not to depend on order, so its search is always finished.
+  if (is_over_budget && jobs_[job].retries == 0) return end_replays(job, true);
 
   auto jobs = open.search->probe().value_or(std::vector<JobId>{});
   const Purpose purpose = jobs.empty() ? Purpose::alone : Purpose::replay;
@@ -96,41 +98,30 @@ void Judge::end_replays(JobId job, bool is_cut_short) {
   settle_explained(job, true);
 }
 
-// Among the culprits or, without a replay, among the tests that ran before each of its failures.
-std::string Judge::find_failing_culprit(JobId job) const {
-  const Case& open = cases_.at(job);
-  std::string culprit;
-  for (const auto& attempt : open.attempts) {
-    if (!fails_run(attempt.outcome)) continue;
-    const auto suspects = open.culprits ? *open.culprits : run_before(job, attempt);
-    const auto found = std::ranges::find_if(
-        suspects, [&](JobId other) { return failing_ids_.contains(jobs_[other].test.id); });
-    if (found == suspects.end()) return "";
-    culprit = jobs_[*found].test.id;
-  }
-  return culprit;
-}
-
-// It waits while a test that came before it may yet be found to fail.
+// It waits while one of its culprits may yet be found to fail.
 void Judge::settle_explained(JobId job, bool can_wait) {
   Case& open = cases_.at(job);
-  const auto failing = find_failing_culprit(job);
   const auto culprits = open.culprits.value_or(std::vector<JobId>{});
+  // Only a search that has ended can excuse a failure.
+  const auto failing = open.is_cut_short
+                           ? culprits.end()
+                           : std::ranges::find_if(culprits, [&](JobId other) { return fails(other); });
   const bool may_change =
-      !open.culprits || std::ranges::any_of(culprits, [&](JobId other) { return has_case(other); });
-  if (failing.empty() && can_wait && may_change) return move_to(job, open, Phase::unexplained);
+      !open.is_cut_short && std::ranges::any_of(culprits, [&](JobId other) { return has_case(other); });
+  if (failing == culprits.end() && can_wait && may_change) return move_to(job, open, Phase::unexplained);
+  if (failing != culprits.end()) return settle(job, settle_excused(open.attempts, jobs_[*failing].test.id));
+  if (culprits.empty())
+    return settle(job, open.is_cut_short ? settle_cut_short(open.attempts) : settle_flaky(open.attempts));
 
   std::vector<std::string> ids;
   ids.reserve(culprits.size());
   for (const JobId culprit : culprits) ids.push_back(jobs_[culprit].test.id);
-  const bool is_by_order = failing.empty() && !ids.empty();
-  Result result = is_by_order ? settle_order_dependent(open.attempts, std::move(ids))
-                              : settle_unexplained(open.attempts, failing);
+  Result result = settle_order_dependent(open.attempts, std::move(ids));
   if (result.culprits == std::vector{jobs_[job].test.id})
     result.message = "passes once, and fails when run again in one process\n" +
                      std::string(cut(result.message, "\n").second);
-  result.confirmed = !open.is_cut_short || !fails_run(result.outcome);
-  if (is_by_order) rulings_.fails_after.emplace_back(job, culprits);
+  result.confirmed = !open.is_cut_short;
+  rulings_.fails_after.emplace_back(job, culprits);
   settle(job, std::move(result));
 }
 

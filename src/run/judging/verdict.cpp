@@ -43,7 +43,7 @@ class Rules {
     if (std::ranges::any_of(attempts_, failed) && std::ranges::any_of(attempts_, is_no_evidence))
       return without(is_no_evidence);
     if (std::ranges::any_of(attempts_, has_findings)) return after_findings();
-    if (std::ranges::none_of(attempts_, failed)) return step::Settle{result_of(attempts_.back())};
+    if (std::ranges::none_of(attempts_, failed)) return after_no_failure();
     return std::ranges::all_of(attempts_, failed) ? after_failures() : after_both();
   }
 
@@ -96,6 +96,22 @@ class Rules {
           result.findings.push_back(finding);
       }
     }
+    return step::Settle{std::move(result)};
+  }
+
+  Step after_no_failure() const {
+    const Attempt& last = attempts_.back();
+    if (!known_.parted || attempts_[0].outcome != Outcome::skipped) return step::Settle{result_of(last)};
+    if (can_try(Purpose::in_order)) return step::Try{Purpose::in_order};
+    if (last.purpose == Purpose::in_order && last.outcome == Outcome::skipped)
+      return step::Settle{result_of(last)};
+    if (last.purpose == Purpose::in_order)
+      return step::Settle{result_with_note(last, "runs only after the tests before it in its file"),
+                          Lesson::file_needs_order};
+    Result result = result_of(last);
+    result.message +=
+        (result.message.empty() ? "" : " ") + std::string("(without the tests before it in its file)");
+    result.confirmed = false;
     return step::Settle{std::move(result)};
   }
 
@@ -167,11 +183,22 @@ Step next_step(const Attempts& attempts, const Circumstances& circumstances) {
   return Rules(attempts, circumstances).decide();
 }
 
-Result settle_unexplained(const Attempts& attempts, const std::string& culprit) {
-  if (!culprit.empty()) {
-    return result_with_note(*std::ranges::find_if_not(attempts, failed),
-                            "failed at first in a worker that had run " + culprit + ", which fails");
-  }
+Result settle_excused(const Attempts& attempts, const std::string& culprit) {
+  const auto is_pass = [](const Attempt& attempt) { return !failed(attempt) && !is_no_evidence(attempt); };
+  Result result = result_with_note(*std::ranges::find_if(attempts, is_pass),
+                                   "failed at first in a worker that had run " + culprit + ", which fails");
+  result.excused_by = culprit;
+  return result;
+}
+
+Result settle_cut_short(const Attempts& attempts) {
+  Result result = result_of(*std::ranges::find_if(attempts, failed));
+  result.message += "\nIt passed when run again, but the search for the cause was cut short.";
+  result.confirmed = false;
+  return result;
+}
+
+Result settle_flaky(const Attempts& attempts) {
   const Attempt& failure = *std::ranges::find_if(attempts, failed);
   Result result = result_with_note(
       failure, was_alone(failure) ? "failed, then passed when run again"

@@ -12,7 +12,7 @@ namespace testbay {
 
 // What is known beyond the attempts themselves.
 struct Circumstances {
-  bool parted = false;            // it first failed without the tests that precede it in its file
+  bool parted = false;            // it first failed or skipped without the tests that precede it in its file
   bool follows_failure = false;   // it first failed after another test had in its worker
   bool file_needs_order = false;  // another test has shown that of its file
   bool forks_unsafe = false;      // another test has shown that of its suite
@@ -33,7 +33,7 @@ struct Settle {
 struct Try {
   Purpose purpose;
 };
-// It has both failed and passed, and neither order nor a fork explains it. See `settle_unexplained`.
+// It has both failed and passed, and neither order nor a fork explains it. Replays have to.
 struct Unexplained {};
 }  // namespace step
 
@@ -42,9 +42,13 @@ using Step = std::variant<step::Settle, step::Try, step::Unexplained>;
 // There must be at least one attempt.
 Step next_step(const std::vector<Attempt>& attempts, const Circumstances& circumstances);
 
-// `culprit` names a test that fails the run and ran before each failed attempt; empty if there is none.
-Result settle_unexplained(const std::vector<Attempt>& attempts, const std::string& culprit);
-
+// These four are for a test that has both failed and passed.
+// Replays have shown that it fails after this test, which itself fails the run.
+Result settle_excused(const std::vector<Attempt>& attempts, const std::string& culprit);
+// No earlier test explains it.
+Result settle_flaky(const std::vector<Attempt>& attempts);
+// Its replays never ended, so its failure stands.
+Result settle_cut_short(const std::vector<Attempt>& attempts);
 // It passes alone, and fails after these tests, of which none fails the run.
 Result settle_order_dependent(const std::vector<Attempt>& attempts, std::vector<std::string> culprits);
 

@@ -83,6 +83,12 @@ void Tally::finish(JobId job, Result result) {
     result.outcome = Outcome::failed;
     result.message = "passed, though an override expects " + expected->describe();
   }
+  if (jobs_[job].must_pass && result.outcome == Outcome::skipped) {
+    result.outcome = Outcome::error;
+    result.message =
+        "had failed, and is now skipped: " + result.message +
+        "\nOnly a pass settles a failure. If the skip is meant, start afresh with `testbay run`.";
+  }
   const bool has_failed = result.has_failed();
   newly_finished_.emplace_back(job, result.is_open());
   for (const auto& finding : result.findings) tally_of(jobs_[job].lane).claimed.insert(finding.key());

@@ -99,6 +99,7 @@ class Tally {
   JobId add_job(LaneId lane, Test test, bool is_companion = false);
   const Remainder::OfLane& remainder_in(LaneId lane) const;
   bool notice(LaneId lane, const std::string& id);
+  void add_quick_companions(JobId first, Added& added) const;
   void set_apart_in_order(JobId first, JobId end, Added& added) const;
   void add_rounds(JobId first, Added& added);
   void finish_round(JobId job, Result result);

@@ -6,6 +6,12 @@
 #include "text/printable.hpp"
 
 namespace testbay {
+namespace {
+
+// More than a split has to save, since the first test's time includes starting the GPU's driver.
+constexpr double most_seconds_to_repeat = 5;
+
+}  // namespace
 
 JobId Tally::add_job(LaneId lane, Test test, bool is_companion) {
   Job& job = jobs_.emplace_back();
@@ -89,6 +95,7 @@ Tally::Added Tally::add_tests(LaneListing listing) {
     if (is_elsewhere && (verdict != nullptr || test.company != Company::shares)) continue;
 
     Job& job = jobs_[add_job(lane, std::move(test), is_elsewhere)];
+    job.must_pass = !plan_.options.rerun_of.empty() && remainder_in(lane).failed.contains(job.test.id);
     if (verdict != nullptr) {
       decided.emplace_back(job.id, std::move(*verdict));
       continue;
@@ -107,21 +114,59 @@ Tally::Added Tally::add_tests(LaneListing listing) {
   }
   if (added.to_run.empty()) return added;
   const auto count = static_cast<JobId>(jobs_.size()) - first;
+  add_quick_companions(first, added);
   add_rounds(first, added);
   for (JobId start = first; start < jobs_.size(); start += count)
     set_apart_in_order(start, start + count, added);
-  std::set<JobId> apart;
-  for (const auto& sequence : added.in_order) apart.insert(sequence.begin(), sequence.end());
-  std::erase_if(added.to_run, [&](JobId job) { return apart.contains(job); });
   return added;
 }
 
-// A test that failed only after others would pass without them, and prove nothing.
+// A rerun splits the files that it has tests of. Where that saves little, their settled tests run again
+// before the rest, which may depend on them. Files that have only failures left share one allowance, since
+// those tests have been seen to run after the others.
+void Tally::add_quick_companions(JobId first, Added& added) const {
+  const auto& seconds = remainder_in(jobs_[first].lane).seconds;
+  if (seconds.empty()) return;
+  struct File {
+    JobId last_owed = 0;
+    bool has_only_failures = true;
+    std::vector<JobId> companions = {};
+    double seconds = 0;
+  };
+  std::map<JobId, File> files;
+  for (const JobId job : added.to_run) {
+    if (jobs_[job].shape->isolation == Isolation::test) continue;
+    File& file = files[jobs_[job].first_of_file];
+    file.last_owed = job;
+    file.has_only_failures = file.has_only_failures && jobs_[job].must_pass;
+  }
+  for (JobId id = first; id < jobs_.size(); ++id) {
+    const auto file = files.find(jobs_[id].first_of_file);
+    const auto known = seconds.find(jobs_[id].test.id);
+    if (!jobs_[id].is_companion || file == files.end() || id > file->second.last_owed ||
+        known == seconds.end())
+      continue;
+    file->second.companions.push_back(id);
+    file->second.seconds += known->second;
+  }
+  double allowance = least_seconds_to_split;
+  for (const auto& [id, file] : files) {
+    if (file.seconds >= (file.has_only_failures ? allowance : most_seconds_to_repeat)) continue;
+    allowance -= file.has_only_failures ? file.seconds : 0;
+    std::ranges::copy(file.companions, std::back_inserter(added.to_run));
+  }
+  std::ranges::sort(added.to_run);
+}
+
+// A test that failed only after others would pass without them, and prove nothing. The other tests of their
+// files that are to run join them, so that no file is split by this.
 void Tally::set_apart_in_order(JobId first, JobId end, Added& added) const {
   const auto& sequences = remainder_in(jobs_[first].lane).in_order;
   if (sequences.empty()) return;
   std::map<std::string_view, const Job*> by_id;
   for (JobId job = first; job < end; ++job) by_id[jobs_[job].test.id] = &jobs_[job];
+  std::vector<std::vector<JobId>> found;
+  std::set<JobId> apart;
   for (const auto& ids : sequences) {
     std::vector<JobId> jobs;
     for (const auto& id : ids) {
@@ -129,14 +174,36 @@ void Tally::set_apart_in_order(JobId first, JobId end, Added& added) const {
       if (job != nullptr && job->shape && (jobs.empty() || job->shape == jobs_[jobs[0]].shape))
         jobs.push_back(job->id);
     }
-    if (!std::ranges::all_of(jobs, [&](JobId job) { return jobs_[job].is_companion; }))
-      added.in_order.push_back(std::move(jobs));
+    if (std::ranges::all_of(jobs, [&](JobId job) { return jobs_[job].is_companion; })) continue;
+    apart.insert(jobs.begin(), jobs.end());
+    found.push_back(std::move(jobs));
   }
+  std::map<JobId, std::deque<JobId>> others;  // by file
+  for (const JobId job : added.to_run) {
+    if (!apart.contains(job)) others[jobs_[job].first_of_file].push_back(job);
+  }
+  for (const auto& jobs : found) {
+    auto& sequence = added.in_order.emplace_back();
+    const auto add_others_before = [&](JobId job, JobId limit) {
+      for (auto& rest = others[jobs_[job].first_of_file]; !rest.empty() && rest.front() < limit;
+           rest.pop_front())
+        sequence.push_back(rest.front());
+    };
+    for (const JobId job : jobs) {
+      add_others_before(job, job);
+      sequence.push_back(job);
+    }
+    for (const JobId job : jobs) add_others_before(job, end);
+    apart.insert(sequence.begin(), sequence.end());
+  }
+  std::erase_if(added.to_run, [&](JobId job) { return apart.contains(job); });
 }
 
 // Each further round is a copy of all the lane's jobs, so that its files have their own order.
 void Tally::add_rounds(JobId first, Added& added) {
   const auto count = static_cast<JobId>(jobs_.size()) - first;
+  if (plan_.options.repeat < 2) return;
+  const std::set<JobId> to_run(added.to_run.begin(), added.to_run.end());
   for (unsigned round = 1; round < plan_.options.repeat; ++round) {
     for (JobId original = first; original < first + count; ++original) {
       Job& job = jobs_.emplace_back(jobs_[original]);
@@ -144,7 +211,7 @@ void Tally::add_rounds(JobId first, Added& added) {
       job.first_of_file += round * count;
       job.round = round;
       finished_.push_back(job.is_companion || !job.shape);
-      if (!finished_.back()) added.to_run.push_back(job.id);
+      if (to_run.contains(original)) added.to_run.push_back(job.id);
     }
   }
 }

@@ -12,20 +12,24 @@ namespace {
 // How far down an order to look for a piece that fits.
 constexpr int look_ahead = 8;
 
-bool belongs_with(const Piece& piece, const Job& job, const Cuts& cuts) {
+bool has_same_needs(const Piece& piece, const Job& job, const Cuts& cuts) {
   const auto [less, more] = std::minmax(piece.demand.bytes, job.demand.bytes);
-  const bool same_size = more <= cuts.large || more - less <= more / 8;
-  return same_size && piece.demand.alone == job.demand.alone &&
-         piece.load.seconds + job.seconds.value_or(0) <= cuts.longest;
+  return (more <= cuts.large || more - less <= more / 8) && piece.demand.alone == job.demand.alone;
 }
 
 void cut_file(const Jobs& all, std::span<const JobId> file, const Cuts& cuts, std::vector<Piece>& pieces) {
   const bool whole = all[file[0]].shape->isolation == Isolation::file ||
                      std::ranges::any_of(file, [&](JobId job) { return all[job].needs_order; });
   pieces.emplace_back().whole = whole;
+  Load rest;
+  for (const JobId job : file) rest.add(all[job]);
   for (const JobId job : file) {
-    const bool cut =
-        cuts.allowed && !whole && !pieces.back().jobs.empty() && !belongs_with(pieces.back(), all[job], cuts);
+    const Piece& piece = pieces.back();
+    const bool is_too_long = piece.load.seconds + all[job].seconds.value_or(0) > cuts.longest &&
+                             std::min(piece.load.seconds, rest.seconds) >= least_seconds_to_split;
+    const bool cut = cuts.allowed && !whole && !piece.jobs.empty() &&
+                     (is_too_long || !has_same_needs(piece, all[job], cuts));
+    rest.remove(all[job]);
     (cut ? pieces.emplace_back() : pieces.back()).push(all[job]);
   }
 }

@@ -56,6 +56,10 @@ struct Piece {
   Demand demand;  // the most that any of them has
   bool failed_before = false;
   bool whole = false;  // it may not be parted
+  // A batch cannot be taken back, so a long piece without history is timed by a short batch of its first
+  // jobs.
+  std::optional<double> seconds_each;
+  std::vector<JobId> head;  // those first jobs, if the piece has proved too quick to split and they run again
 
   void push(const Job& job) {
     jobs.push_back(job.id);

@@ -7,7 +7,6 @@
 namespace testbay {
 namespace {
 
-constexpr double shortest_cut = 1;
 // A file's tests load the same kernels. Parted, each worker loads them again, and the driver has them take
 // turns.
 constexpr double warmups_per_cut = 8;
@@ -64,10 +63,10 @@ void Scheduler::add(const std::vector<JobId>& jobs) {
     count(queues_[id], job, true);
     queues_[id].most_declared = std::max(queues_[id].most_declared, job.demand.declared);
   }
-  const double longest = std::max(shortest_cut, seconds_left_ / capacity_.slots / pieces_per_slot);
+  const double longest = seconds_left_ / capacity_.slots / pieces_per_slot;
   for (const auto& [queue, its_jobs] : by_queue) {
     const LaneNeeds& needs = lanes_[queues_[queue].lane].needs;
-    const unsigned slots = std::min(capacity_.slots, needs.most_slots);
+    const unsigned slots = most_slots(queues_[queue]);
     const double length = needs.batched ? longest : std::max(longest, warmups_per_cut * needs.warmup);
     queues_[queue].backlog.add(
         cut_into_pieces(jobs_, its_jobs, {slots > 1, fair_share(queues_[queue]), length}));

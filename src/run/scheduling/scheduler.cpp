@@ -9,11 +9,16 @@ namespace {
 
 using Worker = Readiness::Worker;
 
-// A file is not parted to save less than this.
-constexpr double least_saving = 0.1;
+constexpr double shortest_part = least_seconds_to_split / 2;
 // History has the times of tests whose kernels the earlier ones had loaded, which a thief has yet to do.
 constexpr double warmups_to_save = 2;
 constexpr std::size_t first_batch = 8;
+// Without history, a piece is probed if it has this many jobs. The other pieces' times stand in for all but
+// long ones.
+constexpr std::size_t least_to_probe_first = 8;
+constexpr std::size_t least_to_probe = 101;
+// A shorter time says more of the machine's load than of the tests.
+constexpr double shortest_probe = 0.25;
 constexpr double longest_batch = 30;
 // Estimates change with time alone, so a slot that waits looks again now and then.
 constexpr double look_again_after = 0.2;
@@ -64,11 +69,13 @@ Decision Scheduler::next(SlotId id, const Readiness& readiness, double now) {
   const Demand demand = next_demand(slot);
   Order order;
   if (is_batched(queue)) {
-    order = take_batch(slot, now);
+    order = needs_probe(slot, slot.own) ? take_probe(slot, now) : take_batch(slot, now);
   } else {
     order.jobs = {slot.own.pop(jobs_)};
   }
   for (const JobId job : order.jobs) count(queue, jobs_[job], false);
+  order.jobs.insert(order.jobs.end(), order.repeated.begin(), order.repeated.end());
+  std::ranges::sort(order.jobs);
   const Isolation isolation = queue.shape.isolation;
   order.ends_worker = isolation == Isolation::test ||
                       (isolation == Isolation::file && slot.own.jobs.empty()) || queue.load.jobs == 0;
@@ -129,7 +136,7 @@ bool Scheduler::steal(Slot& slot, double now) {
     return piece.whole || piece.jobs.empty() || !fits(slot, piece.demand) ? 0 : piece.load.estimate(mean);
   };
   const SlotId longest = *std::ranges::max_element(queue.slots, {}, spare);
-  if (spare(longest) <= 0) return false;
+  if (spare(longest) < least_seconds_to_split) return false;
   Slot& victim = slots_.at(longest);
   // Half of what it has left, counting the job that it is running.
   const double share = (spare(longest) + (victim.phase == Phase::running ? mean : 0)) / 2;
@@ -143,7 +150,7 @@ bool Scheduler::steal(Slot& slot, double now) {
     --tail;
   }
   const double warmup = victim.own.load.unknown == 0 ? lanes_[queue.lane].needs.warmup : 0;
-  if (seconds < std::max(least_saving, warmups_to_save * warmup)) return false;
+  if (seconds < std::max(shortest_part, warmups_to_save * warmup)) return false;
   for (auto job = tail; job != victim.own.jobs.end(); ++job) {
     slot.own.push(jobs_[*job]);
     victim.own.load.remove(jobs_[*job]);
@@ -152,13 +159,47 @@ bool Scheduler::steal(Slot& slot, double now) {
   return true;
 }
 
+bool Scheduler::needs_probe(const Slot& slot, const Piece& piece) const {
+  const Queue& queue = queues_[slot.queue];
+  if (piece.whole || piece.seconds_each || most_slots(queue) == 1 || queue.shape.isolation == Isolation::test)
+    return false;
+  return piece.load.unknown >=
+         (lanes_[queue.lane].pace.jobs_seen() == 0 ? least_to_probe_first : least_to_probe);
+}
+
+// The rest of the piece stays with the slot until `follow_probe` knows how long it will take.
+Order Scheduler::take_probe(Slot& slot, double now) {
+  Piece& own = slot.own;
+  const std::size_t size = std::min(first_batch, own.load.jobs / (2 * most_slots(queues_[slot.queue])) + 1);
+  while (own.head.size() < size) own.head.push_back(own.pop(jobs_));
+  own.whole = true;
+  slot.probing_since = now;
+  return {Purpose::ordinary, WorkerNeed::any, own.head};
+}
+
+void Scheduler::follow_probe(Slot& slot, double now, bool has_ended) {
+  if (!slot.probing_since) return;
+  Piece& own = slot.own;
+  const double seconds =
+      std::max(0.0, now - *slot.probing_since - lanes_[queues_[slot.queue].lane].needs.warmup);
+  if (!has_ended && (slot.begun == 0 || seconds < shortest_probe)) return;
+  own.seconds_each = seconds / static_cast<double>(std::max<std::size_t>(1, slot.begun));
+  const bool is_slow = own.load.estimate(*own.seconds_each) >= least_seconds_to_split;
+  if (!is_slow && !has_ended) return;
+  slot.probing_since.reset();
+  // A head that did not get to its end has gone back to the queue.
+  if (is_slow || slot.begun < own.head.size()) own.head.clear();
+  own.whole = !is_slow;
+  if (is_slow) give_back_own(slot);
+}
+
 // A batch cannot be taken back, so it grows with what is known of the tests: from a few, to a share of
 // what is left, to all of it if starting another process would take longer.
 Order Scheduler::take_batch(Slot& slot, double now) {
   Queue& queue = queues_[slot.queue];
   const Pace& pace = lanes_[queue.lane].pace;
   const double mean = std::max(mean_seconds(queue, now), 1e-6);
-  const unsigned slots = std::min(capacity_.slots, lanes_[queue.lane].needs.most_slots);
+  const unsigned slots = most_slots(queue);
   const double shares = 2.0 * slots;
   double seconds =
       std::max(std::min(queue.load.estimate(mean) / shares, longest_batch), 4 * pace.cost_of_process());
@@ -178,12 +219,18 @@ Order Scheduler::take_batch(Slot& slot, double now) {
   Order order;
   Load taken;
   const auto is_full = [&] { return taken.estimate(mean) >= seconds || taken.unknown >= unknown; };
+  double seconds_taken = 0;  // by the best estimate for each piece
   for (;;) {
+    const double each = slot.own.seconds_each.value_or(mean);
+    std::ranges::copy(std::exchange(slot.own.head, {}), std::back_inserter(order.repeated));
     order.jobs.push_back(slot.own.pop(jobs_));
     taken.add(jobs_[order.jobs.back()]);
+    seconds_taken += jobs_[order.jobs.back()].seconds.value_or(each);
     if (queue.shape.isolation == Isolation::test) break;
     if (!slot.own.jobs.empty()) {
-      if (is_full() && !slot.own.whole) break;
+      const bool pays =
+          seconds_taken >= shortest_part && slot.own.load.estimate(each) >= least_seconds_to_split;
+      if (is_full() && !slot.own.whole && pays) break;
       continue;
     }
     // The program runs its tests in its own order, so what failed before gets a batch ahead of the rest.
@@ -193,10 +240,11 @@ Order Scheduler::take_batch(Slot& slot, double now) {
     if (!next) break;
     slot.own = queue.backlog.take(*next);
     // A program runs a test once, so a batch has jobs of one round.
-    if (jobs_[slot.own.jobs.front()].round != jobs_[order.jobs[0]].round) break;
+    if (jobs_[slot.own.jobs.front()].round != jobs_[order.jobs[0]].round || needs_probe(slot, slot.own))
+      break;
   }
   give_back_own(slot);
-  std::ranges::sort(order.jobs);
+  std::ranges::sort(order.repeated);
   return order;
 }
 
@@ -272,6 +320,7 @@ Move Scheduler::end_worker(Slot& slot) {
 }
 
 void Scheduler::give_back_own(Slot& slot) {
+  if (std::exchange(slot.probing_since, std::nullopt)) slot.own.head.clear();
   Piece own = std::exchange(slot.own, {});
   if (own.jobs.empty()) return;
   std::vector<Piece> pieces;
@@ -287,12 +336,14 @@ void Scheduler::sample(Slot& slot, double now) {
 
 void Scheduler::job_began(SlotId id, double now) {
   Slot& slot = slots_.at(id);
+  if (slot.begun == 0 && slot.probing_since) slot.probing_since = now;
   if (slot.begun++ > 0) sample(slot, now);
 }
 
 void Scheduler::order_done(SlotId id, double now) {
   Slot& slot = slots_.at(id);
   sample(slot, now);
+  follow_probe(slot, now, true);
   slot.running = {};
   if (slot.phase == Phase::running) slot.phase = Phase::idle;
 }

@@ -151,6 +151,7 @@ class Scheduler {
     bool traced = false;
     Phase phase = Phase::starting;
     Piece own;  // the rest of the piece that it is running, from which others may take the tail
+    std::optional<double> probing_since;  // it runs the head of `own`, whose time decides if that is split
     Holding holding;
     Demand running;
     std::uint64_t kept =
@@ -184,6 +185,9 @@ class Scheduler {
 
   // queues.cpp: the work that waits.
   QueueId queue_for(LaneId lane, const Shape& shape);
+  unsigned most_slots(const Queue& queue) const {
+    return std::min(capacity_.slots, lanes_[queue.lane].needs.most_slots);
+  }
   bool has_work(const Queue& queue) const;
   bool is_batched(const Queue& queue) const {
     return lanes_[queue.lane].needs.batched || queue.shape.ranks.count > 0;
@@ -197,6 +201,9 @@ class Scheduler {
   const Demand& next_demand(const Slot& slot) const;
   bool find_work(Slot& slot, double now);
   bool steal(Slot& slot, double now);
+  bool needs_probe(const Slot& slot, const Piece& piece) const;
+  Order take_probe(Slot& slot, double now);
+  void follow_probe(Slot& slot, double now, bool has_ended);
   Order take_batch(Slot& slot, double now);
   Order begin(Slot& slot, Order order, Demand demand, double now);
   Move rest(Slot& slot, const Readiness& readiness, double now);
@@ -211,7 +218,7 @@ class Scheduler {
   std::vector<Wish> unserved_wishes() const;
   std::optional<Wish> paying_wish(double now) const;
   std::optional<Wish> early_wish(double now) const;
-  std::optional<Wish> wish_for_backlog(QueueId id) const;
+  std::optional<Wish> wish_for_backlog(QueueId id, double mean) const;
   bool make_way(const Slot& slot, unsigned least_gpus);
 
   // packing.cpp: what fits where.

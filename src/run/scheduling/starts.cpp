@@ -7,6 +7,7 @@
 namespace testbay {
 
 std::optional<SlotStart> Scheduler::next_start(double now) {
+  for (auto& [id, slot] : slots_) follow_probe(slot, now, false);
   update_claim();
   if (slots_.size() >= capacity_.slots) return std::nullopt;
   std::optional<Wish> wish;
@@ -96,7 +97,7 @@ std::vector<Scheduler::Wish> Scheduler::unserved_wishes() const {
   return wishes;
 }
 
-std::optional<Scheduler::Wish> Scheduler::wish_for_backlog(QueueId id) const {
+std::optional<Scheduler::Wish> Scheduler::wish_for_backlog(QueueId id, double mean) const {
   const Queue& queue = queues_[id];
   std::vector<Demand> demands;
   if (!queue.backlog.empty()) demands = {queue.backlog.first().demand, queue.backlog.smallest().demand};
@@ -106,7 +107,7 @@ std::optional<Scheduler::Wish> Scheduler::wish_for_backlog(QueueId id) const {
   for (const SlotId slot : queue.slots) {
     if (!demands.empty()) break;
     const Piece& own = slots_.at(slot).own;
-    if (!own.jobs.empty() && !own.whole) demands.push_back(own.demand);
+    if (!own.whole && own.load.estimate(mean) >= least_seconds_to_split) demands.push_back(own.demand);
   }
   for (const Demand& demand : demands) {
     if (auto lease = lease_for(id, demand)) return Wish{id, false, demand, std::move(*lease)};
@@ -143,7 +144,7 @@ std::optional<Scheduler::Wish> Scheduler::paying_wish(double now) const {
     if (is_batched(queue) && queue.shape.isolation == Isolation::test)
       gain = std::max(gain, 1e-3 / static_cast<double>(queue.slots.size()));
     if (gain <= best_gain) continue;
-    if (auto wish = wish_for_backlog(id)) {
+    if (auto wish = wish_for_backlog(id, mean)) {
       best = std::move(wish);
       best_gain = gain;
     }

@@ -29,7 +29,7 @@ std::string next(const std::vector<Attempt>& attempts, const Circumstances& circ
   const Step step = next_step(attempts, circumstances);
   if (const auto* trial = std::get_if<step::Try>(&step)) return "try " + std::string(name_of(trial->purpose));
   const auto* settled = std::get_if<step::Settle>(&step);
-  const Result result = settled != nullptr ? settled->result : settle_unexplained(attempts, "");
+  const Result result = settled != nullptr ? settled->result : settle_flaky(attempts);
   return std::string(name_of(result.outcome)) + (result.confirmed ? "" : "?");
 }
 
