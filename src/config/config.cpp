@@ -23,9 +23,9 @@ std::optional<fs::path> find_config(const std::string& given) {
 }
 
 // The file, or an empty one if there is none.
-class Source {
+class ConfigFile {
  public:
-  explicit Source(const std::string& given) {
+  explicit ConfigFile(const std::string& given) {
     const auto path = find_config(given);
     if (!path) return;
     name_ = display_path(*path, fs::current_path());
@@ -41,8 +41,8 @@ class Source {
 
   const std::string& name() const { return name_; }
   Table top() const {
-    const Names keys = {"description", "root",     "options", "suite",
-                        "override",    "suppress", "device",  "keep_runs"};
+    const Names keys = {"description", "root",   "options",   "suite",    "override",
+                        "suppress",    "device", "keep_runs", "mask_form"};
     return {document_, name_, "at the top level", scope_keys() + keys, Variables(root_)};
   }
 
@@ -124,7 +124,7 @@ std::vector<Device> read_devices(const Table& top) {
 }  // namespace
 
 ConfigOutline load_outline(const std::string& given) {
-  const Source source(given);
+  const ConfigFile source(given);
   const Table top = source.top();
   return {source.name(), top.variables().root(), top.literal("description"), read_own_options(top)};
 }
@@ -138,7 +138,7 @@ fs::path find_base(const std::string& given) {
 }
 
 Config load_config(const Options& options, const Environment& environment, bool to_run) {
-  const Source source(options.config);
+  const ConfigFile source(options.config);
   Table top = source.top();
   Config config;
   config.name = source.name();
@@ -161,6 +161,11 @@ Config load_config(const Options& options, const Environment& environment, bool 
        top.tables("suppress", "", {"kind", "kernel", "library", "file", "message", "when", "reason"}))
     config.suppressions.push_back(read_suppression(table));
   config.devices = read_devices(top);
+  top.read("mask_form", [&](const std::string& text) {
+    const auto form = from_name<MaskForm>(lower(text));
+    if (!form) throw UsageError("'" + text + "' is not auto, index, uuid, rocr or hip");
+    config.mask_form = *form;
+  });
   top.read("keep_runs", [&](const std::string& text) {
     config.keep_runs = to_number<unsigned>(text).value_or(0);
     if (config.keep_runs == 0) throw UsageError("'" + text + "' is not a whole number from 1");

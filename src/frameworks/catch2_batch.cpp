@@ -24,7 +24,7 @@ class Catch2Batch : public Batch {
         report_(place.loop, make_pipe(place.scratch / "report"), place.on_activity),
         begun_(cases.size()) {
     for (std::size_t i = 0; i < cases.size(); ++i) places_.emplace(cases[i], i);
-    argv_.insert(argv_.end(), {"--reporter", "xml", "--out", place.scratch / "report"});
+    argv_.insert(argv_.end(), {"--durations", "yes", "--reporter", "xml", "--out", place.scratch / "report"});
   }
 
   Command command(Environment environment) const override {
@@ -111,6 +111,7 @@ class Catch2Batch : public Batch {
     if (name == "Section") sections_.emplace_back(node.attribute("name").value());
     if (name == "OverallResult") {
       passed_ = node.attribute("success").as_bool();
+      seconds_ = node.attribute("durationInSeconds").as_double(now() - started_);
       skipped_ = node.attribute("skips").as_int() > 0;
     }
     if (name == "OverallResults")
@@ -175,7 +176,7 @@ class Catch2Batch : public Batch {
     if (!running_ && !in_stranger_ && !passed_)
       problem("a test case failed after a child that it had forked went on with the program\n" + message_);
     if (running_) {
-      progress::Verdict verdict{*running_, Outcome::passed, now() - started_, ""};
+      progress::Verdict verdict{*running_, Outcome::passed, seconds_, ""};
       if (!passed_) {
         verdict.outcome = Outcome::failed;
         verdict.message =
@@ -214,6 +215,7 @@ class Catch2Batch : public Batch {
   std::optional<std::size_t> running_;
   bool in_stranger_ = false;
   double started_ = 0;
+  double seconds_ = 0;
   std::vector<std::string> sections_;
   std::string open_;  // the name of the element that is being gathered
   std::string element_;

@@ -56,7 +56,9 @@ class CommandRun : public Batch {
     search();
     auto [outcome, message] = judge(*end);
     if (fails_run(outcome) && missing_.empty()) message += line_ends_hint(invocation_.argv[0]);
-    progress_.emplace_back(progress::Verdict{0, outcome, now() - started_, std::move(message)});
+    const double ended = end->at > 0 ? from_machine_time(end->at) : now();
+    progress_.emplace_back(
+        progress::Verdict{0, outcome, std::max(0.0, ended - started_), std::move(message)});
   }
 
  private:

@@ -7,14 +7,12 @@
 #include <optional>
 #include <unordered_map>
 
+#include "os/clock.hpp"
 #include "os/fd.hpp"
 
 namespace testbay {
 
-// Seconds on a clock that never jumps.
-double now();
-// Seconds since 1970, for comparing what happened in different processes and on different machines.
-double time_of_day();
+class Source;
 
 class EventLoop {
  public:
@@ -26,7 +24,7 @@ class EventLoop {
  private:
   friend class Source;
   Fd epoll_;
-  std::unordered_map<int, std::function<void()>> callbacks_;
+  std::unordered_map<int, Source*> sources_;
 };
 
 // A non-blocking descriptor that the loop watches until it reaches its end or is destroyed.
@@ -41,12 +39,18 @@ class Source {
   int fd() const { return fd_.get(); }
   // Passes on what has arrived. Returns false once the other end has closed.
   bool read(const ByteSink& sink);
+  // Never waits: what the other end does not take now is sent when it can. If that has closed, it is dropped.
+  void write(std::string_view bytes);
 
  private:
+  friend class EventLoop;
+  void watch(int operation);
   void unwatch();
 
   EventLoop& loop_;
   Fd fd_;
+  std::function<void()> on_readable_;
+  std::string unsent_;
   bool open_ = true;
 };
 
@@ -54,6 +58,8 @@ class Source {
 // A signal that is being ignored, as under nohup, stays ignored.
 Fd catch_signals(std::initializer_list<int> signals);
 std::optional<int> next_signal(int fd);
+// Whether a blocked SIGINT, SIGTERM, SIGHUP or SIGQUIT has arrived, and has not been taken.
+bool is_asked_to_end();
 
 // While this lives, every signal is blocked. A thread that a library starts meanwhile inherits that,
 // and so cannot take a signal that is meant for `catch_signals`.

@@ -3,8 +3,10 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
+#include <climits>
 #include <cstring>
 
 #include "model/error.hpp"
@@ -37,6 +39,27 @@ bool write_all(int fd, std::string_view bytes) {
     }
   }
   return true;
+}
+
+bool becomes_writable(int fd, double within_seconds) {
+  pollfd writable{fd, POLLOUT, 0};
+  return ::poll(&writable, 1, static_cast<int>(within_seconds * 1000)) > 0;
+}
+
+bool write_available(int fd, std::string& bytes) {
+  std::size_t done = 0;
+  bool is_open = true;
+  while (done < bytes.size() && becomes_writable(fd, 0)) {
+    // A pipe that is writable has room for this much.
+    const auto written = ::write(fd, &bytes[done], std::min<std::size_t>(bytes.size() - done, PIPE_BUF));
+    if (written < 0) {
+      is_open = errno == EAGAIN || errno == EINTR;
+      break;
+    }
+    done += static_cast<std::size_t>(written);
+  }
+  bytes.erase(0, done);
+  return is_open;
 }
 
 bool read_available(int fd, const ByteSink& sink, std::size_t limit) {

@@ -38,6 +38,11 @@ Fd checked_fd(int fd, const std::string& action);
 // Returns false, with errno set, if the bytes could not all be written.
 bool write_all(int fd, std::string_view bytes);
 
+// Writes what the descriptor takes without waiting, even if it is a blocking one, and removes that from
+// `bytes`. Returns false if it can take no more, ever.
+bool write_available(int fd, std::string& bytes);
+bool becomes_writable(int fd, double within_seconds);
+
 using ByteSink = std::function<void(std::string_view)>;
 
 // Reads what a file or a non-blocking descriptor has now, stopping soon after `limit` bytes so that a

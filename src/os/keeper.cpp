@@ -2,8 +2,8 @@
 #include "os/keeper.hpp"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -11,39 +11,17 @@
 #include <csignal>
 #include <cstdint>
 #include <cstring>
-#include <set>
 
 #include "os/files.hpp"
 #include "os/keeper_protocol.hpp"
+#include "os/keeper_registry.hpp"
 #include "os/process_tree.hpp"
 
 namespace testbay {
-namespace {
 
-// The live keepers, and any children that this process inherited from the one that became it.
-// Every other child is an orphan of a keeper that was killed.
-std::set<pid_t>& rightful_children() {
-  static std::set<pid_t> children = [] {
-    const auto inherited = descendants(::getpid());
-    become_subreaper();
-    return std::set<pid_t>(inherited.begin(), inherited.end());
-  }();
-  return children;
-}
-
-// If the keeper has died, `poll` says so.
-void send(int control, keeper_protocol::Request request, const Command& command) {
-  const auto bytes = static_cast<char>(request) + keeper_protocol::encode(command);
-  const auto size = static_cast<std::uint32_t>(bytes.size());
-  std::string message(sizeof size, '\0');
-  std::memcpy(message.data(), &size, sizeof size);
-  write_all(control, message + bytes);
-}
-
-}  // namespace
+using keeper_protocol::Request;
 
 Keeper::Keeper(EventLoop& loop, const std::function<void()>& on_activity, const fs::path& scratch_parent) {
-  auto& children = rightful_children();
   std::array<int, 2> ends{};
   if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) throw_errno("create a socket");
   control_.emplace(loop, Fd(ends[0]), on_activity);
@@ -57,63 +35,103 @@ Keeper::Keeper(EventLoop& loop, const std::function<void()>& on_activity, const 
 
   scratch_ = make_temporary_folder(scratch_parent);
   // Its own session keeps the terminal's Ctrl-C away from the tests: the runner decides what they get.
-  pid_ = spawn({{"/proc/self/exe", std::string(keeper_argument), scratch_}, inherited_environment(), ""},
-               Detach::session,
-               {{nothing.get(), STDIN_FILENO},
-                {their_output.get(), STDOUT_FILENO},
-                {their_output.get(), STDERR_FILENO},
-                {their_control.get(), keeper_protocol::control_fd}});
+  pid_ = KeeperRegistry::instance().add([&] {
+    return spawn({{"/proc/self/exe", std::string(keeper_argument), scratch_}, inherited_environment(), ""},
+                 Detach::session,
+                 {{nothing.get(), STDIN_FILENO},
+                  {their_output.get(), STDOUT_FILENO},
+                  {their_output.get(), STDERR_FILENO},
+                  {their_control.get(), keeper_protocol::control_fd}});
+  });
   if (pid_ < 0) {
     const int cause = errno;
     remove_folder(scratch_);
     errno = cause;
     throw_errno("start a process");
   }
-  children.insert(pid_);
 }
 
+// Its tree is usually gone at once, and what follows may count on that, as for a server's port.
 Keeper::~Keeper() {
-  control_.reset();
+  constexpr double longest_wait = 0.5;
+  constexpr double time_to_clean_up = 60;
   if (pid_ < 0) return;
-  int status = 0;
-  ::waitpid(pid_, &status, 0);
-  rightful_children().erase(pid_);
-  if (status != 0) {
-    kill_own_tree(rightful_children());
-    remove_folder(scratch_);
-  }
+  ::shutdown(control_->fd(), SHUT_WR);
+  ::kill(pid_, SIGCONT);
+  pollfd control{control_->fd(), POLLIN, 0};
+  for (const double deadline = now() + longest_wait; is_connected_ && !said_farewell_ && now() < deadline;
+       poll())
+    ::poll(&control, 1, 50);
+  KeeperRegistry::instance().dismiss(
+      pid_, scratch_, time_to_clean_up + static_cast<double>(bequests_) * keeper_protocol::longest_bequest,
+      !is_connected_ && !said_farewell_);
 }
 
-void Keeper::run(const Command& command) { send(control_->fd(), keeper_protocol::Request::run, command); }
+// If the keeper has died, `poll` says so.
+void Keeper::send(Request request, const Command& command) {
+  const auto bytes = static_cast<char>(request) + keeper_protocol::encode(command);
+  const auto size = static_cast<std::uint32_t>(bytes.size());
+  std::string message(sizeof size, '\0');
+  std::memcpy(message.data(), &size, sizeof size);
+  control_->write(message + bytes);
+  if (pid_ >= 0) ::kill(pid_, SIGCONT);
+}
+
+void Keeper::run(const Command& command) { send(Request::run, command); }
 
 void Keeper::bequeath(const std::vector<Command>& will) {
-  send(control_->fd(), keeper_protocol::Request::revoke, {});
-  for (const Command& command : will) send(control_->fd(), keeper_protocol::Request::bequeath, command);
+  send(Request::revoke, {});
+  for (const Command& command : will) send(Request::bequeath, command);
+  bequests_ = will.size();
+}
+
+void Keeper::discard(const fs::path& folder) {
+  const auto aside = scratch_ / ("discarded-" + std::to_string(discards_++));
+  std::error_code error;
+  fs::rename(folder, aside, error);
+  error ? remove_folder(folder) : send(Request::discard, {{}, {}, aside});
 }
 
 std::optional<ProcessEnd> Keeper::poll() {
   std::optional<ProcessEnd> end;
-  const bool alive = pid_ >= 0 && control_->read([&](std::string_view bytes) {
-    if (bytes.size() == sizeof(ProcessEnd)) std::memcpy(&end.emplace(), bytes.data(), bytes.size());
+  is_connected_ = pid_ >= 0 && control_->read([&](std::string_view bytes) {
+    for (ProcessEnd told; bytes.size() >= sizeof told; bytes.remove_prefix(sizeof told)) {
+      std::memcpy(&told, bytes.data(), sizeof told);
+      said_farewell_ = said_farewell_ || told.how == keeper_protocol::farewell.how;
+      if (!end) end = told;
+    }
   });
-  if (!alive && !end) return ProcessEnd{ProcessEnd::How::lost, 0};
+  if (!is_connected_ && !end) return ProcessEnd{ProcessEnd::How::lost, 0};
   return end;
 }
 
+// A stopped process neither acts on a signal nor tells of its child's end.
+void Keeper::signal_some(const std::vector<pid_t>& some, int signal, const std::vector<pid_t>& tree) const {
+  signal_all(some, signal);
+  continue_stopped(tree);
+  continue_stopped({pid_});
+}
+
 void Keeper::signal_tree(int signal) const {
-  if (pid_ >= 0) signal_all(descendants(pid_), signal);
+  if (pid_ < 0) return;
+  const auto tree = descendants(pid_);
+  signal_some(tree, signal, tree);
 }
 
 void Keeper::signal_one(pid_t process, int signal) const {
-  if (pid_ >= 0 && std::ranges::count(descendants(pid_), process) > 0) signal_all({process}, signal);
+  if (pid_ < 0) return;
+  const auto tree = descendants(pid_);
+  signal_some(std::ranges::count(tree, process) > 0 ? std::vector{process} : std::vector<pid_t>{}, signal,
+              tree);
 }
 
 bool Keeper::signal_below(pid_t process, int signal, std::optional<pid_t> except) const {
-  auto below = descendants(process);
+  if (pid_ < 0) return false;
+  const auto tree = descendants(pid_);
+  auto below = std::ranges::count(tree, process) > 0 ? descendants(process) : std::vector<pid_t>{};
   if (except) std::erase(below, *except);
-  if (pid_ < 0 || below.empty() || std::ranges::count(descendants(pid_), process) == 0) return false;
-  signal_all(below, signal);
-  return true;
+  signal_some(below, signal, tree);
+  return !below.empty();
 }
 
 void Keeper::kill_below(pid_t process, std::optional<pid_t> except) const {

@@ -15,6 +15,10 @@
 
 namespace testbay {
 
+namespace keeper_protocol {
+enum class Request : char;
+}
+
 class Keeper {
  public:
   // `on_activity` is called when there may be output to read or an end to poll.
@@ -23,7 +27,7 @@ class Keeper {
          const std::filesystem::path& scratch_parent = {});
   Keeper(const Keeper&) = delete;
   Keeper& operator=(const Keeper&) = delete;
-  // Returns once the tree and the scratch folder are gone.
+  // Waits only briefly for the tree to be gone. The process waits for the rest when it exits.
   ~Keeper();
 
   pid_t pid() const { return pid_; }
@@ -34,11 +38,13 @@ class Keeper {
   void run(const Command& command);
   // What the keeper runs before it ends, should the runner be killed. Replaces any earlier will.
   void bequeath(const std::vector<Command>& will);
+  // Takes a folder inside the scratch folder away at once, and has the keeper remove it.
+  void discard(const std::filesystem::path& folder);
   void read_output(const ByteSink& sink) { output_->read(sink); }
   // How the command ended, once it and its descendants are gone, unless those are spared.
   std::optional<ProcessEnd> poll();
 
-  // Each of these reaches only processes that are in the keeper's tree.
+  // Each of these reaches only processes that are in the keeper's tree, and continues any that are stopped.
   void signal_tree(int signal) const;
   void signal_one(pid_t process, int signal) const;
   // Returns whether there was any process to signal.
@@ -48,10 +54,17 @@ class Keeper {
   void abandon();
 
  private:
+  void send(keeper_protocol::Request request, const Command& command);
+  void signal_some(const std::vector<pid_t>& some, int signal, const std::vector<pid_t>& tree) const;
+
   std::filesystem::path scratch_;
   pid_t pid_ = -1;
   std::optional<Source> control_;
   std::optional<Source> output_;
+  bool is_connected_ = true;
+  bool said_farewell_ = false;
+  std::size_t bequests_ = 0;
+  unsigned discards_ = 0;
 };
 
 // The keeper is this program, started with this first argument.

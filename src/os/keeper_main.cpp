@@ -11,6 +11,8 @@
 #include <cerrno>
 #include <csignal>
 #include <cstdint>
+#include <future>
+#include <list>
 
 #include "os/files.hpp"
 #include "os/keeper.hpp"
@@ -21,9 +23,8 @@ namespace testbay {
 namespace {
 
 using keeper_protocol::control_fd;
+using keeper_protocol::longest_bequest;
 using keeper_protocol::Request;
-
-constexpr double longest_bequest = 60;
 
 bool receive(void* buffer, std::size_t size) {
   return ::recv(control_fd, buffer, size, MSG_WAITALL) == static_cast<ssize_t>(size);
@@ -63,8 +64,9 @@ void hear_out() {
 }
 
 void reap(pid_t child, Strays strays) {
-  while (const auto end = reap_children(child)) {
+  while (auto end = reap_children(child)) {
     if (strays == Strays::heard_out) hear_out();
+    end->at = machine_time();
     if (strays != Strays::spared) kill_own_tree();
     report(*end);
   }
@@ -81,7 +83,17 @@ void execute_will(const std::vector<Command>& will) {
   }
 }
 
-void serve(std::vector<Command>& will) {
+// Destroying them waits for them.
+using Removals = std::list<std::future<void>>;
+
+void start_removing(const std::string& folder, Removals& removals) {
+  removals.remove_if([](const auto& removal) {
+    return removal.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+  });
+  removals.push_back(std::async(std::launch::async, [folder] { remove_folder(folder); }));
+}
+
+void serve(std::vector<Command>& will, Removals& removals) {
   const Fd signals = catch_signals({SIGCHLD, SIGTERM, SIGINT, SIGHUP});
   std::array<pollfd, 2> sources = {{{control_fd, POLLIN, 0}, {signals.get(), POLLIN, 0}}};
   pid_t child = -1;
@@ -97,6 +109,7 @@ void serve(std::vector<Command>& will) {
     auto& [request, command] = *received;
     if (request == Request::revoke) will.clear();
     if (request == Request::bequeath) will.push_back(command);
+    if (request == Request::discard) start_removing(command.folder, removals);
     if (request != Request::run) continue;
     child = start(command);
     strays = command.strays;
@@ -110,10 +123,15 @@ int keeper_main(const std::filesystem::path& scratch) {
   ::prctl(PR_SET_NAME, "keeper");
   ::fcntl(control_fd, F_SETFD, FD_CLOEXEC);
   become_subreaper();
+  // Stopped, it would never see that the runner has gone.
+  ::prctl(PR_SET_PDEATHSIG, SIGCONT);
   std::vector<Command> will;
-  serve(will);
+  Removals removals;
+  serve(will, removals);
   execute_will(will);
   kill_own_tree();
+  report(keeper_protocol::farewell);
+  removals.clear();
   remove_folder(scratch);
   return 0;
 }

@@ -13,7 +13,13 @@ namespace testbay::keeper_protocol {
 
 constexpr int control_fd = 3;
 
-enum class Request : char { run = 'r', bequeath = 'b', revoke = 'v' };
+enum class Request : char { run = 'r', bequeath = 'b', revoke = 'v', discard = 'd' };
+
+// The keeper's last message, once its tree is gone. It then removes its folder, which can take long.
+constexpr ProcessEnd farewell = {ProcessEnd::How::lost, 1};
+
+// For each command of a will.
+constexpr double longest_bequest = 60;
 
 // Fields end in NUL, and their first letter says what they are.
 inline std::string encode(const Command& command) {

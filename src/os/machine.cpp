@@ -10,6 +10,7 @@
 #include <csignal>
 #include <vector>
 
+#include "os/clock.hpp"
 #include "os/files.hpp"
 #include "text/strings.hpp"
 
@@ -57,6 +58,15 @@ unsigned usable_cores(const fs::path& root) {
   return std::max(1U, static_cast<unsigned>(cores));
 }
 
+std::uint64_t total_memory(const fs::path& root) {
+  std::uint64_t total = read_field("/proc/meminfo", "MemTotal:").value_or(0) * 1024;
+  for (const auto& folder : cgroup_folders(root, "memory")) {
+    for (const char* limit : {"memory.max", "memory.limit_in_bytes"})
+      total = std::min(total, read_number(folder / limit).value_or(total));
+  }
+  return total;
+}
+
 std::optional<std::uint64_t> available_memory(const fs::path& root) {
   auto available = read_field("/proc/meminfo", "MemAvailable:");
   if (available) *available *= 1024;
@@ -99,6 +109,7 @@ void prepare_process() {
   std::signal(SIGCHLD, SIG_DFL);
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
+  watch_for_pauses();
 }
 
 }  // namespace testbay

@@ -13,6 +13,8 @@ namespace testbay {
 // The cores allowed by the affinity mask and by cgroup quotas. `root` holds sys/.
 unsigned usable_cores(const std::filesystem::path& root);
 
+// The host memory that there is, within cgroup limits.
+std::uint64_t total_memory(const std::filesystem::path& root);
 // The host memory that can still be taken, within cgroup limits.
 std::optional<std::uint64_t> available_memory(const std::filesystem::path& root);
 
@@ -30,7 +32,7 @@ struct TerminalSize {
 std::optional<TerminalSize> terminal_size(int fd);
 
 // Undoes what a parent may have left odd (closed standard streams, an ignored SIGCHLD), and makes a
-// closed pipe or a file size limit an error to report instead of a signal.
+// closed pipe or a file size limit an error to report instead of a signal. Starts to watch for pauses.
 void prepare_process();
 
 }  // namespace testbay

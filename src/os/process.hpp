@@ -50,6 +50,7 @@ struct ProcessEnd {
   enum class How { exited, signalled, not_started, lost, timed_out };
   How how = How::exited;
   int value = 0;  // the status, the signal or errno
+  double at = 0;  // by `machine_time`; 0 if not known
 
   static ProcessEnd from_wait_status(int status);
   bool exited_with(int status) const { return how == How::exited && value == status; }

@@ -8,6 +8,7 @@
 #include <csignal>
 #include <map>
 
+#include "os/clock.hpp"
 #include "os/files.hpp"
 #include "text/strings.hpp"
 
@@ -25,6 +26,12 @@ std::multimap<pid_t, pid_t> children_by_parent() {
   return children;
 }
 
+// "state parent ...", which follows a name that can hold anything.
+std::string status_of_process(pid_t process) {
+  const auto stat = read_file("/proc/" + std::to_string(process) + "/stat").value_or("");
+  return std::string(cut_last(stat, ") ").second);
+}
+
 bool has_children() {
   siginfo_t info{};
   return ::waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) == 0;
@@ -35,10 +42,8 @@ bool has_children() {
 void become_subreaper() { ::prctl(PR_SET_CHILD_SUBREAPER, 1); }
 
 std::optional<pid_t> parent_of(pid_t process) {
-  // "pid (name) state parent ...", where the name can hold anything.
-  const auto stat = read_file("/proc/" + std::to_string(process) + "/stat").value_or("");
-  const auto after_state = cut(cut_last(stat, ") ").second, " ").second;
-  return to_number<pid_t>(cut(after_state, " ").first);
+  const auto status = status_of_process(process);
+  return to_number<pid_t>(cut(cut(status, " ").second, " ").first);
 }
 
 std::vector<pid_t> descendants(pid_t root, const std::set<pid_t>& spared) {
@@ -59,6 +64,12 @@ void signal_all(const std::vector<pid_t>& pids, int signal) {
   for (const pid_t pid : pids) ::kill(pid, signal);
 }
 
+void continue_stopped(const std::vector<pid_t>& pids) {
+  for (const pid_t pid : pids) {
+    if (status_of_process(pid).starts_with('T')) ::kill(pid, SIGCONT);
+  }
+}
+
 std::vector<pid_t> own_descendants() { return descendants(::getpid()); }
 
 void signal_own_tree(int signal) { signal_all(own_descendants(), signal); }
@@ -71,9 +82,11 @@ std::optional<ProcessEnd> reap_children(pid_t child) {
   return std::nullopt;
 }
 
-void kill_own_tree(const std::set<pid_t>& spared) {
+void kill_own_tree(const std::set<pid_t>& spared, double within_seconds) {
+  const double deadline = now() + within_seconds;
   // In rounds, since a process can fork between being seen and being killed.
-  for (useconds_t pause = 200; has_children(); pause = std::min<useconds_t>(pause * 2, 50'000)) {
+  for (useconds_t pause = 200; has_children() && now() < deadline;
+       pause = std::min<useconds_t>(pause * 2, 50'000)) {
     const auto left = descendants(::getpid(), spared);
     if (left.empty() && !spared.empty()) return;
     bool any_ours = left.empty();

@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <limits>
 #include <optional>
 #include <set>
 #include <vector>
@@ -21,6 +22,8 @@ std::optional<pid_t> parent_of(pid_t process);
 std::vector<pid_t> descendants(pid_t root, const std::set<pid_t>& spared = {});
 
 void signal_all(const std::vector<pid_t>& pids, int signal);
+// Only those that are stopped get SIGCONT, since a launcher would pass it on and say so.
+void continue_stopped(const std::vector<pid_t>& pids);
 
 std::vector<pid_t> own_descendants();
 void signal_own_tree(int signal);
@@ -28,6 +31,7 @@ void signal_own_tree(int signal);
 std::optional<ProcessEnd> reap_children(pid_t child);
 
 // For a subreaper: kills and reaps everything below this process, except the spared trees.
-void kill_own_tree(const std::set<pid_t>& spared = {});
+void kill_own_tree(const std::set<pid_t>& spared = {},
+                   double within_seconds = std::numeric_limits<double>::infinity());
 
 }  // namespace testbay

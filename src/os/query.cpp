@@ -1,6 +1,7 @@
 #include "os/query.hpp"
 
 #include "model/error.hpp"
+#include "os/background.hpp"
 #include "os/files.hpp"
 #include "os/keeper.hpp"
 #include "text/printable.hpp"
@@ -16,7 +17,7 @@ std::string query(Command command, const std::string& what, double timeout) {
   keeper.run(command);
   std::string output;
   for (const double deadline = now() + timeout; now() < deadline;) {
-    loop.wait(0.1);
+    waiting([&] { loop.wait(0.1); });
     const auto end = keeper.poll();
     keeper.read_output([&](std::string_view bytes) { output += bytes.substr(0, longest - output.size()); });
     if (end && end->exited_with(0)) return read_tail(command.output_file, longest);

@@ -1,4 +1,4 @@
-// Runs a short command before the tests start, and returns its standard output.
+// Runs a short command, and returns its standard output. Once tests are running, call it only in a SideTask.
 #pragma once
 
 #include <string>

@@ -1,11 +1,13 @@
 #include "report/console.hpp"
 
+#include <algorithm>
 #include <array>
-#include <cerrno>
 
+#include "os/event_loop.hpp"
 #include "os/fd.hpp"
 #include "os/machine.hpp"
 #include "text/printable.hpp"
+#include "text/strings.hpp"
 
 namespace testbay {
 namespace {
@@ -18,13 +20,24 @@ bool is_capable_terminal(int fd, const Environment& environment) {
   return terminal_size(fd) && lookup(environment, "TERM") != "dumb";
 }
 
+// GitHub Actions obeys "##[" anywhere in a line, and "::" after any blanks, Unicode's too. Azure Pipelines
+// obeys "##vso[".
+std::string without_ci_commands(std::string_view line) {
+  std::string text = replace_all(replace_all(line, "##[", "## ["), "##vso[", "## vso[");
+  const auto is_visible_ascii = [](unsigned char c) { return c > ' ' && c < 0x80; };
+  const auto first = std::ranges::find_if(text, is_visible_ascii);
+  if (std::string_view(first, text.end()).starts_with("::")) text.insert(first - text.begin(), "| ");
+  return text;
+}
+
 }  // namespace
 
 Console::Console(int fd, const std::string& color, const Environment& environment)
     : fd_(fd),
       live_(is_capable_terminal(fd, environment) && !is_set(environment, "CI")),
-      colored_(color == "always" || (color == "auto" && is_capable_terminal(fd, environment) &&
-                                     !is_set(environment, "NO_COLOR"))) {}
+      colored_(color == "always" ||
+               (color == "auto" && is_capable_terminal(fd, environment) && !is_set(environment, "NO_COLOR"))),
+      in_ci_(is_set(environment, "GITHUB_ACTIONS") || is_set(environment, "TF_BUILD")) {}
 
 std::string Console::paint(Style style, std::string_view text) const {
   if (!colored_ || style == Style::plain || text.empty()) return std::string(text);
@@ -32,23 +45,42 @@ std::string Console::paint(Style style, std::string_view text) const {
   return codes.at(static_cast<std::size_t>(style)) + std::string(text) + "\x1b[0m";
 }
 
-void Console::line(std::string_view text) { pending_.append(text) += '\n'; }
+void Console::line(std::string_view text) {
+  for (const auto one : split(text, '\n')) command(without_ci_commands(one));
+}
+
+void Console::exact_line(std::string_view text) { in_ci_ ? line(text) : command(text); }
+
+void Console::command(std::string_view text) { pending_.append(text) += '\n'; }
 
 void Console::note(std::string_view text) { line(paint(Style::doubtful, "note:") + " " + printable(text)); }
 
-bool Console::flush(const std::vector<std::string>& live_lines) {
-  std::string bytes;
-  if (live_lines_ > 0) bytes = "\x1b[" + std::to_string(live_lines_) + "A\r\x1b[J";
-  bytes += std::exchange(pending_, {});
+bool Console::offer(const std::vector<std::string>& live_lines) {
+  write_unsent();
+  if (!unsent_.empty()) return open_;  // so that drawings do not pile up
+  if (live_lines_ > 0) unsent_ = "\x1b[" + std::to_string(live_lines_) + "A\r\x1b[J";
+  unsent_ += std::exchange(pending_, {});
   live_lines_ = 0;
   if (const auto size = live_lines.empty() ? std::nullopt : terminal_size(fd_)) {
     // A line that wrapped or scrolled away could not be taken back.
     for (; live_lines_ < live_lines.size() && live_lines_ + 2 < size->rows; ++live_lines_) {
-      bytes += fit(live_lines[live_lines_], size->columns - 1) + '\n';
+      unsent_ += fit(live_lines[live_lines_], size->columns - 1) + '\n';
     }
   }
-  if (open_ && !write_all(fd_, bytes)) open_ = false;
+  write_unsent();
   return open_;
+}
+
+bool Console::flush() {
+  while (offer() && !unsent_.empty()) {
+    if (!becomes_writable(fd_, 1) && is_asked_to_end()) open_ = false;
+  }
+  return open_;
+}
+
+void Console::write_unsent() {
+  open_ = open_ && write_available(fd_, unsent_);
+  if (!open_) unsent_.clear();
 }
 
 }  // namespace testbay

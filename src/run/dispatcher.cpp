@@ -34,16 +34,7 @@ Dispatcher::Dispatcher(Plan& plan, const std::filesystem::path& folder, History&
 
 event::RunEnded Dispatcher::run() {
   pass_on_notes();
-  for (advance(); stages_[whole_run].phase != StageState::Phase::done; advance()) {
-    if (!observer_.flush() && end_.status == 0) interrupt(SIGPIPE, "standard output was closed");
-    loop_.wait(tick);
-    // After the wait, so that a runner that was itself held up first hears of the tests that have ended.
-    for (auto& [id, entry] : slots_) entry.slot->tick(now());
-    for (StageState& stage : stages_) {
-      if (stage.chores) stage.chores->tick(now());
-      for (const auto& controller : stage.controllers) controller->tick(now());
-    }
-  }
+  for (advance(); stages_[whole_run].phase != StageState::Phase::done; advance()) attend();
   const int status = tally_.conclude();
   end_.tools_checked = tally_.tools_checked();
   for (const StageState& stage : stages_) {
@@ -53,6 +44,24 @@ event::RunEnded Dispatcher::run() {
   if (end_.status == 0) end_.status = status;
   end_.seconds = now() - started_;
   return end_;
+}
+
+// Waits for news, and enforces the time limits.
+void Dispatcher::attend() {
+  if (!observer_.flush() && end_.status == 0) interrupt(SIGPIPE, "standard output was closed");
+  loop_.wait(tick);
+  for (auto& [id, entry] : slots_) entry.slot->tick(now());
+  for (StageState& stage : stages_) {
+    if (stage.chores) stage.chores->tick(now());
+    for (const auto& controller : stage.controllers) controller->tick(now());
+  }
+}
+
+// For a step in the middle of a decision. Slots are heard and timed meanwhile, but get no new work.
+// A signal cancels it.
+void Dispatcher::attend_during(const std::function<void()>& slow) {
+  SideTask task(slow);
+  while (!task.advance() && end_.status == 0) attend();
 }
 
 // Events name jobs by their numbers, and say nothing of companions.

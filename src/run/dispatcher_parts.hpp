@@ -6,6 +6,7 @@
 #include <memory>
 #include <set>
 
+#include "os/background.hpp"
 #include "run/chores.hpp"
 #include "run/dispatcher.hpp"
 #include "run/divider.hpp"
@@ -53,10 +54,11 @@ class Dispatcher {
   };
 
   struct StageState {
-    enum class Phase { waiting, setting_up, running, ending_sessions, cleaning_up, done };
+    enum class Phase { waiting, setting_up, opening, running, ending_sessions, cleaning_up, done };
     Phase phase = Phase::waiting;
     std::vector<LaneId> lanes;
     std::unique_ptr<ChoreRunner> chores;
+    std::unique_ptr<SideTask> opening;         // it looks for the suite's files, and asks its programs
     std::vector<std::unique_ptr<Slot>> hosts;  // closed, but with servers that its fixtures have started
     std::vector<std::unique_ptr<PytestController>> controllers;
     std::string obstacle;      // why the suites that need it cannot run; empty if they can
@@ -67,6 +69,8 @@ class Dispatcher {
   // dispatcher.cpp: the loop, and what is done about each decision.
   void open_lane();
   void publish(Event event);
+  void attend();
+  void attend_during(const std::function<void()>& slow);
   void advance();
   void remove_closed_slots();
   void take_reports(SlotEntry& entry);
@@ -118,6 +122,7 @@ class Dispatcher {
   bool advance_stage(std::size_t stage);
   void begin_stage(std::size_t stage);
   void open_stage(std::size_t stage);
+  bool finish_opening(std::size_t stage);
   bool is_over(std::size_t stage);
   void end_stage(std::size_t stage);
   void clean_up(std::size_t stage);

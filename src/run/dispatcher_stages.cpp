@@ -31,6 +31,7 @@ bool Dispatcher::advance_stage(std::size_t index) {
       begin_stage(index);
       return true;
     case Phase::setting_up: open_stage(index); return true;
+    case Phase::opening: return finish_opening(index);
     case Phase::running:
       if (is_over(index)) {
         end_stage(index);
@@ -97,11 +98,22 @@ void Dispatcher::open_stage(std::size_t index) {
   stages_[index].phase = StageState::Phase::running;
   if (index == whole_run && tally_.failures_in(index) > 0) stages_[index].obstacle = "the set-up failed";
   if (stage.has_lanes || tally_.failures_in(index) > 0 || !end_.reason.empty()) return;
-  try {
+  stages_[index].phase = StageState::Phase::opening;
+  stages_[index].opening = std::make_unique<SideTask>([this, index, &stage] {
     stage.advisory = holds_for_all(stage.config.advisory, subjects_of(plan_, stage));
     check_paths(plan_, stage);
-    find_parts(stage, plan_.base());
+    Stage searched = stage;
+    waiting([&] { find_parts(searched, plan_.base()); });
+    stage = std::move(searched);
     add_lanes_of(plan_, index);
+  });
+}
+
+// Returns whether it is over.
+bool Dispatcher::finish_opening(std::size_t index) {
+  const Stage& stage = plan_.stages[index];
+  try {
+    if (end_.reason.empty() && !stages_[index].opening->advance()) return false;
   } catch (const Error& error) {
     if (plan_.list_only && has_to_wait(plan_, stage) && error.status() == exit_status::setup) {
       publish(event::LeftOut{
@@ -110,8 +122,11 @@ void Dispatcher::open_stage(std::size_t index) {
       tally_.fail_setup(own_lane(index), error.status(), error.what(), "");
     }
   }
+  stages_[index].opening.reset();
+  stages_[index].phase = StageState::Phase::running;
   pass_on_notes();
   open_new_lanes();
+  return true;
 }
 
 bool Dispatcher::is_over(std::size_t index) {

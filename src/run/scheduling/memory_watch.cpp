@@ -9,7 +9,6 @@
 namespace testbay {
 namespace {
 
-constexpr double device_interval = 0.05;
 constexpr double host_interval = 0.25;
 // Sampling takes at most about a twentieth of the runner's time.
 constexpr double rest_per_sample = 20;
@@ -25,7 +24,9 @@ std::uint64_t context_bytes(const Device& device) { return device.declared ? 0 :
 MemoryWatch::MemoryWatch(const Plan& plan, Scheduler& scheduler) : plan_(plan), scheduler_(scheduler) {
   for (const Device& device : plan.devices()) {
     const auto gauge = plan.machine.gauges.find(device.id);
-    cards_.emplace_back().gauge = gauge == plan.machine.gauges.end() ? nullptr : gauge->second;
+    Card& card = cards_.emplace_back();
+    if (gauge != plan.machine.gauges.end() && gauge->second)
+      card.sampler = std::make_unique<Sampler>(gauge->second);
   }
 }
 
@@ -39,9 +40,10 @@ void MemoryWatch::remove(SlotId slot) {
 }
 
 void MemoryWatch::tick(double time) {
-  if (time >= devices_due_) {
-    for (std::size_t device = 0; device < cards_.size(); ++device) sample(device, time);
-    devices_due_ = time + std::max(device_interval, (now() - time) * rest_per_sample);
+  for (std::size_t device = 0; device < cards_.size(); ++device) {
+    const Card& card = cards_[device];
+    if (const auto usage = card.sampler && !card.lost ? card.sampler->take() : std::nullopt)
+      apply(device, *usage, time);
   }
   if (time >= host_due_ && !plan_.options.jobs) {
     const double start = now();
@@ -74,10 +76,13 @@ std::optional<SlotId> MemoryWatch::owner_of(pid_t process) const {
 }
 
 void MemoryWatch::sample(std::size_t device, double now) {
+  const Card& card = cards_[device];
+  if (const auto usage = card.sampler && !card.lost ? card.sampler->take_fresh() : std::nullopt)
+    apply(device, *usage, now);
+}
+
+void MemoryWatch::apply(std::size_t device, const Usage& usage, double now) {
   Card& card = cards_[device];
-  if (!card.gauge || card.lost) return;
-  Usage usage = card.gauge();
-  if (!usage.answers) usage = card.gauge();
   if (!usage.answers) lose(device);
   if (!usage.used) return;
 

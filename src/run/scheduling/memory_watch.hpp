@@ -5,9 +5,11 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <vector>
 
+#include "devices/sampler.hpp"
 #include "plan/plan.hpp"
 #include "run/scheduling/scheduler.hpp"
 
@@ -23,9 +25,9 @@ class MemoryWatch {
   void add(SlotId slot, pid_t keeper, std::vector<std::size_t> devices);
   void remove(SlotId slot);
 
-  // Samples whatever is due.
+  // Takes the devices' latest samples, and samples the host if that is due.
   void tick(double now);
-  // Samples the slot's devices now, and returns whether they all still answer.
+  // Samples the slot's devices now unless their driver is slow, and returns whether they all still answer.
   bool check(SlotId slot, double now);
   // The devices that have stopped answering since the last call.
   std::vector<std::size_t> take_lost() { return std::exchange(lost_, {}); }
@@ -46,13 +48,14 @@ class MemoryWatch {
   };
 
   struct Card {
-    Gauge gauge;
+    std::unique_ptr<Sampler> sampler;  // null if it has no gauge
     std::map<pid_t, SlotId> owners;
     std::optional<double> draining_since;
     bool lost = false;
   };
 
   void sample(std::size_t device, double now);
+  void apply(std::size_t device, const Usage& usage, double now);
   std::optional<SlotId> owner_of(pid_t process) const;
   void lose(std::size_t device);
   void sample_host();
@@ -62,7 +65,6 @@ class MemoryWatch {
   std::map<SlotId, Watched> slots_;
   std::vector<Card> cards_;
   std::vector<std::size_t> lost_;
-  double devices_due_ = 0;
   double host_due_ = 0;
   std::uint64_t largest_slot_ = 0;
 };

@@ -20,6 +20,9 @@ class Watchdog {
     if (!cause_) due_ = deadline;
   }
   void disarm() { arm(never); }
+  // For time that the process has spent waiting for the runner.
+  void postpone(double seconds) { arm(due_ + seconds); }
+  bool is_due(double time) const { return time >= due_; }
   // For the next process.
   void reset() { *this = Watchdog(grace_); }
 
@@ -35,7 +38,7 @@ class Watchdog {
 
   // The step that is due now, if any.
   std::optional<Step> poll(double now) {
-    if (now < due_) return std::nullopt;
+    if (!is_due(now)) return std::nullopt;
     if (!cause_) cause_ = Cause::timeout;
     switch (step_) {
       case Step::expire: return advance(Step::terminate, now + time_to_print_stacks);
