@@ -25,9 +25,12 @@ struct Past {
   std::uint64_t gpu_memory = 0;  // the peak for its whole process; 0 if never measured
   bool alone = false;            // it ran out of memory beside others, and could not be measured
   bool failed = false;
+  bool skipped = false;  // with the earlier tests of its file in its worker
   bool needs_order = false;
   bool needs_own_process = false;
   std::int64_t day = 0;  // on which it last ran, from 1970
+  // For an id that only one run has had: how many later runs have brought its lane other new ids.
+  std::optional<unsigned> passed_over;
 
   // The latest run counts for most.
   void add_time(double latest) { seconds = seconds ? (*seconds + 3 * latest) / 4 : latest; }
@@ -66,6 +69,8 @@ class History {
  private:
   // Returns false if the file is of a later format, and must be left as it is.
   bool load();
+  // Call when `entries_` has the file's entries, and `revised_` only this run's.
+  void age_unrepeated_ids();
 
   std::filesystem::path path_;
   Entries entries_;

@@ -55,3 +55,21 @@ def test_damage_costs_a_note_and_a_later_format_is_left_alone(project):
     assert (run.status, "damaged" in run.stdout, len(entries(project))) == (0, True, 1)
     project.write(".testbay/history.jsonl", '{"format":2}\n')
     assert (project.run(binary).status, project.read(".testbay/history.jsonl")) == (0, '{"format":2}\n')
+
+
+def test_figures_that_no_test_has_are_damage(project):
+    binary = project.gtest({f"S.{name}": "" for name in "abcd"})
+    project.run(binary)
+    wrong = [{"seconds": 1e308}, {"seconds": 1e308}, {"gpu_memory": -1}, {"day": 10**15}]
+    lines = [{"format": 1}, *({**entry, **change} for entry, change in zip(entries(project), wrong))]
+    project.write(".testbay/history.jsonl", "".join(json.dumps(line) + "\n" for line in lines))
+    run = project.run(binary)
+    assert (run.status, "damaged" in run.stdout) == (0, True)
+    assert "damaged" not in project.run(binary).stdout
+
+
+def test_ids_that_never_come_again_do_not_pile_up(project):
+    for number in range(14):
+        project.run(project.gtest({f"S.t{number}": "", **({"S.twice": ""} if number < 2 else {})}))
+    kept = {entry["id"].removeprefix("scripted::S.") for entry in entries(project)}
+    assert kept == {"twice", *(f"t{number}" for number in range(4, 14))}
