@@ -6,6 +6,7 @@
 
 #include "cli/completion.hpp"
 #include "cli/flags.hpp"
+#include "cli/outputs.hpp"
 #include "cli/own_flags.hpp"
 #include "cli/verbs.hpp"
 #include "model/error.hpp"
@@ -180,7 +181,9 @@ Verb parse_arguments(const std::vector<std::string>& arguments, Options& options
 int run_command_line(const std::vector<std::string>& arguments) {
   Options options;
   const Verb verb = parse_arguments(arguments, options);
-  return verb == nullptr ? exit_status::ok : verb(options);
+  if (verb == nullptr) return exit_status::ok;
+  const bool reports_on_a_run = verb == run_verb || verb == rerun_verb || verb == report_verb;
+  return reports_on_a_run ? with_report_files(options.reports, [&] { return verb(options); }) : verb(options);
 }
 
 Options parse_run_arguments(const std::vector<std::string>& arguments) {

@@ -1,5 +1,6 @@
 #include "cli/conduct.hpp"
 
+#include "cli/folder_watch.hpp"
 #include "model/error.hpp"
 #include "report/terminal.hpp"
 #include "store/journal.hpp"
@@ -11,17 +12,19 @@ namespace {
 // Hands each event to the journal, the record and the terminal.
 class Audience : public Observer {
  public:
-  Audience(const fs::path& folder, Record& record, Terminal& terminal)
-      : journal_(folder), record_(record), terminal_(terminal) {}
+  Audience(const fs::path& folder, Record& record, Terminal& terminal, FolderWatch& folders)
+      : journal_(folder), record_(record), terminal_(terminal), folders_(folders) {}
 
   void observe(Event event) override {
     record_.apply(event);
     terminal_.show(event);
+    folders_.observe(event);
     journal_.append(event);
   }
 
   bool flush() override {
     journal_.flush();
+    if (!record_.has_ended()) folders_.check_now_and_then();
     return terminal_.refresh(now());
   }
 
@@ -29,6 +32,7 @@ class Audience : public Observer {
   Journal journal_;
   Record& record_;
   Terminal& terminal_;
+  FolderWatch& folders_;
 };
 
 // With all that a rerun needs.
@@ -63,19 +67,22 @@ int conduct(Conduct run) {
   Console console = open_console(options.reports);
   Terminal terminal(record, console, options.reports);
 
+  FolderWatch folders(record);
   std::optional<Error> failure;
   try {
-    Audience audience(folder.path, record, terminal);
+    Audience audience(folder.path, record, terminal, folders);
     audience.observe(describe_start(run, folder.path));
     if (!options.rerun_of.empty()) audience.observe(event::Carried{*options.remainder});
     audience.flush();
     if (options.shard && !is_task && !options.shard_history.empty())
       write_file(folder.path / shared_history_name, read_file(options.shard_history).value_or(""));
     try {
-      audience.observe(run.execute(record, audience));
-    } catch (const Error& error) {
-      failure = error;
-      audience.observe(event::RunEnded{error.status(), record.end().seconds, error.what()});
+      auto end = run.execute(record, audience);
+      if (const auto loss = folders.loss()) throw Error(*loss);
+      audience.observe(std::move(end));
+    } catch (const std::exception& error) {
+      failure = folders.loss().value_or(as_error(error));
+      audience.observe(event::RunEnded{failure->status(), record.end().seconds, failure->what()});
     }
     audience.flush();
   } catch (const Error& error) {  // a full disk, say: what is known so far is still reported
@@ -83,15 +90,17 @@ int conduct(Conduct run) {
     record.apply(event::RunEnded{failure->status(), record.end().seconds, failure->what()});
   }
   record.close();
-  terminal.show_summary(false);
-  // A rerun's few results must not replace a suite's whole report.
-  const auto of_suites = options.rerun_of.empty() ? run.suite_reports(record) : SuiteReports{};
-  if (!is_task) {
-    write_report_files(record, options.reports, of_suites);
+  const auto show_summary = [&] { terminal.show_summary(false); };
+  if (is_task) {
+    show_summary();
+  } else {
+    // A rerun's few results must not replace a suite's whole report.
+    const auto of_suites = options.rerun_of.empty() ? run.suite_reports(record) : SuiteReports{};
+    write_report_files(record, options.reports, of_suites, show_summary);
     // All the shards of a run may be in one folder.
     prune_runs(run.config.base, run.config.keep_runs + options.shard.value_or(Shard{}).count - 1);
   }
-  if (failure) throw Error(*failure);
+  if (failure) throw ReportedError(*failure);
   return record.end().status;
 }
 

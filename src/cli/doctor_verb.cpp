@@ -7,7 +7,7 @@
 namespace testbay {
 
 int doctor_verb(const Options& options) {
-  claim_report_files(options.reports);
+  empty_report_file(options.reports.json);
   Console console = open_console(options.reports);
   const auto checks =
       examine(options, inherited_environment(), [&](const Check& check) { show_check(console, check); });

@@ -134,6 +134,8 @@ void add_device_flags(CLI::App& app, Options& options) {
       ->type_name("LIST|gpu|cpu");
   app.add_option("--arch", options.arch, "Only GPUs of these families, as in sm_90,gfx94X-dcgpu")
       ->type_name("FAMILY");
+  add_parsed(app, "--mask-form", "auto|index|uuid|rocr|hip", options.mask_form, from_name<MaskForm>,
+             "auto, index, uuid, rocr or hip", "How the variables that choose a worker's GPUs name them");
 }
 
 void add_output_flags(CLI::App& app, ReportOptions& reports) {

@@ -68,7 +68,7 @@ void show(const std::vector<ListEntry>& entries, const std::vector<std::string>&
     const auto words = describe_lane(lane);
     const auto title = words.empty() ? id : std::string(id).append("  ").append(words);
     if (reason.empty()) {
-      out.line(title);
+      out.exact_line(title);
       ++would_run;
     } else if (!options.quiet) {
       remarks.line(remarks.paint(Style::doubtful, "left out") + "  " + title + "  " +

@@ -11,6 +11,7 @@
 #include "os/keeper.hpp"
 #include "os/machine.hpp"
 #include "os/shim.hpp"
+#include "report/console.hpp"
 #include "text/printable.hpp"
 
 namespace testbay {
@@ -31,7 +32,9 @@ int start(const std::vector<std::string>& arguments) {
 }
 
 int fail(const std::exception& error, int status) {
-  write_all(STDERR_FILENO, "error: " + printable(error.what()) + '\n');
+  Console console(STDERR_FILENO, "never", {});
+  console.line("error: " + printable(error.what()));
+  console.flush();
   return status;
 }
 

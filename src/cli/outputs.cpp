@@ -8,8 +8,10 @@
 
 #include "model/error.hpp"
 #include "os/files.hpp"
+#include "report/describe.hpp"
 #include "report/files.hpp"
 #include "report/github.hpp"
+#include "store/run_folder.hpp"
 
 namespace testbay {
 namespace {
@@ -26,6 +28,33 @@ constexpr std::array formats = {
     Format{&ReportOptions::sarif, write_sarif},
 };
 
+Record record_of(const Error& error) {
+  Result result = error_of_run(error.what());
+  event::RunStarted start;
+  start.time = timestamp();
+  start.lanes = {result.lane};
+  std::error_code deleted;
+  start.folder = fs::current_path(deleted);
+  Record record({});
+  record.apply(std::move(start));
+  record.apply(event::Listed{0, {result.id}, {}});
+  record.apply(event::Finished{0, std::move(result)});
+  record.apply(event::RunEnded{error.status(), 0, error.what()});
+  return record;
+}
+
+void claim_report_files(const ReportOptions& options) {
+  const Record unended = record_of(
+      Error(exit_status::failed, "the run never ended: it is still going, or its runner was killed"));
+  std::set<std::string> paths;
+  for (const auto& format : formats) {
+    const std::string& path = options.*format.path;
+    if (path.empty()) continue;
+    if (!paths.insert(path).second) throw UsageError("two reports cannot both be written to " + path);
+    if (empty_report_file(path)) format.write(unended, path);
+  }
+}
+
 }  // namespace
 
 Console open_console(const ReportOptions& options) {
@@ -36,15 +65,36 @@ Console open_console(const ReportOptions& options) {
   return {fd, options.color, inherited_environment()};
 }
 
-void claim_report_files(const ReportOptions& options) {
-  std::set<std::string> paths;
+bool empty_report_file(const std::string& path) {
+  std::error_code ignored;
+  if (path.empty() || path == "-" || fs::is_fifo(path, ignored)) return false;
+  write_file(path, "");
+  return fs::is_regular_file(path, ignored);
+}
+
+int with_report_files(const ReportOptions& options, const std::function<int()>& verb) {
+  claim_report_files(options);
+  ReportOptions whole = options;  // since a rerun moves to its run's folder
   for (const auto& format : formats) {
-    const std::string& path = options.*format.path;
-    if (path.empty()) continue;
-    if (!paths.insert(path).second) throw UsageError("two reports cannot both be written to " + path);
-    std::error_code ignored;
-    if (path != "-" && !fs::is_fifo(path, ignored)) write_file(path, "");
+    std::string& path = whole.*format.path;
+    if (!path.empty() && path != "-") path = fs::absolute(path);
   }
+  try {
+    return verb();
+  } catch (const ReportedError&) {
+    throw;
+  } catch (const std::exception& error) {
+    try {
+      write_report_files(record_of(as_error(error)), whole);
+    } catch (const ReportedError&) {  // NOLINT(bugprone-empty-catch): the first error is the one to tell
+    }
+    throw;
+  }
+}
+
+Error as_error(const std::exception& exception) {
+  const auto* error = dynamic_cast<const Error*>(&exception);
+  return error != nullptr ? *error : Error(exit_status::setup, exception.what());
 }
 
 SuiteReports suite_reports(const std::vector<Stage>& stages) {
@@ -73,22 +123,24 @@ void claim_suite_reports(const SuiteReports& reports) {
   }
 }
 
-void write_report_files(const Record& record, const ReportOptions& options, const SuiteReports& of_suites) {
-  std::exception_ptr failure;
+void write_report_files(const Record& record, const ReportOptions& options, const SuiteReports& of_suites,
+                        const std::function<void()>& show_summary) {
+  std::optional<Error> failure;
   const auto attempt = [&](const auto& write) {
     try {
       write();
-    } catch (const Error&) {
-      failure = std::current_exception();
+    } catch (const std::exception& error) {
+      failure = as_error(error);
     }
   };
   for (const auto& report : of_suites) attempt([&] { write_junit_of(report.second, record, report.first); });
   for (const auto& format : formats) {
     if (!(options.*format.path).empty()) attempt([&] { format.write(record, options.*format.path); });
   }
+  show_summary();
   Console console = open_console(options);
   report_to_github(record, inherited_environment(), console);
-  if (failure) std::rethrow_exception(failure);
+  if (failure) throw ReportedError(*failure);
 }
 
 }  // namespace testbay

@@ -12,7 +12,6 @@
 namespace testbay {
 
 int report_verb(const Options& options) {
-  claim_report_files(options.reports);
   const auto base = find_base(options.config);
   std::vector<Record> runs;
   std::set<fs::path> seen;
@@ -24,9 +23,14 @@ int report_verb(const Options& options) {
   const Record record = merge_runs(std::move(runs));
 
   Console console = open_console(options.reports);
-  Terminal(record, console, options.reports).show_summary(!options.reports.quiet);
-  write_report_files(record, options.reports);
-  if (!options.save_history.empty()) save_shared_history(record, options.save_history);
+  write_report_files(record, options.reports, {}, [&] {
+    Terminal(record, console, options.reports).show_summary(!options.reports.quiet);
+  });
+  try {
+    if (!options.save_history.empty()) save_shared_history(record, options.save_history);
+  } catch (const Error& error) {
+    throw ReportedError(error);
+  }
   // The signal ended the run, not this command.
   return record.end().status > exit_status::signal_base ? exit_status::failed : record.end().status;
 }

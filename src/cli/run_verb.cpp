@@ -34,7 +34,6 @@ event::RunEnded execute(Plan& plan, const fs::path& folder, Observer& observer) 
 }  // namespace
 
 int run_verb(const Options& options) {
-  claim_report_files(options.reports);
   if (!options.shard_history.empty()) load_shared_history(options.shard_history);
   if (options.slurm.tasks > 0) return run_under_slurm(options);
   Plan plan = make_plan(options, inherited_environment());

@@ -18,7 +18,7 @@ int show_verb(const Options& options) {
     if (!command)
       throw SetupError("run " + record.start().id + " has no attempt of " + result.id +
                        " to take a command from");
-    console.line(as_shell_command(*command));
+    console.exact_line(as_shell_command(*command));
   }
   for (std::size_t i = 0; i < inspections.size() && !options.command_only; ++i) {
     if (i > 0) console.line("\n");

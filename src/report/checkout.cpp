@@ -43,6 +43,10 @@ bool Checkout::has_file(const std::string& path) const {
   return !path.starts_with('/') && fs::is_regular_file(files_ / path, ignored);
 }
 
+std::string Checkout::text_of(const std::string& path) const {
+  return has_file(path) ? read_file(files_ / path).value_or("") : "";
+}
+
 // Much else looks like a place, a host and its port for one. A compiler can name a file relative to the
 // build folder, which is the test program's or one above that.
 std::optional<SourceLine> Checkout::existing_line(const Frame& frame, const fs::path& program) const {

@@ -13,6 +13,7 @@ namespace testbay {
 struct SourceLine {
   std::string file;  // relative to the checkout's root
   int line = 0;      // 0 for the file as a whole
+  bool operator==(const SourceLine&) const = default;
 };
 
 class Checkout {
@@ -23,6 +24,8 @@ class Checkout {
   const std::filesystem::path& root() const { return root_; }
   // For a path that is absolute or relative to the project. Absolute if it lies outside the root.
   std::string path_of(const std::string& file) const;
+  // For a path that `path_of` gave. Empty if that is not a file inside the root.
+  std::string text_of(const std::string& path) const;
 
   // The line at fault, or if that is a library's, the nearest of the user's that led to it.
   std::optional<SourceLine> line_of(const Finding& finding) const;

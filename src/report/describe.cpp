@@ -100,6 +100,14 @@ std::string explanation(const Result& result) {
   return join(parts, "\n");
 }
 
+Result error_of_run(const std::string& message) {
+  Result result;
+  result.id = result.lane.suite = "testbay";
+  result.outcome = Outcome::error;
+  result.message = message;
+  return result;
+}
+
 std::string test_output(const Result& result) { return output_in(result.log); }
 
 std::string output_in(const std::string& path) {

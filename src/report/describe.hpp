@@ -24,4 +24,7 @@ std::string explanation(const Result& result);
 std::string test_output(const Result& result);
 std::string output_in(const std::string& path);
 
+// A result for what went wrong with the run as a whole, where no other result tells of it.
+Result error_of_run(const std::string& message);
+
 }  // namespace testbay

@@ -15,6 +15,9 @@ namespace testbay {
 // By the path of a JUnit file, the suites that have asked for it.
 using SuiteReports = std::map<std::string, std::set<std::string>>;
 
+// The same JSON, spelled so that a CI system that reads it in a log finds no command in it.
+std::string safe_for_ci(std::string_view json);
+
 void write_json(const Record& record, const std::string& path);
 void write_junit(const Record& record, const std::string& path);
 void write_junit_of(const std::set<std::string>& suites, const Record& record, const std::string& path);

@@ -88,7 +88,7 @@ void annotate(const Record& record, const Checkout& checkout, bool blocking, Con
     lines.push_back(annotation(level, {}, "testbay",
                                fmt::format("{} more are in the log and the job's summary.", total - shown)));
   }
-  for (const auto& line : lines) console.line(line);
+  for (const auto& line : lines) console.command(line);
 }
 
 void append_job_summary(const Record& record, const std::string& path) {
@@ -111,7 +111,7 @@ void report_to_github(const Record& record, const Environment& environment, Cons
     const auto path = lookup(environment, "GITHUB_STEP_SUMMARY").value_or("");
     if (!path.empty()) append_job_summary(record, path);
   } catch (const Error& error) {  // nobody asked for it, and a container often lacks the file
-    console.line(annotation("notice", {}, "testbay wrote no job summary", error.what()));
+    console.command(annotation("notice", {}, "testbay wrote no job summary", error.what()));
   }
   console.flush();
 }

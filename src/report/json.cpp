@@ -5,6 +5,7 @@
 #include "report/files.hpp"
 #include "store/model_json.hpp"
 #include "text/printable.hpp"
+#include "text/strings.hpp"
 
 namespace testbay {
 namespace {
@@ -16,16 +17,19 @@ template <class Entries, class Convert>
 void write_with_list(const std::string& path, const Json& head, const std::string& key,
                      const Entries& entries, const Convert& convert) {
   OutputFile file(path);
-  std::string start = dump(head);
+  std::string start = safe_for_ci(dump(head));
   start.pop_back();
   file.write(start + ",\"" + key + "\":[");
   const char* separator = "\n";
-  for (const auto& entry : entries) file.write(std::exchange(separator, ",\n") + dump(convert(entry)));
+  for (const auto& entry : entries)
+    file.write(std::exchange(separator, ",\n") + safe_for_ci(dump(convert(entry))));
   file.write("\n]}\n");
   file.flush();
 }
 
 }  // namespace
+
+std::string safe_for_ci(std::string_view json) { return replace_all(json, "##", "#\\u0023"); }
 
 void write_json(const Record& record, const std::string& path) {
   Json suppressed = Json::array();
@@ -40,6 +44,7 @@ void write_json(const Record& record, const std::string& path) {
                      {"run", record.start().id},
                      {"seed", record.start().seed ? Json(record.start().seed.value_or(0)) : Json()},
                      {"status", record.end().status},
+                     {"reason", printable(record.end().reason)},
                      {"seconds", record.end().seconds},
                      {"devices", record.start().devices},
                      {"notes", record.notes()},

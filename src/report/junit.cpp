@@ -151,16 +151,22 @@ void add_case(pugi::xml_node suite, const Result& result, const std::string& ele
   list_attempts(node, result.attempts);
 }
 
-}  // namespace
-
-void write_junit(const Record& record, const std::string& path) {
-  std::set<std::string> all;
-  for (const Result& result : record.results()) all.insert(result.lane.suite);
-  write_junit_of(all, record, path);
+// The same XML, spelled so that a CI system that reads it in a log finds no command in it.
+std::string xml_safe_for_ci(std::string_view xml) {
+  std::string safe;
+  for (const auto line : split(xml, '\n')) {
+    const auto text = replace_all(line, "##", "#&#35;");
+    safe.append(contains(cut(text, "::").first, "<") ? text : replace_all(text, "::", "&#58;:")) += '\n';
+  }
+  return safe;
 }
 
-void write_junit_of(const std::set<std::string>& wanted, const Record& record, const std::string& path) {
-  const auto is_wanted = [&](const Result& result) { return wanted.contains(result.lane.suite); };
+// With no suite named, for the whole run.
+void write_suites(const std::set<std::string>& wanted, const Record& record, const std::string& path) {
+  const bool is_whole_run = wanted.empty();
+  const auto is_wanted = [&](const Result& result) {
+    return is_whole_run || wanted.contains(result.lane.suite);
+  };
   const bool has_failures = std::ranges::any_of(
       record.results(), [&](const Result& result) { return is_wanted(result) && result.has_failed(); });
   pugi::xml_document document;
@@ -168,15 +174,20 @@ void write_junit_of(const std::set<std::string>& wanted, const Record& record, c
   set(root, "name", "testbay");
   Totals all;
   std::map<std::string, std::pair<pugi::xml_node, Totals>> suites;
-  for (const Result& result : record.results()) {
-    if (!is_wanted(result)) continue;
+  const auto add = [&](const Result& result) {
     auto& [node, totals] = suites[with_lane(result.lane.suite, result.lane)];
     if (!node) node = root.append_child("testsuite");
     const auto element = result.tolerated ? "" : element_for(result.outcome, has_failures);
     add_case(node, result, element);
     totals.add(element, result);
     all.add(element, result);
+  };
+  for (const Result& result : record.results()) {
+    if (is_wanted(result)) add(result);
   }
+  // Its tests may all have passed, with its clean-up or its tool's last word still to come.
+  if (is_whole_run && !record.complete() && all.elements["failure"] + all.elements["error"] == 0)
+    add(error_of_run(record.end().reason));
   for (auto& [name, suite] : suites) {
     auto& [node, totals] = suite;
     set(node, "name", name);
@@ -188,7 +199,15 @@ void write_junit_of(const std::set<std::string>& wanted, const Record& record, c
 
   std::ostringstream text;
   document.save(text, "  ");
-  write_file(path, text.view());
+  write_file(path, path == "-" ? xml_safe_for_ci(text.view()) : text.str());
+}
+
+}  // namespace
+
+void write_junit(const Record& record, const std::string& path) { write_suites({}, record, path); }
+
+void write_junit_of(const std::set<std::string>& suites, const Record& record, const std::string& path) {
+  write_suites(suites, record, path);
 }
 
 }  // namespace testbay

@@ -12,6 +12,7 @@
 #include "report/checkout.hpp"
 #include "report/digest.hpp"
 #include "report/files.hpp"
+#include "report/line_hash.hpp"
 #include "store/model_json.hpp"
 #include "text/printable.hpp"
 #include "text/strings.hpp"
@@ -151,20 +152,54 @@ class SarifLog {
             {"level", shared.blocks ? "error" : "warning"},
             {"message", sarif_message(describe_shared(record_, shared, most_tests_in_message))},
             {"locations", Json::array({location(shared)})},
-            {"partialFingerprints", {{"testbayFinding/v1", fingerprint}}},
+            {"partialFingerprints",
+             {{"testbayFinding/v1", fingerprint},
+              {"primaryLocationLineHash", line_hash(shared).value_or(fingerprint)}}},
             {"stacks", stacks},
             {"properties", {{"count", finding.count}, {"ranks", finding.ranks}, {"tests", tests}}}};
   }
 
   // GitHub refuses a whole file if one result has no place, so the test's own file is the last resort.
-  Json location(const SharedFinding& shared) const {
+  SourceLine own_place(const SharedFinding& shared) const {
     const Finding& finding = shared.finding;
     const std::string test_file(cut(record_.results()[shared.jobs.front()].id, "::").first);
-    const SourceLine own = {checkout_.path_of(finding.file.empty() ? test_file : finding.file), finding.line};
-    const SourceLine place = checkout_.line_of(finding).value_or(own);
+    return {checkout_.path_of(finding.file.empty() ? test_file : finding.file), finding.line};
+  }
+
+  SourceLine place_of(const SharedFinding& shared) const {
+    return checkout_.line_of(shared.finding).value_or(own_place(shared));
+  }
+
+  // Empty unless the finding's source is that of its place.
+  std::string snippet_of(const SharedFinding& shared) const {
+    return place_of(shared) == own_place(shared) ? shared.finding.source : "";
+  }
+
+  // Code scanning reads no other fingerprint. The file may have been edited since the run, so the line is
+  // the nearest that has the finding's text.
+  std::optional<std::string> line_hash(const SharedFinding& shared) {
+    const SourceLine place = place_of(shared);
+    if (place.line <= 0) return std::nullopt;
+    const auto [entry, is_new] = sources_.try_emplace(place.file);
+    auto& [text, hashes] = entry->second;
+    if (is_new) hashes = line_hashes(text = checkout_.text_of(place.file));
+    const auto lines = split(text, '\n');
+    const auto snippet = snippet_of(shared);
+    const auto count = static_cast<long>(std::min(lines.size(), hashes.size()));
+    for (long distance = 0; distance < (snippet.empty() ? 1 : count); ++distance) {
+      for (const long i : {place.line - 1 - distance, place.line - 1 + distance}) {
+        if (i >= 0 && i < count && contains(lines[i], trim(snippet))) return hashes[i];
+      }
+    }
+    return std::nullopt;
+  }
+
+  Json location(const SharedFinding& shared) const {
+    const Finding& finding = shared.finding;
+    const SourceLine place = place_of(shared);
     Json json = {{"physicalLocation", physical_location(place.file, place.line)}};
-    if (!finding.source.empty() && place.file == own.file && place.line == own.line)
-      json["physicalLocation"]["region"]["snippet"] = {{"text", finding.source}};
+    if (const auto snippet = snippet_of(shared); !snippet.empty())
+      json["physicalLocation"]["region"]["snippet"] = {{"text", snippet}};
     if (!finding.kernel.empty()) json["logicalLocations"] = function_location(finding.kernel);
     return json;
   }
@@ -209,7 +244,8 @@ class SarifLog {
 
   const Record& record_;
   Checkout checkout_;
-  std::vector<std::string> kinds_;  // by the index of their rule
+  std::vector<std::string> kinds_;                                // by the index of their rule
+  std::map<std::string, std::pair<std::string, Names>> sources_;  // by file, its text and its lines' hashes
 };
 
 }  // namespace
@@ -220,7 +256,7 @@ void write_sarif(const Record& record, const std::string& path) {
        "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"},
       {"version", "2.1.0"},
       {"runs", Json::array({SarifLog(record).run()})}};
-  write_file(path, dump(log) + '\n');
+  write_file(path, safe_for_ci(dump(log)) + '\n');
 }
 
 }  // namespace testbay

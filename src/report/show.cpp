@@ -63,7 +63,7 @@ class InspectionView {
     }
     section("Environment", changes(*inspection.command));
     heading("Command");
-    console_.line(as_shell_command(*inspection.command));
+    console_.exact_line(as_shell_command(*inspection.command));
   }
 
  private:
@@ -76,8 +76,7 @@ class InspectionView {
   void body(std::string_view text, std::string_view margin = "  ") {
     const auto clean = printable(text.substr(0, text.find_last_not_of('\n') + 1));
     if (clean.empty()) return;
-    for (const auto line : split(clean, '\n'))
-      console_.line(std::string(trim(line).starts_with("::") ? "  | " : margin).append(line));
+    for (const auto line : split(clean, '\n')) console_.line(std::string(margin).append(line));
   }
 
   void section(const std::string& title, std::string_view text) {

@@ -178,8 +178,9 @@ void Terminal::show_failure(const Result& result, bool in_full) {
                   fmt::format("  {} | ", rank.rank));
   }
   if (!result.log.empty()) {
-    console_.line(console_.paint(Style::faint,
-                                 "  log: " + printable_name(display_path(result.log, fs::current_path()))));
+    std::error_code deleted;
+    const auto path = display_path(result.log, fs::current_path(deleted));
+    console_.line(console_.paint(Style::faint, "  log: " + printable_name(path)));
   }
 }
 
@@ -194,9 +195,7 @@ void Terminal::show_indented(std::string_view text, std::size_t most_lines, std:
       console_.line(console_.paint(Style::faint, fmt::format("{}[more lines are in the log]", margin)));
       i += left_out;
     }
-    // GitHub Actions obeys a line that starts with "::", however far it is indented.
-    const bool is_command = trim(lines[i]).starts_with("::") && trim(margin).empty();
-    console_.line(std::string(is_command ? "  | " : margin) + fit(lines[i], 500));
+    console_.line(std::string(margin) + fit(lines[i], 500));
   }
 }
 
@@ -209,10 +208,10 @@ bool Terminal::refresh(double now) {
     show_title("SLOW", Style::doubtful, record_.results()[job],
                "running for " + format_duration(now - running.since));
   }
-  if (!console_.is_live()) return console_.flush();
+  if (!console_.is_live()) return console_.offer();
   if (now < drawn_at_ + redraw_every) return true;
   drawn_at_ = now;
-  return console_.flush(live_lines(now));
+  return console_.offer(live_lines(now));
 }
 
 std::vector<std::string> Terminal::live_lines(double now) const {

@@ -28,6 +28,23 @@ std::set<std::string> seen_through(const std::vector<Record>& runs) {
   return ids;
 }
 
+// A later result replaces an earlier one only if it proves as much, so a skip settles no failure.
+int weight_of(const Result& result) {
+  if (result.outcome == Outcome::not_run) return 0;
+  return result.outcome == Outcome::skipped ? 1 : 2;
+}
+
+// Its results may all be passes, with its clean-up or its tool's last word still to come.
+std::vector<std::string> find_unfinished_runs(const std::vector<Record>& runs,
+                                              const std::set<std::string>& seen_through) {
+  std::vector<std::string> problems;
+  for (const Record& run : runs) {
+    if (!run.complete() && !seen_through.contains(run.start().id))
+      problems.push_back("run " + run.start().id + " did not finish: " + run.end().reason);
+  }
+  return problems;
+}
+
 class Merger {
  public:
   explicit Merger(const std::vector<Record>& runs) : merged_(runs.at(0).folder()) {
@@ -71,14 +88,15 @@ class Merger {
   void add(Result result) {
     const std::size_t known = merged_.results().size();
     const JobId job = joiner_.jobs_for(result.lane, {result.id})[0];
-    if (job >= known || result.outcome != Outcome::not_run)
+    if (job >= known || weight_of(result) >= weight_of(merged_.results()[job]))
       merged_.apply(event::Finished{job, std::move(result)});
   }
 
   Record finish(std::string reason) {
+    const int status = reason.empty() ? status_of(merged_.results()) : exit_status::failed;
     if (reason.empty() && std::ranges::count(merged_.results(), Outcome::not_run, &Result::outcome) > 0)
       reason = "some tests have a result in none of the runs";
-    merged_.apply(event::RunEnded{status_of(merged_.results()), seconds_, std::move(reason)});
+    merged_.apply(event::RunEnded{status, seconds_, std::move(reason)});
     return std::move(merged_);
   }
 
@@ -111,6 +129,7 @@ Record merge_runs(std::vector<Record> runs) {
                                  : std::vector{shards_error(problems)};
   if (runs.size() == 1 && errors.empty()) return std::move(runs[0]);
   const auto ids = seen_through(runs);
+  if (problems.empty()) problems = find_unfinished_runs(runs, ids);
   Merger merger(runs);
   for (Record& run : runs) merger.add(run, ids.contains(run.start().id));
   for (Result& error : errors) merger.add(std::move(error));

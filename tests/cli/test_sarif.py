@@ -73,6 +73,18 @@ def test_a_fingerprint_follows_its_line_when_that_moves(project):
     assert first["partialFingerprints"] == moved["partialFingerprints"] != other["partialFingerprints"]
 
 
+def test_code_scanning_knows_an_alert_by_its_own_hash_of_the_line(project):
+    def hash_at(line, text):
+        (project.folder / "planted.cu").write_bytes(text)
+        move_findings(project, line=line, source="b")
+        return sarif_of(project, "report")["results"][0]["partialFingerprints"]["primaryLocationLineHash"]
+
+    check(project, {"S.a": OOB})
+    assert hash_at(2, b"a\nb\nc\nd") == "54703d4cd895b18:1"  # as GitHub's upload action computes it
+    assert hash_at(4, "é😀\r\n\r\na\r\n\tb\r\nc\r\nd".encode()) == "54703d4cd895b18:1"
+    assert hash_at(2, b"\xff\nb\n") == hash_at(3, b"\xff\n\nb\n") != ""
+
+
 def test_paths_are_encoded_and_start_at_the_workspace(project):
     check(project, {"S.a": OOB})
     move_findings(project, file="k ü/a#1%:.cu")
