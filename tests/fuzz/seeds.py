@@ -10,7 +10,8 @@ import struct
 import sys
 from pathlib import Path
 
-RECORDINGS = Path(__file__).resolve().parent.parent / "fixtures" / "recordings"
+ROOT = Path(__file__).resolve().parents[2]
+RECORDINGS = ROOT / "tests" / "fixtures" / "recordings"
 # Mutation seldom arrives at the edges of a number that is written in digits.
 EDGES = [
     "-1",
@@ -237,9 +238,22 @@ def tensor():
             yield i + j, struct.pack("<Q", len(header)) + header + data[:288]
 
 
+def config():
+    texts = [
+        path.read_text() for path in sorted([*ROOT.glob("recipes/*.toml"), *ROOT.glob("examples/*/*.toml")])
+    ]
+    for page in sorted(ROOT.glob("docs/*.md")):
+        texts += re.findall(r"^```toml\n(.*?)^```$", page.read_text(), re.S | re.M)
+    texts.append(
+        'keep_runs = 2\nmask_form = "uuid"\n[options.a]\nenv = "GIVEN"\ntype = "int"\nchoices = [1, 2]\n'
+    )
+    for text in texts:
+        yield 1, text.replace("exists(", "option(").replace("({", "(").replace("})", ")")
+
+
 def main(folder):
     shutil.rmtree(folder, ignore_errors=True)
-    for make in (text, tool_log, filters, listing, progress, journal, devices, tensor):
+    for make in (text, tool_log, filters, config, listing, progress, journal, devices, tensor):
         name = "filter" if make is filters else make.__name__
         (folder / name).mkdir(parents=True)
         words = {edge.encode() for edge in EDGES}
