@@ -54,6 +54,7 @@ struct Config {
   std::vector<Override> overrides;
   std::vector<SuppressionRule> suppressions;
   std::vector<Device> devices;
+  MaskForm mask_form = MaskForm::automatic;
   unsigned keep_runs = 50;
 };
 

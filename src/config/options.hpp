@@ -9,6 +9,7 @@
 
 #include "config/settings.hpp"
 #include "launchers/options.hpp"
+#include "model/mask_form.hpp"
 #include "model/remainder.hpp"
 #include "model/shard.hpp"
 #include "testbay/compare.hpp"
@@ -53,6 +54,7 @@ struct Options {
   bool keep_pools = false;
   std::string devices;
   std::string arch;
+  std::optional<MaskForm> mask_form;
   std::optional<Each> each;
   LaunchOptions launch;
   bool no_fork = false;

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "model/error.hpp"
+#include "os/files.hpp"
 #include "os/glob.hpp"
+#include "os/query.hpp"
 #include "text/strings.hpp"
 
 namespace testbay {
@@ -75,6 +77,34 @@ LaunchOptions read_launch(const Table& table) {
   return launch;
 }
 
+std::optional<fs::path> first_python(const Environment& environment) {
+  const auto python = find_program("python3", environment);
+  return python ? python : find_program("python", environment);
+}
+
+// Each is asked once, since that takes a start of Python.
+bool has_pytest(const fs::path& python, const Environment& environment) {
+  static std::map<std::pair<fs::path, std::optional<std::string>>, bool> answers;
+  const std::pair key(python, lookup(environment, "PYTHONPATH"));
+  if (answers.contains(key)) return answers[key];
+  try {
+    const char* script = "import importlib.util as u; raise SystemExit(u.find_spec('pytest') is None)";
+    query({{python, "-c", script}, environment, "/"}, python, 20);
+    return answers[key] = true;
+  } catch (const SetupError&) {
+    return answers[key] = false;
+  }
+}
+
+// That of an environment which has testbay in it, and has not been activated.
+std::optional<fs::path> python_beside_us(const Environment& environment) {
+  const auto own = fs::path(own_program()).parent_path();
+  const auto path = lookup(environment, "PATH").value_or("");
+  std::error_code ignored;
+  const auto is_own = [&](std::string_view folder) { return fs::equivalent(folder, own, ignored); };
+  return std::ranges::any_of(split(path, ':'), is_own) ? std::nullopt : first_python({{"PATH", own}});
+}
+
 }  // namespace
 
 Names scope_keys() {
@@ -89,10 +119,12 @@ Names scope_keys() {
 }
 
 std::string find_python(const std::string& name, const Environment& environment) {
-  for (const auto& candidate : name.empty() ? Names{"python3", "python"} : Names{name}) {
-    if (const auto python = find_program(candidate, environment)) return *python;
-  }
-  return name.empty() ? "python3" : name;
+  if (!name.empty()) return find_program(name, environment).value_or(name);
+  const auto usual = first_python(environment);
+  const auto beside = python_beside_us(environment);
+  if (beside && (!usual || (!has_pytest(*usual, environment) && has_pytest(*beside, environment))))
+    return *beside;
+  return usual.value_or("python3");
 }
 
 unsigned parse_workers(std::string_view text) {

@@ -51,7 +51,8 @@ std::vector<EnvChange> read_env(const Table& table);
 Scope read_scope(const Table& table, Scope outer, const std::string& python, const Environment& environment);
 Chores read_chores(const Table& table);
 
-// By default python3 or python. A path if it is found, otherwise the name that was looked for.
+// By default python3 or python on PATH, or the one beside this program if only that has pytest.
+// A path if it is found, otherwise the name that was looked for.
 std::string find_python(const std::string& name, const Environment& environment);
 // A number, or "auto", as pytest's -n takes it. Throws a UsageError.
 unsigned parse_workers(std::string_view text);

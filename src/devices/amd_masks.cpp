@@ -62,7 +62,7 @@ const char* second_mask(const Environment& environment) {
     const bool by_slurm = cuda == first && (ordinal == first || environment.contains("SLURM_JOB_ID"));
     return by_slurm ? nullptr : "CUDA_VISIBLE_DEVICES";
   }
-  return ordinal && ordinal != first ? "GPU_DEVICE_ORDINAL" : nullptr;
+  return nullptr;
 }
 
 }  // namespace
@@ -77,6 +77,11 @@ void add_amd(const std::vector<AmdCard>& cards, const Environment& environment, 
   if (const char* variable = second_mask(environment); variable != nullptr && !visible.empty()) {
     const bool is_shared = cuda_mask_is_shared && std::string_view(variable).starts_with("CUDA");
     visible = apply_mask(variable, lookup(environment, variable).value_or(""), visible, is_shared, inventory);
+  }
+  const auto ordinal = lookup(environment, "GPU_DEVICE_ORDINAL");
+  if (ordinal && mask_entries(*ordinal).size() < visible.size()) {
+    inventory.notes.push_back("GPU_DEVICE_ORDINAL=" + *ordinal +
+                              " is ignored, as it is by HIP; to choose GPUs, set ROCR_VISIBLE_DEVICES");
   }
   // Beside an NVIDIA card that a mask hides, too: that mask was not a request for the processor's graphics.
   const bool has_discrete = inventory.has("nvidia") || !std::ranges::all_of(visible, &AmdCard::integrated);

@@ -7,6 +7,7 @@
 #include <array>
 
 #include "devices/amd.hpp"
+#include "model/error.hpp"
 #include "os/files.hpp"
 #include "text/strings.hpp"
 
@@ -75,6 +76,20 @@ Gauge gauge_for(const fs::path& root, const fs::path& node, const std::string& r
   };
 }
 
+// The architecture that ROCr is told to take a node for, whose code then runs on it. Empty if there is none.
+std::string overridden_arch(const Environment& environment, unsigned node) {
+  std::string variable = fmt::format("HSA_OVERRIDE_GFX_VERSION_{}", node);
+  if (!environment.contains(variable)) variable = "HSA_OVERRIDE_GFX_VERSION";
+  const auto text = lookup(environment, variable);
+  if (!text) return "";
+  std::vector<unsigned> parts;
+  for (const auto part : split(*text, '.')) parts.push_back(to_number<unsigned>(part).value_or(256));
+  if (parts.size() != 3 || parts[0] > 63 || parts[1] > 255 || parts[2] > 255)
+    throw SetupError(variable + "=" + *text +
+                     " is not like 10.3.0, so ROCm would find no GPU; correct it or unset it");
+  return fmt::format("gfx{}{:x}{:x}", parts[0], parts[1], parts[2]);
+}
+
 }  // namespace
 
 std::vector<AmdCard> find_amd_cards(const Environment& environment) {
@@ -82,9 +97,11 @@ std::vector<AmdCard> find_amd_cards(const Environment& environment) {
   std::error_code ignored;
   const bool has_dev = fs::exists(root / "dev", ignored);  // a copied topology has none
   std::vector<AmdCard> cards;
+  unsigned cpus = 0;  // ROCr numbers the nodes that it can use, and these among them
   for (const auto& [number, node] : numbered_folders(root / topology_nodes)) {
     auto properties = read_properties(node);
     const auto render_node = render_node_of(properties);
+    if (properties.contains("simd_count") && properties["simd_count"] == 0) ++cpus;
     if (properties["simd_count"] == 0 || (has_dev && !fs::exists(root / "dev/dri" / render_node, ignored)))
       continue;
     const auto version = properties["gfx_target_version"];
@@ -98,6 +115,9 @@ std::vector<AmdCard> find_amd_cards(const Environment& environment) {
     card.integrated = properties["cpu_cores_count"] > 0 ||
                       std::ranges::any_of(integrated_architectures,
                                           [&](auto arch) { return glob_match(arch, card.device.arch); });
+    if (auto arch = overridden_arch(environment, cpus + card.device.index);
+        !arch.empty() && arch != card.device.arch)
+      card.device.name = std::exchange(card.device.arch, std::move(arch)) + " with an override";
     card.gauge = gauge_for(root, node, render_node, card.device.memory);
     cards.push_back(std::move(card));
   }

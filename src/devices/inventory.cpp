@@ -20,10 +20,17 @@ Inventory discover(const Environment& environment) {
   // Both vendors' runtimes read CUDA_VISIBLE_DEVICES, so it need not make sense to both.
   if (!nvidia.empty()) add_nvidia(nvidia, environment, !amd.empty(), inventory);
   if (!amd.empty()) add_amd(amd, environment, !nvidia.empty(), inventory);
-  for (const char* variable : mask_variables) {
+  inventory.found_nothing = nvidia.empty() && amd.empty();
+  // WSL2 has GPUs behind this file, and no topology of AMD's.
+  if (std::error_code ignored;
+      !inventory.found_nothing || std::filesystem::exists(system_root(environment) / "dev/dxg", ignored))
+    return inventory;
+  for (const char* variable : {"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"}) {
     const auto mask = lookup(environment, variable).value_or("");
-    if (!nvidia.empty() || !amd.empty() || mask_entries(mask).empty()) continue;
-    throw SetupError(std::string(variable) + "=" + mask + " names a GPU, but none was found on this machine");
+    if (mask_entries(mask).empty()) continue;
+    throw SetupError(std::string(variable) + "=" + mask +
+                     " names a GPU, but none was found on this machine\n" +
+                     "If there is one that testbay cannot see, declare it with [[device]] in testbay.toml.");
   }
   return inventory;
 }
@@ -80,6 +87,19 @@ Inventory discover_devices(const Environment& environment, const std::vector<Dev
   } catch (const SetupError& error) {
     throw SetupError(std::string(error.what()) + "\nTo run the tests without a GPU, pass --devices cpu.");
   }
+}
+
+void leave_out_taken(Inventory& inventory) {
+  const std::string reason = "in exclusive-process mode, and another program has it";
+  const std::size_t before = inventory.usable.size();
+  std::erase_if(inventory.usable, [&](const Device& device) {
+    if (!inventory.exclusive.contains(device.id) || inventory.gauges.at(device.id)().processes.empty())
+      return false;
+    inventory.hidden.push_back({device, reason});
+    inventory.notes.push_back(describe(device) + " is left out: it is " + reason);
+    return true;
+  });
+  if (before > 0 && inventory.usable.empty()) throw SetupError("no GPU is free; " + describe(inventory));
 }
 
 void keep_listed(Inventory& inventory, const std::vector<std::string>& list) {

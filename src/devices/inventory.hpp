@@ -3,11 +3,13 @@
 
 #include <filesystem>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "devices/usage.hpp"
 #include "model/device.hpp"
+#include "model/mask_form.hpp"
 #include "os/process.hpp"
 
 namespace testbay {
@@ -23,6 +25,14 @@ struct Inventory {
   std::vector<HiddenDevice> hidden;
   std::map<std::string, Gauge> gauges;  // by id
   std::vector<std::string> notes;
+  MaskForm mask_form = MaskForm::automatic;
+  // By id, as CUDA numbers them in the order of the bus. Empty where that is not known.
+  std::map<std::string, int> cuda_indices = {};
+  bool prefers_uuids = false;            // since an index would be ambiguous, or the inherited mask has them
+  std::set<std::string> exclusive = {};  // the ids of those that take only one process at a time
+  bool has_mps = false;
+  // Discovery saw no GPU at all. The tests' runtime may still have one, which is not to be hidden from it.
+  bool found_nothing = false;
 
   // Whether the machine has any of this vendor's, usable or not.
   bool has(const std::string& vendor) const;
@@ -34,6 +44,9 @@ std::filesystem::path system_root(const Environment& environment);
 // Declared devices, if there are any, replace discovery.
 // Throws a SetupError if a driver is broken, or if an inherited mask names a device that is not there.
 Inventory discover_devices(const Environment& environment, const std::vector<Device>& declared);
+
+// Hides the exclusive devices that another program has. Throws a SetupError if that leaves none.
+void leave_out_taken(Inventory& inventory);
 
 // Keeps the devices in a list of indices and ids. Throws a SetupError for one that is not usable.
 void keep_listed(Inventory& inventory, const std::vector<std::string>& list);

@@ -26,6 +26,34 @@ void apply_declared(const std::vector<Device>& lease, Environment& environment) 
   for (const auto& [name, list] : values) environment[name] = join(list, ",");
 }
 
+// By index where that is safe, since many libraries parse the mask as integers.
+void show_nvidia(const std::vector<Device>& lease, const Inventory& machine, Environment& environment) {
+  const bool wants_uuids =
+      machine.mask_form == MaskForm::uuid || (machine.prefers_uuids && machine.mask_form != MaskForm::index);
+  const bool by_index = !wants_uuids && !machine.cuda_indices.empty();
+  environment["CUDA_VISIBLE_DEVICES"] = list_of(lease, [&](const Device& device) {
+    return by_index ? std::to_string(machine.cuda_indices.at(device.id)) : device.id;
+  });
+  if (by_index) environment["CUDA_DEVICE_ORDER"] = "PCI_BUS_ID";
+  if (machine.has("amd")) environment["ROCR_VISIBLE_DEVICES"] = "";
+}
+
+void show_amd(const std::vector<Device>& lease, const Inventory& machine, Environment& environment) {
+  const MaskForm form = machine.mask_form;
+  // A card has a UUID for its id only if that is neither zero nor shared between partitions.
+  environment[form == MaskForm::hip ? "HIP_VISIBLE_DEVICES" : "ROCR_VISIBLE_DEVICES"] =
+      list_of(lease, [&](const Device& device) {
+        return form == MaskForm::uuid && device.id.starts_with("GPU-") ? device.id
+                                                                       : std::to_string(device.index);
+      });
+  if (machine.has("nvidia")) environment["CUDA_VISIBLE_DEVICES"] = "";
+  // Ray refuses ROCr's mask alone. And HIP would obey the one that hides the NVIDIA cards, unless it has its
+  // own.
+  if (form == MaskForm::hip || (form == MaskForm::rocr && !machine.has("nvidia"))) return;
+  environment["HIP_VISIBLE_DEVICES"] =
+      list_of(lease, [&](const Device& device) { return std::to_string(&device - lease.data()); });
+}
+
 }  // namespace
 
 std::vector<std::string> mask_entries(const std::string& mask) {
@@ -44,29 +72,23 @@ bool sets_mask(const Device& device) {
 }
 
 void show_only(const std::vector<Device>& lease, const Inventory& machine, Environment& environment) {
-  const auto ids = list_of(lease, [](const Device& device) { return device.id; });
-  environment["TESTBAY_DEVICES"] = ids;
+  environment["TESTBAY_DEVICES"] = list_of(lease, [](const Device& device) { return device.id; });
+  if (machine.found_nothing) return;
   // JAX would take three quarters of a card that several workers share.
   if (!lease.empty()) environment.emplace("XLA_PYTHON_CLIENT_PREALLOCATE", "false");
   if (!lease.empty() && lease[0].declared) {
     apply_declared(lease, environment);
     return;
   }
-  // AMD's masks stack, each renumbering what the one before has left, so only one can be kept.
+  // AMD's masks stack, each renumbering what the one before has left, so none of the inherited can stay.
   for (const char* variable : mask_variables) environment.erase(variable);
-  if (lease.empty() || lease[0].vendor == "nvidia") {
-    environment["CUDA_VISIBLE_DEVICES"] = ids;
-    if (lease.empty() || machine.has("amd")) environment["ROCR_VISIBLE_DEVICES"] = "";
-    return;
+  if (lease.empty()) {
+    environment["CUDA_VISIBLE_DEVICES"] = environment["ROCR_VISIBLE_DEVICES"] = "";
+  } else if (lease[0].vendor == "nvidia") {
+    show_nvidia(lease, machine, environment);
+  } else {
+    show_amd(lease, machine, environment);
   }
-  // By index, since an AMD UUID can be zero or shared between partitions.
-  environment["ROCR_VISIBLE_DEVICES"] =
-      list_of(lease, [](const Device& device) { return std::to_string(device.index); });
-  if (!machine.has("nvidia")) return;
-  // HIP would obey the mask that hides the NVIDIA cards, unless it has its own.
-  environment["CUDA_VISIBLE_DEVICES"] = "";
-  environment["HIP_VISIBLE_DEVICES"] =
-      list_of(lease, [&](const Device& device) { return std::to_string(&device - lease.data()); });
 }
 
 }  // namespace testbay

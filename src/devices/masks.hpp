@@ -19,6 +19,7 @@ std::vector<std::string> mask_entries(const std::string& mask);
 bool sets_mask(const Device& device);
 
 // Replaces the inherited masks with one consistent set, by which a process sees these devices and no other.
+// Where discovery has found nothing, the masks stay as they are.
 void show_only(const std::vector<Device>& lease, const Inventory& machine, Environment& environment);
 
 }  // namespace testbay

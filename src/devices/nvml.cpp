@@ -15,11 +15,16 @@ namespace {
 using Handle = void*;
 
 constexpr int success = 0;
+constexpr int not_supported = 3;
+constexpr int no_permission = 4;
 constexpr int insufficient_size = 7;
 constexpr int function_not_found = 13;
 constexpr int gpu_is_lost = 15;
 constexpr int reset_required = 16;
 constexpr int unknown_error = 999;
+
+constexpr int default_compute_mode = 0;
+constexpr int prohibited_compute_mode = 2;
 
 struct Memory {
   unsigned long long total = 0;
@@ -73,8 +78,8 @@ Usage read_usage(Handle handle) {
   Memory memory;
   const int status = call("nvmlDeviceGetMemoryInfo", handle, &memory);
   usage.answers = status != gpu_is_lost && status != reset_required && status != unknown_error;
-  if (status != success) return usage;
-  usage.used = memory.total - memory.free;
+  if (status != success && status != not_supported) return usage;
+  if (status == success) usage.used = memory.total - memory.free;
   for (const auto& process : list_processes(handle)) {
     const bool known = process.used != std::numeric_limits<unsigned long long>::max();
     if (known) usage.processes.emplace_back(static_cast<pid_t>(process.pid), process.used);
@@ -90,16 +95,27 @@ int read_unit(Handle handle, NvidiaUnit& unit) {
   if (const int status = call("nvmlDeviceGetUUID", handle, text.data(), size); status != success)
     return status;
   device.id = text.data();
+  // Jetson's lacks the prefix, without which CUDA would read its first digits as an index.
+  if (!device.id.starts_with("GPU-") && !device.id.starts_with("MIG-")) device.id.insert(0, "GPU-");
   if (call("nvmlDeviceGetName", handle, text.data(), size) == success) device.name = text.data();
   int major = 0;
   int minor = 0;
   if (call("nvmlDeviceGetCudaComputeCapability", handle, &major, &minor) == success) {
     device.arch = fmt::format("sm_{}{}", major, minor);
   }
-  Memory memory;  // a card that shares the host's memory reports none
-  if (call("nvmlDeviceGetMemoryInfo", handle, &memory) == success) device.memory = memory.total;
+  Memory memory;
+  const int status = call("nvmlDeviceGetMemoryInfo", handle, &memory);
+  if (status == success) device.memory = memory.total;
+  unit.shares_host_memory = status == not_supported || (status == success && memory.total == 0);
   unit.gauge = [handle] { return read_usage(handle); };
   return success;
+}
+
+void read_compute_mode(Handle handle, NvidiaUnit& card) {
+  int mode = default_compute_mode;
+  if (call("nvmlDeviceGetComputeMode", handle, &mode) != success) return;
+  card.is_exclusive = mode != default_compute_mode;
+  if (mode == prohibited_compute_mode) card.fault = "has the compute mode PROHIBITED";
 }
 
 // A card in MIG mode runs nothing itself.
@@ -148,7 +164,12 @@ std::vector<NvidiaUnit> list_nvidia_units() {
     status = call("nvmlDeviceGetHandleByIndex_v2", index, &handle);
     if (status == success) status = read_unit(handle, card);
     card.card_id = card.device.id;
-    if (status != success) card.fault = "does not answer: " + describe(status);
+    card.is_denied = status == no_permission;
+    if (status == success) {
+      read_compute_mode(handle, card);
+    } else {
+      card.fault = card.is_denied ? "is denied to this process" : "does not answer: " + describe(status);
+    }
     for (auto& unit : status == success ? divide(handle, card) : std::vector{card})
       units.push_back(std::move(unit));
   }

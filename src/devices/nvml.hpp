@@ -16,6 +16,9 @@ struct NvidiaUnit {
   std::string old_mig_id;  // MIG-GPU-…/1/0, as drivers before 470 spelled it
   std::string fault;       // why it cannot be used
   Gauge gauge;
+  bool is_denied = false;           // to this process, as by a cgroup, so that CUDA does not count it
+  bool is_exclusive = false;        // its compute mode allows one process
+  bool shares_host_memory = false;  // as on Jetson and GB10, where NVML has no figures for it
 };
 
 bool nvml_is_installed();

@@ -45,6 +45,11 @@ bool tells_of_fault(const std::string& text, const NvidiaUnits& units) {
 }
 
 Check faulty_card(const std::string& message) {
+  if (contains(message, "denied"))
+    return {Health::problem, "devices", message,
+            "ask the batch system or the container for it, or else mask it out"};
+  if (contains(message, "PROHIBITED"))
+    return {Health::problem, "devices", message, "change that with `nvidia-smi --compute-mode=DEFAULT`"};
   return {Health::problem, "devices", message,
           contains(message, "MIG mode")
               ? "create an instance with `nvidia-smi mig`, or turn MIG mode off"

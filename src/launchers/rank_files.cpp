@@ -21,7 +21,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(EnvChange, name, action, value, separator)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Invocation, argv, folder, env)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankGpus, ids, env)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankOrders, ranks, variables, local_rank_variable, mpi, visible_gpus, host,
-                                   grace, under_parent_tool, commands, gpus)
+                                   grace, under_parent_tool, commands, gpus, mask_form)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProcessEnd, how, value)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankBegan, host, devices)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankEnded, program, outermost, was_stopped, at)

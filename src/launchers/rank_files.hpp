@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "launchers/kinds.hpp"
+#include "model/mask_form.hpp"
 #include "os/process.hpp"
 
 namespace testbay {
@@ -49,6 +50,7 @@ struct RankOrders {
   bool under_parent_tool = false;
   std::vector<Invocation> commands;  // by rank
   std::vector<RankGpus> gpus;        // by local rank; empty without a lease
+  MaskForm mask_form = MaskForm::automatic;
 };
 
 struct RankBegan {

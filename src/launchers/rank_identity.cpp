@@ -69,7 +69,8 @@ RankGpus gpus_of_rank(const RankOrders& orders, const RankIdentity& identity,
                      "; for ranks on other machines, pass --remote-ranks");
   }
   if (!orders.ranks.remote) return orders.gpus.empty() ? RankGpus{} : orders.gpus.at(identity.local_rank);
-  const Inventory machine = orders.ranks.gpus == 0 ? Inventory{} : discover_devices(environment, {});
+  Inventory machine = orders.ranks.gpus == 0 ? Inventory{} : discover_devices(environment, {});
+  machine.mask_form = orders.mask_form;
   if (orders.ranks.need_gpus && machine.usable.size() < orders.ranks.gpus) {
     throw SetupError(fmt::format("each rank needs {}, and on {} the launcher has given them {}",
                                  plural(orders.ranks.gpus, "GPU"), host_name(), machine.usable.size()));

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "devices/architecture.hpp"
+#include "devices/masks.hpp"
 #include "model/error.hpp"
 #include "os/query.hpp"
 #include "text/printable.hpp"
@@ -56,7 +57,53 @@ std::vector<Target> spread(const Plan& plan, const Indices& devices, Each each) 
   return targets;
 }
 
+bool is_mask(const EnvChange& change) { return std::ranges::count(mask_variables, change.name) > 0; }
+
+// What a driver will see in the tests, but with the inherited masks.
+Environment for_discovery(const Config& config, const Environment& inherited) {
+  auto changes = config.scope.env;
+  std::erase_if(changes, is_mask);
+  return changed(inherited, changes);
+}
+
+void set_mask_form(Plan& plan) {
+  Inventory& machine = plan.machine;
+  machine.mask_form = plan.options.mask_form.value_or(plan.config.mask_form);
+  const bool has_nvidia =
+      std::ranges::count(machine.usable, "nvidia", &Device::vendor) > 0 && machine.has("nvidia");
+  if (machine.mask_form == MaskForm::index && has_nvidia && machine.cuda_indices.empty()) {
+    throw SetupError(
+        "the mask form is index, but with MIG, MPS or a faulty card only UUIDs are sure to name the right "
+        "GPU; use auto");
+  }
+  const auto has_own_mask = [](const Stage& stage) {
+    return std::ranges::any_of(stage.config.scope.env, is_mask);
+  };
+  if ((machine.has("nvidia") || machine.has("amd")) && std::ranges::any_of(plan.stages, has_own_mask)) {
+    plan.notes.emplace_back(
+        "each worker's own mask replaces that of the config's env; --devices chooses the GPUs, and mask_form "
+        "their spelling");
+  }
+}
+
+void note_sharing(Plan& plan) {
+  for (const Device& device : plan.devices()) {
+    if (plan.machine.exclusive.contains(device.id))
+      plan.notes.push_back(describe(device) +
+                           " is in exclusive-process mode, so it has one worker at a time");
+  }
+  if (!plan.machine.has_mps || plan.devices().empty()) return;
+  plan.notes.push_back(
+      std::string("MPS is running, under which one worker's fault fails the others on its GPU") +
+      (plan.options.jobs ? "" : ", so each GPU has one worker at a time; -j allows more"));
+}
+
 }  // namespace
+
+bool takes_one_worker(const Plan& plan, const Device& device) {
+  return plan.machine.exclusive.contains(device.id) ||
+         (plan.machine.has_mps && device.vendor == "nvidia" && !plan.options.jobs);
+}
 
 bool runs_on_cpu_by_request(const Options& options) { return lower(options.devices) == "cpu"; }
 
@@ -74,11 +121,14 @@ void choose_devices(Plan& plan, const Environment& environment) {
   const Options& options = plan.options;
   Inventory& machine = plan.machine;
   if (!runs_on_cpu_by_request(options)) {
-    machine = discover_devices(environment, plan.config.devices);
+    machine = discover_devices(for_discovery(plan.config, environment), plan.config.devices);
     if (!options.devices.empty() && lower(options.devices) != "gpu")
       keep_listed(machine, split_list(options.devices));
     if (!options.arch.empty()) keep_families(machine, options.arch);
+    leave_out_taken(machine);
     plan.notes = plan.notes + machine.notes;
+    set_mask_form(plan);
+    note_sharing(plan);
   }
   if (!machine.usable.empty()) return;
   const bool has_launcher = std::ranges::any_of(plan.stages, [&](const Stage& stage) {
@@ -91,7 +141,8 @@ void choose_devices(Plan& plan, const Environment& environment) {
   if (runs_on_cpu_by_request(options) || has_launcher) return;
   plan.notes.push_back(
       (machine.hidden.empty() ? "no GPU was found" : "every GPU is " + machine.hidden[0].reason) +
-      ", so the tests run on the CPU");
+      ", so the tests run on the CPU" +
+      (machine.found_nothing ? ", unless their own runtime finds one: none is hidden from them" : ""));
 }
 
 Indices devices_for(Plan& plan, const SuiteConfig& suite, const Lane& lane) {

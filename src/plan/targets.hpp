@@ -23,6 +23,8 @@ std::vector<Target> targets_for(const Plan& plan, const SuiteConfig& suite,
 // Whether the lane's tests, unless they say otherwise, get their GPUs from their launcher and not from us.
 bool is_all_remote(const Plan& plan, const Lane& lane);
 
+bool takes_one_worker(const Plan& plan, const Device& device);
+
 bool runs_on_cpu_by_request(const Options& options);
 
 // Throws the error for `who` needing a GPU in a run that has none.

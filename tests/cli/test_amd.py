@@ -56,7 +56,7 @@ def test_partitions_that_share_a_uuid_have_their_own_ids(project):
         ({ROCR: "1,1,2"}, [1]),
         ({ROCR: "1,x,2"}, [1]),
         ({ROCR: ""}, []),
-        ({ORDINAL: "2"}, [2]),
+        ({ORDINAL: "2"}, [0, 1, 2, 3]),
         ({ROCR: "2,3", CUDA: "2,3", ORDINAL: "2,3"}, [2, 3]),
     ],
 )
@@ -65,9 +65,9 @@ def test_masks(project, env, cards):
 
 
 @pytest.mark.usefixtures("_four")
-def test_stacked_masks_leave_one_card_and_the_worker_gets_one_mask(project):
+def test_stacked_masks_leave_one_card_and_the_worker_gets_only_that(project):
     env = {ROCR: "2,3", HIP: "1", ORDINAL: "0"}
-    assert masks_seen(project, env=env) == [{ROCR: "3"}]
+    assert masks_seen(project, env=env) == [{ROCR: "3", HIP: "0"}]
     shown = project.testbay("devices", env=env).stdout
     assert (shown.count(f"hidden by {ROCR}=2,3"), shown.count(f"hidden by {HIP}=1")) == (2, 1)
 
@@ -92,6 +92,6 @@ def test_an_integrated_gpu_is_used_only_alone_or_when_asked(project):
 
 def test_a_worker_sees_one_vendors_card_on_a_machine_with_both(project):
     project.add_amd_node()
-    nvidia = project.add_gpu()
+    project.add_gpu()
     seen = masks_seen(project, "--each", "arch", "-j1")
-    assert seen == [{CUDA: nvidia, ROCR: ""}, {ROCR: "0", HIP: "0", CUDA: ""}]
+    assert seen == [{CUDA: "0", ROCR: ""}, {ROCR: "0", HIP: "0", CUDA: ""}]

@@ -68,7 +68,7 @@ def test_gpu_resource_groups_become_a_lease(project):
     )
     run = project.run("build", "--devices", "1,2")
     env = dict(line.partition("=")[::2] for line in run.log("two").decode().splitlines())
-    assert env["CUDA_VISIBLE_DEVICES"] == ",".join(gpus[1:])
+    assert (env["CUDA_VISIBLE_DEVICES"], env["TESTBAY_DEVICES"]) == ("1,2", ",".join(gpus[1:]))
     assert [env[f"CTEST_RESOURCE_GROUP_{name}"] for name in ("COUNT", "1", "1_GPUS")] == [
         "2",
         "gpus",

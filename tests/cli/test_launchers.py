@@ -30,10 +30,11 @@ def commands(project, settings, script=NOTE, tests='["a"]'):
     ],
 )
 def test_each_rank_gets_its_part_of_the_lease(project, settings, gpus, masks):
-    ids = [project.add_gpu() for _ in range(gpus)]
+    for _ in range(gpus):
+        project.add_gpu()
     commands(project, f'ranks = 2\nlauncher = "mpich"\n{settings}')
     assert project.run().status == 0
-    wanted = [f"a {rank}/2 {','.join(ids[int(n)] for n in mask)}".strip() for rank, mask in enumerate(masks)]
+    wanted = [f"a {rank}/2 {','.join(mask)}".strip() for rank, mask in enumerate(masks)]
     assert sorted(project.notes()) == wanted
 
 

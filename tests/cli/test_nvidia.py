@@ -4,11 +4,12 @@ import pytest
 
 WHERE = """
     import os, time, pytest
+    from fake_gpu import visible_uuids
     from scripted import note
     @pytest.mark.parametrize("n", range(COUNT))
     def test_where(n):
         time.sleep(0.5)
-        assert os.environ["TESTBAY_DEVICES"] == os.environ["CUDA_VISIBLE_DEVICES"]
+        assert os.environ["TESTBAY_DEVICES"] == ",".join(visible_uuids())
         note(os.environ["TESTBAY_DEVICES"] or "cpu")
 """
 

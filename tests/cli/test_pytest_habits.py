@@ -89,7 +89,7 @@ def test_a_conftest_that_deals_out_gpus_stays_in_its_lease(project):
             assert seen() == ""
         """,
     )
-    run = project.run("-j2", "--devices", "2,3")
+    run = project.run("-j2", "--devices", "2,3", "--mask-form", "uuid")
     assert run.status == 0
     assert {device for result in run.results for device in result["devices"]} <= set(gpus[2:])
 

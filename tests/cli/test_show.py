@@ -41,7 +41,7 @@ def test_under_the_sanitizer(suite):
     assert (status, "Invalid __global__ write" in output) == (1, True)
     assert reproduce(suite.project, "good")[0] == 0
     shown = suite.project.testbay("show", "bad")
-    assert shown["bad"]["env"]["CUDA_VISIBLE_DEVICES"] == gpu
+    assert shown["bad"]["env"]["TESTBAY_DEVICES"] == gpu
     for part in (
         "invalid write",
         "\nStacks\n",
@@ -120,10 +120,11 @@ def test_a_command_in_its_folder(project):
 
 @pytest.mark.parametrize("mpi", ["openmpi", "mpich"])
 def test_ranks_with_their_own_gpus(project, mpi):
-    gpus = [project.add_gpu(), project.add_gpu()]
+    project.add_gpu()
+    project.add_gpu()
     RankedSuite(project, "gtest", mpi).run({"a": "rank1 print-env CUDA_VISIBLE_DEVICES; rank1 fail one-only"})
     status, output = reproduce(project, "S.a")
-    assert (status, output.count("one-only"), f"CUDA_VISIBLE_DEVICES={gpus[1]}\n" in output) == (1, 1, True)
+    assert (status, output.count("one-only"), "CUDA_VISIBLE_DEVICES=1\n" in output) == (1, 1, True)
 
 
 def test_an_id_can_be_shortened_while_it_stays_clear(project):

@@ -8,6 +8,7 @@ from __future__ import annotations
 import os
 
 MASKS = ("CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL")
+CUDA, _, HIP, _ = MASKS
 
 
 class LeaseGuard:
@@ -28,9 +29,13 @@ class LeaseGuard:
                 confined = guard.confine(name, value)
                 super().__setitem__(name, value if guard.in_test_body else confined)
                 os.putenv(name, confined)
+                if guard.is_shadowed(name):
+                    self[HIP] = value
 
             def __delitem__(self, name: str) -> None:
                 super().__delitem__(name)
+                if guard.is_shadowed(name):
+                    self[HIP] = guard._lent[HIP] or ""
                 if (lent := guard._lent.get(name)) is not None:
                     os.putenv(name, lent)
                     if not guard.in_test_body:
@@ -42,16 +47,23 @@ class LeaseGuard:
 
         os.environ.__class__ = GuardedEnviron
 
+    def is_shadowed(self, name: str) -> bool:
+        """HIP obeys CUDA's mask only without its own, which the runner sets."""
+        return name == CUDA and self._lent[CUDA] is None and self._lent[HIP] is not None
+
     def confine(self, name: str, mask: str) -> str:
         """The mask's nearest meaning within the lease."""
         lent = self._lent[name]
         # A mask that the runner has not set counts within the one that it has.
         ours = [str(place) for place in range(self._size)] if lent is None else lent.split(",")
+        # An entry that was read from the mask must mean itself, and 0, 1, ... must mean different devices.
+        places = [str(place) for place in range(len(ours))]
+        others = iter([entry for entry in ours if entry not in places])
+        by_place = [place if place in ours else next(others) for place in places]
         chosen: dict[str, None] = {}
         for entry in (part.strip() for part in mask.split(",")):
             if not entry or entry.startswith("-") or not ours:
                 break
-            chosen[entry if entry in ours else ours[int(entry) % len(ours) if entry.isdecimal() else 0]] = (
-                None
-            )
+            place = int(entry) % len(ours) if entry.isdecimal() else 0
+            chosen[entry if entry in ours else by_place[place]] = None
         return ",".join(chosen) if chosen or not ours else mask

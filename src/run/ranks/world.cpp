@@ -50,7 +50,8 @@ Command World::launch(const std::vector<Command>& commands) {
                     setup_.grace,
                     setup_.under_parent_tool,
                     {},
-                    {}};
+                    {},
+                    setup_.machine.mask_form};
   for (const Command& command : commands) {
     // As changes, since a launcher adds variables of its own, and may not pass ours on to another machine.
     auto changes = changes_between(setup_.inherited, command.environment);

@@ -5,6 +5,7 @@
 
 #include "plan/lanes.hpp"
 #include "plan/needs.hpp"
+#include "plan/targets.hpp"
 #include "run/scheduling/memory_watch.hpp"
 #include "text/strings.hpp"
 
@@ -42,7 +43,7 @@ Capacity capacity_of(const Plan& plan) {
   capacity.slots_per_device =
       plan.options.jobs.value_or(std::max(default_slots_per_device, plan.most_workers));
   for (const Device& device : plan.devices())
-    capacity.devices.push_back({device.memory, context_bytes(device)});
+    capacity.devices.push_back({device.memory, context_bytes(device), takes_one_worker(plan, device)});
   capacity.patience =
       std::min(capacity.patience, limits_for(plan.options, plan.config.scope.settings).startup);
   return capacity;

@@ -13,6 +13,7 @@ namespace testbay {
 struct DeviceSize {
   std::uint64_t memory = 0;   // 0 if not known, and then only `alone` limits what may share it
   std::uint64_t context = 0;  // what a worker holds even when it is idle
+  bool takes_one_worker = false;
 };
 
 // What a slot has been promised on each of its devices. Empty while it has no live worker.
@@ -22,10 +23,10 @@ class Pool {
  public:
   explicit Pool(const std::vector<DeviceSize>& sizes) {
     constexpr std::uint64_t boundless = 1ULL << 56U;
-    for (const auto& [memory, context] : sizes) {
+    for (const auto& [memory, context, takes_one_worker] : sizes) {
       const auto capacity = memory > 0 ? memory : boundless;
       // At least a byte, so that any live worker keeps an exclusive one out.
-      cards_.push_back({capacity, std::clamp<std::uint64_t>(context, 1, capacity)});
+      cards_.push_back({capacity, std::clamp<std::uint64_t>(context, 1, capacity), takes_one_worker});
     }
   }
 
@@ -35,7 +36,8 @@ class Pool {
   std::uint64_t amount(std::size_t device, const Holding& holding) const {
     const Card& card = cards_[device];
     if (!holding) return 0;
-    return holding->alone ? card.capacity : std::clamp(holding->bytes, card.context, card.capacity);
+    return holding->alone || card.takes_one_worker ? card.capacity
+                                                   : std::clamp(holding->bytes, card.context, card.capacity);
   }
 
   // What there would be if none of our workers held any.
@@ -55,6 +57,8 @@ class Pool {
     if (card.retired || card.paused || demand.bytes > card.capacity) return false;
     if (demand.alone)
       return card.reserved == amount(device, own) && !claim && demand.declared <= ours_to_use(device);
+    if (card.takes_one_worker)
+      return card.reserved == amount(device, own) && !claim && demand.bytes <= ours_to_use(device);
     const bool has_it_already = own && !own->alone && !claim && amount(device, demand) <= amount(device, own);
     return has_it_already || amount(device, demand) <= room(device, own, claim);
   }
@@ -85,6 +89,7 @@ class Pool {
   struct Card {
     std::uint64_t capacity;
     std::uint64_t context;
+    bool takes_one_worker;
     std::uint64_t foreign = 0;
     std::uint64_t reserved = 0;
     std::uint64_t last_shared = 0;

@@ -33,7 +33,7 @@ Scenario random_scenario(std::uint64_t seed) {
   const std::size_t devices = 1 + below(4);
   const std::uint64_t context = below(2) * gib / 2;
   for (std::size_t i = 0; i < devices; ++i)
-    scenario.capacity.devices.push_back({(8 + 8 * below(3)) * gib, context});
+    scenario.capacity.devices.push_back({(8 + 8 * below(3)) * gib, context, below(5) == 0});
   scenario.startup = below(3);
   scenario.fork = 0.25 * below(3);
   scenario.workers_let_go = below(2) == 0;

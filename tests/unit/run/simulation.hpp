@@ -133,7 +133,8 @@ class Simulation {
   void begin_job(SlotId id, Slot& slot) {
     const Job& job = scenario_.jobs[slot.order.jobs[slot.next]];
     scheduler_.job_began(id, now);
-    if (slot.order.trial == 0) starts[job.id].push_back(now);
+    if (slot.order.trial == 0 && std::ranges::count(slot.order.repeated, job.id) == 0)
+      starts[job.id].push_back(now);
     const auto& devices = slot.start.devices;
     const auto allowed = [&](std::size_t device) {
       return std::ranges::count(job.shape->devices, device) == 1;
@@ -165,6 +166,7 @@ class Simulation {
       any_alone = any_alone || slot.alone;
     }
     if (used > scenario_.capacity.devices[device].memory) violations.emplace_back("a device is overbooked");
+    any_alone = any_alone || scenario_.capacity.devices[device].takes_one_worker;
     if (any_alone && holders > 1) violations.emplace_back("an exclusive job has company");
   }
 
