@@ -99,3 +99,7 @@ def test_a_commands_status_under_a_tool_and_as_ranks(project, flags):
 @pytest.mark.parametrize("program", sorted((BUILD / "tests").glob("catch2_options_v?")), ids=lambda p: p.name)
 def test_a_forked_child_cannot_pass_a_catch2_test_for_its_parent(project, program):
     assert project.run(program, "--", "forks a child").status == 1
+
+
+def test_a_forked_child_cannot_pass_a_gtest_test_for_its_parent(project):
+    assert project.run(project.gtest({"S.a": "fail-after-child"})).status == 1
