@@ -82,6 +82,10 @@ class Simulation {
   };
 
   bool is_batched(const Slot& slot) const { return scenario_.lanes[slot.start.lane].batched; }
+  // Not a trial, nor a repeat that only sets the scene.
+  static bool is_own_start(const Slot& slot, JobId job) {
+    return slot.order.trial == 0 && std::ranges::count(slot.order.repeated, job) == 0;
+  }
   void sleep(SlotId id, double seconds) { events_.emplace(now + seconds, id); }
 
   void advance() {
@@ -133,8 +137,7 @@ class Simulation {
   void begin_job(SlotId id, Slot& slot) {
     const Job& job = scenario_.jobs[slot.order.jobs[slot.next]];
     scheduler_.job_began(id, now);
-    if (slot.order.trial == 0 && std::ranges::count(slot.order.repeated, job.id) == 0)
-      starts[job.id].push_back(now);
+    if (is_own_start(slot, job.id)) starts[job.id].push_back(now);
     const auto& devices = slot.start.devices;
     const auto allowed = [&](std::size_t device) {
       return std::ranges::count(job.shape->devices, device) == 1;
@@ -186,7 +189,7 @@ class Simulation {
     const JobId job = slot.order.jobs[slot.next];
     if (scenario_.workers_let_go) scheduler_.measured(id, slot.holds = context(slot));
     for (const Order& trial : scenario_.trials) {
-      if (slot.order.trial == 0 && trial.jobs.back() == job) scheduler_.add(trial);
+      if (is_own_start(slot, job) && trial.jobs.back() == job) scheduler_.add(trial);
     }
     if (++slot.next < slot.order.jobs.size()) {
       begin_job(id, slot);
