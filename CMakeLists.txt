@@ -66,7 +66,9 @@ target_link_options(testbay PRIVATE -static-libstdc++ -static-libgcc)
 foreach(target testbay_core testbay)
   target_compile_definitions(${target} PRIVATE TESTBAY_VERSION="${PROJECT_VERSION}")
   # GCC 12 warns falsely of overlapping copies in std::string (its bug 105651).
+  # Clang warns of a deprecated function that libstdc++ 12 itself calls, in std::stable_sort.
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wpedantic -Wshadow $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>
+                                           $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>
                                            $<$<BOOL:${TESTBAY_WERROR}>:-Werror>)
 endforeach()
 
