@@ -25,13 +25,15 @@ Settings overlay(Settings lower, const Settings& upper) {
   if (upper.ranks) lower.ranks = upper.ranks;
   if (upper.share_gpus) lower.share_gpus = upper.share_gpus;
   if (upper.retries) lower.retries = upper.retries;
+  if (upper.keep_pools) lower.keep_pools = upper.keep_pools;
   if (upper.tools) lower.tools = upper.tools;
   return lower;
 }
 
 const std::vector<std::string>& setting_names() {
-  static const std::vector<std::string> names = {
-      "timeout", "isolation", "gpus", "gpu_memory", "exclusive", "tools", "ranks", "share_gpus", "retries"};
+  static const std::vector<std::string> names = {"timeout",   "isolation", "gpus",  "gpu_memory",
+                                                 "exclusive", "tools",     "ranks", "share_gpus",
+                                                 "retries",   "keep_pools"};
   return names;
 }
 
@@ -66,6 +68,9 @@ void parse_setting(Settings& settings, std::string_view name, std::string_view v
     expect(settings.retries.value_or(most_retries + 1) <= most_retries, "a whole number up to 1000");
   } else if (name == "exclusive" || name == "share_gpus") {
     (name == "exclusive" ? settings.exclusive : settings.share_gpus) = word == "true";
+    expect(word == "true" || word == "false", "true or false");
+  } else if (name == "keep_pools") {
+    settings.keep_pools = word == "true";
     expect(word == "true" || word == "false", "true or false");
   } else if (name == "tools") {
     Names names = split_list(value);

@@ -20,6 +20,7 @@ struct Settings {
   std::optional<unsigned> ranks;  // 0 to run without a launcher
   std::optional<bool> share_gpus;
   std::optional<unsigned> retries;
+  std::optional<bool> keep_pools;
   std::optional<std::vector<std::string>> tools;  // empty to run under none; beside others, none is ""
 
   // Whether they state a need that only a GPU can meet.

@@ -40,6 +40,8 @@ struct Finding {
 
   // Equal for reports of one fault by different threads, launches and processes.
   std::string key() const;
+  // As `key`, but equal for all of a kernel's races, which racecheck's two modes locate differently.
+  std::string origin() const { return kind == finding_kind::race ? kind + '\n' + kernel : key(); }
 };
 
 // Adds each finding to the list, or its count to the entry with the same key.

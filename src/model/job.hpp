@@ -35,6 +35,7 @@ struct Shape {
   Isolation isolation = Isolation::reuse;
   std::vector<std::size_t> overrides = {};  // those of the config that change its environment
   Ranks ranks = {};
+  bool keep_pools = false;  // under a tool that would turn them off
   auto operator<=>(const Shape&) const = default;
 };
 
@@ -95,7 +96,19 @@ enum class WorkerNeed {
   fresh,   // not forked
   forked,  // where the slot can fork
   traced,  // under a tool that takes host backtraces
+  pooled,  // under a tool, with the memory pools on
+  plain,   // without its lane's tool
 };
+
+// A Python slot has one for life, and a batch slot one for each batch.
+constexpr ToolMode tool_mode_for(WorkerNeed worker) {
+  switch (worker) {
+    case WorkerNeed::traced: return ToolMode::traced;
+    case WorkerNeed::pooled: return ToolMode::pooled;
+    case WorkerNeed::plain: return ToolMode::absent;
+    default: return ToolMode::usual;
+  }
+}
 
 constexpr WorkerNeed worker_for(Purpose purpose) {
   switch (purpose) {
@@ -103,6 +116,8 @@ constexpr WorkerNeed worker_for(Purpose purpose) {
     case Purpose::fresh: return WorkerNeed::fresh;
     case Purpose::forked: return WorkerNeed::forked;
     case Purpose::traced: return WorkerNeed::traced;
+    case Purpose::pooled: return WorkerNeed::pooled;
+    case Purpose::plain: return WorkerNeed::plain;
     default: return WorkerNeed::clean;
   }
 }

@@ -40,11 +40,32 @@ enum class Purpose {
   exclusive,  // alone, with its devices to itself
   replay,     // after tests that preceded it in the worker where it failed
   retry,      // alone, since --retries allows another
+  pooled,     // alone, under the tool but with the memory pools on
+  plain,      // alone, without the tool
 };
 
 template <>
-inline constexpr auto names_of<Purpose> = std::to_array<std::string_view>(
-    {"ordinary", "alone", "fresh", "forked", "in-order", "traced", "exclusive", "replay", "retry"});
+inline constexpr auto names_of<Purpose> =
+    std::to_array<std::string_view>({"ordinary", "alone", "fresh", "forked", "in-order", "traced",
+                                     "exclusive", "replay", "retry", "pooled", "plain"});
+
+// How a worker runs under its lane's tool.
+enum class ToolMode {
+  usual,
+  traced,  // it takes host backtraces
+  pooled,  // the memory pools stay on
+  absent,
+};
+
+// What an attempt has shown of its tool, for the rules that judge it. It is not journalled.
+struct UnderTool {
+  std::string tool;                  // empty for none
+  bool may_miss_pool = false;        // the memory pools were off, in a worker of the kind that has them
+  bool missed_pool = false;          // they were off, and it failed in a way that shows it
+  std::string likely_effect;         // how the tool could have made it fail
+  bool race_may_be_outside = false;  // only a host stack can tell if its race is the test's own
+  std::vector<std::string> outside_origins;  // of its process's findings that were no test's
+};
 
 // One rank's part in an attempt.
 struct RankResult {
@@ -77,6 +98,8 @@ struct Attempt {
   std::vector<std::string> devices;
   std::vector<Finding> findings;
   std::vector<RankResult> ranks;  // those that failed first, in the order in which they did
+  std::string unchecked;          // why its tool checked it only partly; empty if it did not
+  UnderTool under;
   Properties properties;
 };
 
@@ -105,6 +128,7 @@ struct Result {
   std::vector<Attempt> attempts;
   std::vector<std::string> culprits;  // the ids of the earlier tests after which it fails
   std::string excused_by;             // of a pass: the failed test after which it had failed too
+  std::string unchecked;              // why its tool checked it only partly; empty if it did not
   std::optional<Repeats> repeats;
   Properties properties;
 
@@ -117,6 +141,7 @@ struct Result {
     devices = attempt.devices;
     findings = attempt.findings;
     ranks = attempt.ranks;
+    unchecked = attempt.unchecked;
     properties = attempt.properties;
   }
 

@@ -28,6 +28,13 @@ std::vector<std::size_t> usable_together(const Plan& plan, const std::vector<std
       ->second;
 }
 
+// A mark beats the flag, the flag an override or a suite, and those the tool's own table.
+bool keeps_pools(const Plan& plan, const Lane& lane, const Settings& configured, const Settings& marked) {
+  if (!lane.tool || !lane.tool->traits().pools_hide_faults) return false;
+  return marked.keep_pools.value_or(plan.options.keep_pools ||
+                                    configured.keep_pools.value_or(lane.tool->traits().keeps_pools));
+}
+
 }  // namespace
 
 Selector::Selector(const Plan& plan, const Lane& lane) : plan_(plan), lane_(lane) {
@@ -46,13 +53,14 @@ Shape Selector::listing_shape() const {
   Shape shape{lane_.devices, settings.gpus.value_or(1), lane_.anchor,
               settings.isolation.value_or(Isolation::reuse)};
   add_ranks(shape, settings);
+  shape.keep_pools = keeps_pools(plan_, lane_, settings, {});
   if (shape.gpus > 1) shape.devices = usable_together(plan_, shape.devices);
   shape.gpus = std::min(shape.gpus, static_cast<unsigned>(shape.devices.size()));
   if (shape.anchor && std::ranges::count(shape.devices, *shape.anchor) == 0)
-    shape = {{*shape.anchor}, 1, shape.anchor, shape.isolation, {}, shape.ranks};
+    shape = {{*shape.anchor}, 1, shape.anchor, shape.isolation, {}, shape.ranks, shape.keep_pools};
   if (shape.gpus > 0) return shape;
   if (!shape.ranks.remote) shape.ranks.gpus = 0;
-  return {{}, 0, {}, shape.isolation, {}, shape.ranks};
+  return {{}, 0, {}, shape.isolation, {}, shape.ranks, shape.keep_pools};
 }
 
 // The shape has the GPUs of one process, and gets those of all.
@@ -106,7 +114,8 @@ Selection Selector::select(const Test& test, bool is_brought) const {
       return runs && other && runs->demand == other->demand && runs->timeout == other->timeout &&
              runs->shape.gpus == other->shape.gpus && runs->shape.isolation == other->shape.isolation &&
              runs->shape.overrides == other->shape.overrides && runs->shape.ranks == other->shape.ranks &&
-             runs->expectation == other->expectation && runs->retries == other->retries;
+             runs->shape.keep_pools == other->shape.keep_pools && runs->expectation == other->expectation &&
+             runs->retries == other->retries;
     });
     if (alike == choices.end()) {
       choices.push_back(std::move(next));
@@ -170,6 +179,7 @@ Selection Selector::select_on(const Group& group, const Test& test, const Settin
   runs.shape.isolation = test.company == Company::never ? usual : settings.isolation.value_or(usual);
   runs.shape.gpus = settings.gpus.value_or(settings.need_gpu() || !lane_.devices.empty() ? 1 : 0);
   add_ranks(runs.shape, settings);
+  runs.shape.keep_pools = keeps_pools(plan_, lane_, settings, marked);
   runs.demand.alone = settings.exclusive.value_or(false);
   if (runs.shape.gpus > 0) {
     runs.shape.devices = group.devices;

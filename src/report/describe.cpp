@@ -69,6 +69,7 @@ std::string qualifiers(const Result& result) {
   } else if (result.repeats) {
     text += "  (" + plural(result.repeats->runs, "run") + ")";
   }
+  if (!result.unchecked.empty()) text += "  (partly checked: " + result.unchecked + ")";
   if (result.tolerated) text += "  (tolerated)";
   if (result.advisory && fails_run(result.outcome)) text += "  (advisory)";
   return text;

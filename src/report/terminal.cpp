@@ -281,6 +281,13 @@ void Terminal::show_totals() {
     console_.line(console_.paint(Style::doubtful, "Suppressed") + "  " +
                   printable(plural(count, "finding") + " of " + rule + ": " + reason));
   }
+  const auto is_partial = [](const Result& result) {
+    return result.outcome == Outcome::passed && !result.unchecked.empty();
+  };
+  if (const auto partial = std::ranges::count_if(record_.results(), is_partial); partial > 0) {
+    console_.line(console_.paint(Style::doubtful, "Partly checked") + "  " + plural(partial, "test") +
+                  " that passed; `testbay show ID` says why");
+  }
   const auto warns = [](const Result& result) { return result.advisory && fails_run(result.outcome); };
   if (const auto warnings = std::ranges::count_if(record_.results(), warns); warnings > 0) {
     console_.line(console_.paint(Style::doubtful, "Warning") + "  " + plural(warnings, "failure") +

@@ -208,7 +208,8 @@ void Dispatcher::handle(SlotEntry& entry, report::Tried& tried) {
   } else if (under_tool && !fails_run(attempt.outcome) && !judge_.has_case(tried.job)) {
     entry.provisional.push_back(std::move(tried));
   } else {
-    entry.trial_passed = entry.trial_passed || !fails_run(attempt.outcome);
+    entry.trial_passed =
+        entry.trial_passed || (!fails_run(attempt.outcome) && attempt.purpose != Purpose::plain);
     const bool is_first_failure = fails_run(attempt.outcome) && !judge_.has_case(tried.job);
     const Attempt copy = is_first_failure ? attempt : Attempt{};
     judge_.attempted(tried.job, std::move(attempt));
@@ -230,7 +231,7 @@ void Dispatcher::handle(const SlotEntry& entry, const report::OrderDone& /*done*
 void Dispatcher::handle(const SlotEntry& entry, report::Problem& problem) {
   if (problem.findings.empty() && !memory_.check(entry.id, now())) return;
   for (const auto& finding : problem.findings)
-    lanes_[entry.lane].known.outside_findings.insert(finding.key());
+    lanes_[entry.lane].known.outside_findings.insert(finding.origin());
   tally_.blame_suite(entry.lane, problem.message, std::move(problem.findings), problem.log);
 }
 

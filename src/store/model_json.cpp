@@ -141,6 +141,12 @@ void to_json(Json& json, const Result& result) {
   json["devices"] = result.devices;
   json["outcome"] = name_of(result.outcome);
   json["confirmed"] = result.confirmed;
+  if (!result.lane.tool.empty()) {
+    const bool has_run =
+        !result.attempts.empty() && result.outcome != Outcome::skipped && result.outcome != Outcome::not_run;
+    json["checked"] = has_run ? Json(result.unchecked.empty() ? "run" : "partly") : Json();
+    if (has_run && !result.unchecked.empty()) json["checked_reason"] = result.unchecked;
+  }
   if (result.advisory) json["advisory"] = true;
   if (result.tolerated) json["tolerated"] = true;
   json["seconds"] = rounded(result.seconds);
@@ -163,6 +169,7 @@ void from_json(const Json& json, Result& result) {
   read(json, "devices", result.devices);
   result.outcome = read_name<Outcome>(json, "outcome");
   read(json, "confirmed", result.confirmed);
+  read(json, "checked_reason", result.unchecked);
   read(json, "advisory", result.advisory);
   read(json, "tolerated", result.tolerated);
   read(json, "seconds", result.seconds);

@@ -1,5 +1,6 @@
 #include "tools/compute_sanitizer.hpp"
 
+#include <algorithm>
 #include <map>
 
 #include "model/error.hpp"
@@ -58,8 +59,22 @@ class ComputeSanitizer : public Tool {
   ToolTraits traits() const override {
     return {.timeout_factor = name_ == "racecheck" ? 20.0 : 10.0,
             // A pool hands out parts of one big allocation, and hands them out again already written.
-            .needs_pools_off = (name_ == "memcheck" || name_ == "initcheck") && !options_.keep_pools,
+            .pools_hide_faults = name_ == "memcheck" || name_ == "initcheck",
+            .keeps_pools = options_.keep_pools,
             .is_parent = true};
+  }
+
+  std::string leaves_out(const ToolUse& use) const override {
+    if (traits().pools_hide_faults && use.keep_pools)
+      return "the memory pools were on, and they hide some faults";
+    const auto is_filter = [](const std::string& arg) { return arg.starts_with("--kernel-"); };
+    return std::ranges::any_of(options_.args, is_filter) ? "the tool's arguments leave some kernels out" : "";
+  }
+
+  std::string likely_effect(std::string_view failure) const override {
+    if (contains(failure, "CUPTI") || contains(lower(failure), "profil"))
+      return "it reads a profiler, which records no kernel under compute-sanitizer";
+    return "";
   }
 
   Command wrap(Command command, const ToolUse& use) const override {
@@ -69,10 +84,12 @@ class ComputeSanitizer : public Tool {
     for (auto& arg : offered_.with_switch_values(with_defaults(defaults(use), options_.args)))
       argv.push_back(std::move(arg));
     command.argv.insert(command.argv.begin(), argv.begin(), argv.end());
-    if (traits().needs_pools_off) {
+    if (traits().pools_hide_faults && !use.keep_pools) {
       command.environment["PYTORCH_NO_CUDA_MEMORY_CACHING"] = "1";
       command.environment["XLA_PYTHON_CLIENT_ALLOCATOR"] = "platform";
     }
+    if (name_ == "initcheck" && !use.log.empty())
+      command.environment["TESTBAY_BLIND_SPOTS"] = use.notes_file();
     return command;
   }
 
@@ -96,6 +113,7 @@ class ComputeSanitizer : public Tool {
     // From CUDA 13.2 it would also report errors that the driver has only logged, and the program never sees.
     if (name_ == "memcheck") args.emplace_back("--report-api-errors=explicit");
     if (name_ == "racecheck") args.push_back("--racecheck-num-workers=" + std::to_string(use.cores));
+    if (name_ == "racecheck" && use.traces_races) args.emplace_back("--racecheck-report=hazard");
     // racecheck says nothing of a kernel that the program never waits for.
     if (!use.worker_synchronises) {
       const std::string limit = "--force-synchronization-limit=1";

@@ -50,7 +50,21 @@ class SanitizerParser : public LogParser {
     take_logged_errors();
   }
 
+  // The words are those of the worker's unseen_writes.py.
+  void read_note(std::string_view note) override {
+    if (note == "tensor-map")
+      unchecked_ =
+          "initcheck cannot see a kernel's stores through a tensor map, so all its arguments count as "
+          "written";
+    if (note == "tensor-map-unmarked") blind_to_ = "stores through a tensor map";
+    if (note == "shared") blind_to_ = "another process's writes to shared GPU memory";
+  }
+
+  std::string take_unchecked() override { return std::exchange(unchecked_, {}); }
+  bool is_blind() const override { return !blind_to_.empty(); }
+
   void next_worker() override {
+    blind_to_.clear();
     context_may_be_dead_ = false;
     last_api_error_.clear();
   }
@@ -91,6 +105,11 @@ class SanitizerParser : public LogParser {
 
   void take(SanitizerReport report) {
     if (is_follow_on(report)) return;
+    if (is_blind() && report.reads_unwritten_memory) {
+      unchecked_ =
+          "initcheck cannot see " + blind_to_ + ", so its reports of uninitialised reads were set aside";
+      return;
+    }
     if (report.finding.kind == finding_kind::api_error) last_api_error_ = report.api_error;
     context_may_be_dead_ = context_may_be_dead_ || report.kills_context;
     found(std::move(report.finding));
@@ -140,6 +159,8 @@ class SanitizerParser : public LogParser {
   bool context_may_be_dead_ = false;
   std::string last_api_error_;
   std::string refusal_;
+  std::string blind_to_;
+  std::string unchecked_;
 };
 
 }  // namespace

@@ -7,6 +7,7 @@
 
 #include "text/strings.hpp"
 #include "tools/frames.hpp"
+#include "tools/pools.hpp"
 
 namespace testbay {
 namespace {
@@ -226,6 +227,8 @@ SanitizerReport parse_sanitizer_report(const std::vector<std::string>& lines) {
 
   if (finding.kind == finding_kind::api_error) {
     describe_api_error(heading, report);
+    if (is_allocation_in_capture(finding))
+      finding.hint = "if a memory pool would have served this call, set keep_pools = true for these tests";
   } else if (finding.kind == finding_kind::race) {
     describe_race(heading, details, finding);
   } else if (finding.kind == finding_kind::device_assert) {

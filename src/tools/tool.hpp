@@ -41,6 +41,12 @@ class LogParser {
   virtual void read_line(std::string_view line) = 0;
   // The process is at rest, so a report that has no end yet will get none.
   virtual void end_report() = 0;
+  // A line from the file that `notes_file` names, in which a worker tells of what the tool cannot see.
+  virtual void read_note(std::string_view /*note*/) {}
+  // Why what has run since the last call was checked only partly; empty if it was not.
+  virtual std::string take_unchecked() { return ""; }
+  // A note has made it set findings aside, which it will go on doing for the rest of this worker.
+  virtual bool is_blind() const { return false; }
   // Another process takes over, with a context of its own.
   virtual void next_worker() {}
   // Whether the tool has stopped printing, so that silence no longer means clean.
@@ -82,11 +88,16 @@ struct ToolUse {
   bool worker_synchronises = false;
   unsigned cores = 1;  // its share of the machine
   std::uint64_t print_limit = usual_print_limit;
+  bool keep_pools = false;
+  bool traces_races = false;  // at the price of a report for each hazard
+
+  std::filesystem::path notes_file() const { return log.string() + ".notes"; }
 };
 
 struct ToolTraits {
   double timeout_factor = 1;
-  bool needs_pools_off = false;
+  bool pools_hide_faults = false;
+  bool keeps_pools = false;  // by its settings, which a test's own override
   // It runs the program as its child, hides how that ended, and follows it into other programs.
   // Otherwise it checks the one program that it is given, which therefore cannot be a script.
   bool is_parent = false;
@@ -105,6 +116,10 @@ class Tool {
 
   virtual std::string_view name() const = 0;
   virtual ToolTraits traits() const = 0;
+  // What it leaves unchecked in every test when it is used this way; empty if nothing.
+  virtual std::string leaves_out(const ToolUse& /*use*/) const { return ""; }
+  // How it could have made a correct test fail with this message and output; empty if they give no sign.
+  virtual std::string likely_effect(std::string_view /*failure*/) const { return ""; }
   virtual Command wrap(Command command, const ToolUse& use) const = 0;
   virtual std::unique_ptr<LogParser> new_parser(const ToolUse& use) const = 0;
 };

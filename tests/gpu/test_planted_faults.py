@@ -82,3 +82,21 @@ def test_without_a_tool_a_fault_that_is_never_waited_for_fails_its_own_test(proj
     assert blamed == {"TestWaiting::test_never_waits": "failed"}
     assert "did not wait for failed with CUDA_ERROR_" in run["TestWaiting::test_never_waits"]["message"]
     assert all(result["devices"] == [gpu["id"]] for result in run.results)
+
+
+def test_a_race_in_a_suites_set_up(project):
+    source = f"""
+        #include <gtest/gtest.h>
+        #include "{SUITES / "kernels.cuh"}"
+        int* data() {{ int* p; cudaMalloc(&p, 512); return p; }}
+        struct S : testing::Test {{ static void SetUpTestSuite() {{ race<<<1, 128>>>(data(), 127); }} }};
+        TEST_F(S, a) {{ fill<<<1, 128>>>(data(), 1); }}
+        TEST_F(S, b) {{}}
+        """
+    flags = ["-std=c++17", "-lineinfo", "-arch=native", "-lgtest_main", "-lgtest", "-o", project.folder / "s"]
+    subprocess.run(["nvcc", project.write("s.cu", source), *flags], check=True)
+    assert project.run("s", "--tools", "racecheck").outcomes == {
+        "a": "passed",
+        "b": "passed",
+        "s": "findings",
+    }

@@ -11,7 +11,7 @@ _dlopen = ctypes.CDLL(None).dlopen
 _dlopen.restype = ctypes.c_void_p
 
 
-def _loaded_library(name: str) -> ctypes.CDLL | None:
+def loaded_library(name: str) -> ctypes.CDLL | None:
     # Asked after every test, and several times as fast as letting CDLL fail.
     handle = _dlopen(name.encode(), RTLD_LAZY | RTLD_NOLOAD)
     return ctypes.CDLL(name, handle=handle) if handle else None
@@ -23,7 +23,7 @@ class Cuda:
 
     def _started_library(self) -> ctypes.CDLL | None:
         if self._library is None:
-            library = _loaded_library("libcuda.so.1")
+            library = loaded_library("libcuda.so.1")
             if library is None:
                 return None
             if library.cuCtxGetCurrent(ctypes.byref(ctypes.c_void_p())) != CUDA_ERROR_NOT_INITIALIZED:

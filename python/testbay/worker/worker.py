@@ -24,6 +24,7 @@ from .device import Cuda
 from .imports import ImportWatcher
 from .lease import LeaseGuard
 from .rank_channel import RankChannel
+from .unseen_writes import UnseenWrites
 
 # Slow to import, and safe to fork after.
 HEAVY_LIBRARIES = frozenset({"torch", "triton", "jax", "cupy", "numba", "tensorflow", "transformers"})
@@ -127,6 +128,7 @@ class Worker:
         )
         self._cuda = Cuda()
         self._allocators = Allocators()
+        self._unseen_writes = UnseenWrites()
         self._flush_c_streams = ctypes.CDLL(None).fflush
         self._may_leave_template = settings.templates
         self._answer: Message = {}
@@ -135,6 +137,7 @@ class Worker:
     def _after_import(self, module: ModuleType) -> None:
         if self.settings.pools_off and module.__name__ == "cupy":
             module.cuda.set_allocator(None)
+        self._unseen_writes.after_import(module)
         # Collection may yet start the driver, and then this is the last template that there can be.
         if self._imports.depth == 0:
             self.leave_template()
@@ -172,6 +175,7 @@ class Worker:
         while "run" in self._answer:
             self.is_last_test = self._answer["last"]
             self.attempt = self._answer.get("attempt")
+            self._unseen_writes.watch_cublas()
             yield self._answer["run"]
 
     def report(self, outcome: str, message: str = "", **details: object) -> None:

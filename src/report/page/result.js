@@ -7,6 +7,8 @@ const PURPOSES = {
   "in-order": "after the tests before it in its file",
   traced: "alone, with host backtraces",
   exclusive: "with its devices to itself",
+  pooled: "alone, with the memory pools on",
+  plain: "alone, without the tool",
   replay: "after the same tests as at first",
 };
 

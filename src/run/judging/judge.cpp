@@ -13,10 +13,13 @@ constexpr unsigned fruitless_trials_at_most = 64;
 constexpr double fruitless_seconds = 5;
 constexpr double fruitless_share_of_test_time = 0.1;
 constexpr std::size_t most_traces = 16;
+// Those with the pools on or without the tool are counted apart, so that they never keep a failure
+// unconfirmed.
+constexpr unsigned most_fruitless_comparisons = 16;
 
 bool ends_worker(const Attempt& attempt) {
   return attempt.outcome == Outcome::crashed || attempt.outcome == Outcome::timeout ||
-         !attempt.findings.empty() || attempt.killed_context;
+         !attempt.findings.empty() || attempt.killed_context || attempt.under.missed_pool;
 }
 
 }  // namespace
@@ -47,6 +50,8 @@ void Judge::attempted(JobId job, Attempt attempt) {
     trial.any_attempt = true;
     trial.any_pass = trial.any_pass || !fails_run(attempt.outcome);
   }
+  if (is_comparison(attempt.purpose)) return compared(job, std::move(attempt));
+  if (attempt.purpose == Purpose::traced && !follow_race_trace(job, attempt)) return;
   if (open.attempts.empty() && fails_run(attempt.outcome)) {
     open.circumstances.usually_apart = jobs_[job].test.company != Company::shares;
     open.circumstances.parted = !open.circumstances.usually_apart && is_parted(job, attempt.worker);
@@ -81,6 +86,31 @@ void Judge::decide_skips(const std::vector<JobId>& jobs) {
   }
 }
 
+void Judge::compared(JobId job, Attempt attempt) {
+  Case& open = cases_.at(job);
+  if (fails_run(attempt.outcome)) {
+    ++dockets_[jobs_[job].lane].fruitless_comparisons;
+  } else {
+    open.circumstances.refused.erase(Purpose::alone);  // it is now exempt from the budget
+  }
+  open.tool.comparisons.push_back(std::move(attempt));
+  decide(job);
+}
+
+// Returns false if the job's races were all its suite's. It then starts over, and its next worker knows them.
+bool Judge::follow_race_trace(JobId job, Attempt& trace) {
+  Case& open = cases_.at(job);
+  if (std::ranges::none_of(open.attempts, [](const Attempt& a) { return a.under.race_may_be_outside; }))
+    return true;
+  for (const Finding& finding : trace.findings)
+    dockets_[jobs_[job].lane].races_of_tests.insert(finding.origin());
+  if (apply_race_trace(open.attempts, trace)) return true;
+  move_to(job, open, Phase::again);
+  cases_.erase(job);
+  rulings_.again.push_back(job);
+  return false;
+}
+
 void Judge::trial_ended(const Order& trial, double seconds) {
   const Job& last = jobs_[trial.jobs.back()];
   const OpenTrial ended = std::move(trials_.extract(trial.trial).mapped());
@@ -91,7 +121,7 @@ void Judge::trial_ended(const Order& trial, double seconds) {
     docket.files_tried_in_vain.insert(last.first_of_file);
   if (trial.purpose == Purpose::replay) docket.replay_seconds += seconds;
   if (!ended.any_pass && trial.purpose != Purpose::traced && trial.purpose != Purpose::replay &&
-      trial.purpose != Purpose::retry) {
+      !is_comparison(trial.purpose) && trial.purpose != Purpose::retry) {
     ++docket.fruitless_trials;
     docket.fruitless_seconds += seconds;
   }
@@ -144,10 +174,14 @@ void Judge::decide(JobId job) {
   open.circumstances.file_needs_order = files_needing_order_.contains(jobs_[job].first_of_file);
   open.circumstances.forks_unsafe = docket.forks_unsafe;
   open.circumstances.worker_spoils = spoiled_by_sharing_.contains(open.attempts[0].worker);
-  Step step = next_step(open.attempts, open.circumstances);
+  open.tool.is_affordable = docket.fruitless_comparisons < most_fruitless_comparisons;
+  const auto next = [&] {
+    return next_step_under_tool(open.attempts, open.circumstances, open.tool, jobs_[job].test.id);
+  };
+  Step step = next();
   while (refuses_trials(job) && std::holds_alternative<step::Try>(step)) {
     open.circumstances.refused.insert(std::get<step::Try>(step).purpose);
-    step = next_step(open.attempts, open.circumstances);
+    step = next();
   }
   std::visit(Overloaded{
                  [&](step::Settle& verdict) {
@@ -189,6 +223,10 @@ void Judge::settle(JobId job, Result result) {
   Case& open = cases_.at(job);
   move_to(job, open, Phase::again);
   result.attempts = std::move(open.attempts);
+  for (Attempt& comparison : open.tool.comparisons)
+    result.attempts.insert(
+        std::ranges::find_if(result.attempts, [&](const Attempt& a) { return a.at > comparison.at; }),
+        std::move(comparison));
   cases_.erase(job);
   result.tolerated = result.outcome == Outcome::flaky && jobs_[job].retries > 0;
   if (result.has_failed()) failed_numbers_.insert(jobs_[job].number);
@@ -244,6 +282,7 @@ bool Judge::is_exempt(JobId job, const Docket& docket) const {
   const Case& open = cases_.at(job);
   const JobId file = jobs_[job].first_of_file;
   const auto passed = [](const Attempt& attempt) { return attempt.outcome == Outcome::passed; };
+  if (is_comparison(open.wanted) || open.tool.any_pass()) return true;
   if (open.wanted == Purpose::traced || open.attempts.size() <= jobs_[job].retries ||
       std::ranges::any_of(open.attempts, passed))
     return true;
@@ -340,7 +379,9 @@ bool Judge::is_parted(JobId job, WorkerId worker) {
 bool Judge::claim_trace(const Attempt& attempt, Docket& docket) {
   bool claimed = false;
   for (const auto& finding : attempt.findings) {
-    // racecheck's analysis has no host backtrace to give.
+    // racecheck's analysis has no host backtrace to give, and its other mode is worth a trial only for this.
+    if (finding.kind == finding_kind::race && attempt.under.race_may_be_outside)
+      claimed = claimed || !docket.races_of_tests.contains(finding.origin());
     if (finding.kind == finding_kind::race || finding.kind == finding_kind::tool_error) continue;
     const bool is_new = docket.traced.size() < most_traces && docket.traced.insert(finding.key()).second;
     claimed = claimed || (is_new && finding.host_stack.empty());

@@ -12,6 +12,7 @@
 #include "model/job.hpp"
 #include "run/judging/culprit_search.hpp"
 #include "run/judging/skip_check.hpp"
+#include "run/judging/tool_effects.hpp"
 #include "run/judging/verdict.hpp"
 
 namespace testbay {
@@ -57,6 +58,7 @@ class Judge {
   struct Case {
     std::vector<Attempt> attempts;
     Circumstances circumstances;
+    ToolEvidence tool;
     Phase phase = Phase::again;
     Purpose wanted = Purpose::ordinary;
     unsigned trial = 0;
@@ -71,6 +73,8 @@ class Judge {
     std::set<JobId> files_in_trial;
     std::set<JobId> files_tried_in_vain;
     std::set<std::string> traced;
+    std::set<std::string> races_of_tests;  // by origin, those that a trace has shown to be a test's own
+    unsigned fruitless_comparisons = 0;
     unsigned trials_running = 0;
     unsigned fruitless_trials = 0;
     double fruitless_seconds = 0;
@@ -92,6 +96,8 @@ class Judge {
     bool any_pass = false;
   };
 
+  void compared(JobId job, Attempt attempt);
+  bool follow_race_trace(JobId job, Attempt& trace);
   void decide(JobId job);
   void move_to(JobId job, Case& open, Phase phase);
   void settle(JobId job, Result result);

@@ -92,6 +92,10 @@ void Tally::finish(JobId job, Result result) {
   const bool has_failed = result.has_failed();
   newly_finished_.emplace_back(job, result.is_open());
   for (const auto& finding : result.findings) tally_of(jobs_[job].lane).claimed.insert(finding.key());
+  for (const Attempt& attempt : result.attempts) {
+    if (!attempt.under.missed_pool) continue;
+    for (const auto& finding : attempt.findings) tally_of(jobs_[job].lane).claimed.insert(finding.key());
+  }
   if (plan_.options.repeat > 1 && jobs_[job].shape) {
     finish_round(job, std::move(result));
     return;

@@ -240,7 +240,7 @@ void Scheduler::update_claim() {
       const Slot& slot = slots_.at(other);
       const bool needs_new_slot = !queue.orders.empty() && !is_batched(queue) &&
                                   (queue.orders.front().order.worker == WorkerNeed::fresh ||
-                                   queue.orders.front().order.worker == WorkerNeed::traced);
+                                   tool_mode_for(queue.orders.front().order.worker) != ToolMode::usual);
       const bool is_free =
           needs_new_slot ? slot.phase == Phase::starting : is_small || slot.phase != Phase::running;
       return is_free && fits(slot, *demand);

@@ -55,7 +55,7 @@ Decision Scheduler::next(SlotId id, const Readiness& readiness, double now) {
   }
   const bool steps_aside = !has_order && !is_batched(queue) && keeps_largest_out(slot);
   if (steps_aside && readiness.worker != Worker::none) return end_worker(slot);
-  const bool has_work = !steps_aside && !held_ && !slot.traced && find_work(slot, now);
+  const bool has_work = !steps_aside && !held_ && slot.tool_mode == ToolMode::usual && find_work(slot, now);
   if (!has_work && !has_order) return rest(slot, readiness, now);
   if (readiness.worker == Worker::none) {
     slot.phase = Phase::idle;
@@ -91,12 +91,15 @@ std::deque<Scheduler::WaitingOrder>::iterator Scheduler::order_for(const Slot& s
     });
   };
   if (is_batched(queue)) return first([](WorkerNeed) { return true; });
-  if (slot.traced) return first([](WorkerNeed worker) { return worker == WorkerNeed::traced; });
+  if (slot.tool_mode != ToolMode::usual)
+    return first([&](WorkerNeed worker) { return tool_mode_for(worker) == slot.tool_mode; });
   if (readiness.worker == Worker::clean && !readiness.forked) {
     const auto fresh = first([](WorkerNeed worker) { return worker == WorkerNeed::fresh; });
     if (fresh != queue.orders.end()) return fresh;
   }
-  return first([](WorkerNeed worker) { return worker != WorkerNeed::fresh && worker != WorkerNeed::traced; });
+  return first([](WorkerNeed worker) {
+    return worker != WorkerNeed::fresh && tool_mode_for(worker) == ToolMode::usual;
+  });
 }
 
 // A small piece is promised memory a job at a time, and goes back if its next one has no room.
@@ -278,9 +281,9 @@ Move Scheduler::rest(Slot& slot, const Readiness& readiness, double now) {
       std::ranges::any_of(queue.orders,
                           [&](const WaitingOrder& waiting) {
                             return waiting.order.worker != WorkerNeed::fresh &&
-                                   (waiting.order.worker == WorkerNeed::traced) == slot.traced;
+                                   tool_mode_for(waiting.order.worker) == slot.tool_mode;
                           }) ||
-      (!slot.traced && queue.load.jobs > 0);
+      (slot.tool_mode == ToolMode::usual && queue.load.jobs > 0);
   const auto is_too_small = [&](std::size_t device) {
     return pool_.is_retired(device) ||
            (queue.orders.empty() && !queue.backlog.empty() &&

@@ -52,9 +52,10 @@ struct SlotStart {
   SlotId slot = 0;
   LaneId lane = 0;
   std::vector<std::size_t> devices;
-  bool traced = false;
+  ToolMode tool_mode = ToolMode::usual;
   std::vector<std::size_t> overrides;
   Ranks ranks;
+  bool keep_pools = false;
 };
 
 enum class Move { wait, end_worker, fork, close };
@@ -148,7 +149,7 @@ class Scheduler {
   struct Slot {
     QueueId queue = 0;
     Devices devices;
-    bool traced = false;
+    ToolMode tool_mode = ToolMode::usual;
     Phase phase = Phase::starting;
     Piece own;  // the rest of the piece that it is running, from which others may take the tail
     std::optional<double> probing_since;  // it runs the head of `own`, whose time decides if that is split
@@ -172,7 +173,7 @@ class Scheduler {
 
   struct Wish {
     QueueId queue = 0;
-    bool traced = false;
+    ToolMode tool_mode = ToolMode::usual;
     Demand demand;
     Devices devices;
   };

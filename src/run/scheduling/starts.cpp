@@ -29,7 +29,7 @@ std::optional<SlotStart> Scheduler::next_start(double now) {
   Queue& queue = queues_[wish->queue];
   Slot& slot = slots_[id];
   slot.queue = wish->queue;
-  slot.traced = wish->traced;
+  slot.tool_mode = wish->tool_mode;
   slot.devices = std::move(wish->devices);
   slot.since = now;
   slot.entitled = true;
@@ -40,7 +40,13 @@ std::optional<SlotStart> Scheduler::next_start(double now) {
   ++slots_in_group_[lanes_[queue.lane].needs.group];
   if (!lanes_[queue.lane].listing_since) lanes_[queue.lane].listing_since = now;
   if (host_room_ > 0) --host_room_;
-  return SlotStart{id, queue.lane, slot.devices, slot.traced, queue.shape.overrides, queue.shape.ranks};
+  return SlotStart{id,
+                   queue.lane,
+                   slot.devices,
+                   slot.tool_mode,
+                   queue.shape.overrides,
+                   queue.shape.ranks,
+                   queue.shape.keep_pools};
 }
 
 bool Scheduler::has_ordinary_work(QueueId id) const {
@@ -65,29 +71,31 @@ std::vector<Scheduler::Wish> Scheduler::unserved_wishes() const {
       return std::ranges::count_if(queue.slots, [&](SlotId slot) { return counts(slots_.at(slot)); });
     };
     const auto has_slot = [&](const auto& counts) {
-      return std::ranges::any_of(
-          queue.slots, [&](SlotId slot) { return !slots_.at(slot).traced && counts(slots_.at(slot)); });
+      return std::ranges::any_of(queue.slots, [&](SlotId slot) {
+        return slots_.at(slot).tool_mode == ToolMode::usual && counts(slots_.at(slot));
+      });
     };
     const bool has_none = !has_slot([](const Slot&) { return true; });
     bool claim_is_served = !claim_ || claim_->queue != id ||
                            has_slot([&](const Slot& slot) { return slot.devices == claim_->devices; });
 
-    std::ptrdiff_t fresh = 0;
-    std::ptrdiff_t traced = 0;
+    std::map<ToolMode, std::ptrdiff_t> new_slots;
     for (const auto& [order, demand] : queue.orders) {
-      const bool is_traced = !is_batched(queue) && order.worker == WorkerNeed::traced;
-      const bool needs_new_slot = is_traced || (!is_batched(queue) && order.worker == WorkerNeed::fresh);
+      const ToolMode mode = is_batched(queue) ? ToolMode::usual : tool_mode_for(order.worker);
+      const bool needs_new_slot =
+          mode != ToolMode::usual || (!is_batched(queue) && order.worker == WorkerNeed::fresh);
       const auto is_starting = [&](const Slot& slot) {
-        return slot.traced == is_traced && slot.phase == Phase::starting;
+        return slot.tool_mode == mode && slot.phase == Phase::starting;
       };
-      if (needs_new_slot ? ++(is_traced ? traced : fresh) > slots(is_starting) : has_none)
-        wishes.push_back({id, is_traced, demand, {}});
+      if (needs_new_slot ? ++new_slots[mode] > slots(is_starting) : has_none)
+        wishes.push_back({id, mode, demand, {}});
       if (needs_new_slot && claim_ && claim_->demand == within_reach(queue, demand)) claim_is_served = true;
     }
-    if (!claim_is_served) wishes.push_back({id, false, claim_->demand, {}});
+    if (!claim_is_served) wishes.push_back({id, ToolMode::usual, claim_->demand, {}});
     if (!has_none || !has_ordinary_work(id)) continue;
-    wishes.push_back({id, false, queue.backlog.empty() ? Demand{} : queue.backlog.first().demand, {}});
-    if (!queue.backlog.empty()) wishes.push_back({id, false, queue.backlog.smallest().demand, {}});
+    wishes.push_back(
+        {id, ToolMode::usual, queue.backlog.empty() ? Demand{} : queue.backlog.first().demand, {}});
+    if (!queue.backlog.empty()) wishes.push_back({id, ToolMode::usual, queue.backlog.smallest().demand, {}});
   }
   std::ranges::stable_sort(wishes, std::greater(), [&](const Wish& wish) {
     const Queue& queue = queues_[wish.queue];
@@ -102,7 +110,7 @@ std::optional<Scheduler::Wish> Scheduler::wish_for_backlog(QueueId id, double me
   std::vector<Demand> demands;
   if (!queue.backlog.empty()) demands = {queue.backlog.first().demand, queue.backlog.smallest().demand};
   for (const auto& [order, demand] : queue.orders) {
-    if (is_batched(queue) || order.worker != WorkerNeed::traced) demands.push_back(demand);
+    if (is_batched(queue) || tool_mode_for(order.worker) == ToolMode::usual) demands.push_back(demand);
   }
   for (const SlotId slot : queue.slots) {
     if (!demands.empty()) break;
@@ -110,7 +118,7 @@ std::optional<Scheduler::Wish> Scheduler::wish_for_backlog(QueueId id, double me
     if (!own.whole && own.load.estimate(mean) >= least_seconds_to_split) demands.push_back(own.demand);
   }
   for (const Demand& demand : demands) {
-    if (auto lease = lease_for(id, demand)) return Wish{id, false, demand, std::move(*lease)};
+    if (auto lease = lease_for(id, demand)) return Wish{id, ToolMode::usual, demand, std::move(*lease)};
   }
   return std::nullopt;
 }
@@ -162,7 +170,7 @@ std::optional<Scheduler::Wish> Scheduler::early_wish(double now) const {
     if ((best && queues_[best->queue].slots.size() <= slots) || is_at_limit(queues_[lane.listing_queue]))
       continue;
     if (auto lease = lease_for(lane.listing_queue, {}))
-      best = Wish{lane.listing_queue, false, {}, std::move(*lease)};
+      best = Wish{lane.listing_queue, ToolMode::usual, {}, std::move(*lease)};
   }
   return best;
 }

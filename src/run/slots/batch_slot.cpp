@@ -70,6 +70,7 @@ void BatchSlot::run(const Order& order, std::size_t failures_allowed) {
   run.purpose = order.purpose;
   run.jobs.assign(order.jobs.begin(), rest);
   run.failures_allowed = failures_allowed;
+  mode_ = tool_mode_for(order.worker);
   start(std::move(run));
 }
 
@@ -220,11 +221,12 @@ void BatchSlot::watch_tool(bool at_rest) {
   const bool has_outside = workshop_.jobs[run_.jobs[0]].test.company == Company::shares;
   const auto outside = std::ranges::stable_partition(news.findings, [&](const Finding& finding) {
     if (!has_outside) return true;
-    return finding.kind != finding_kind::leak && !known_.outside_findings.contains(finding.key()) &&
+    return finding.kind != finding_kind::leak && !known_.outside_findings.contains(finding.origin()) &&
            !framework().is_outside_tests(finding);
   });
   if (!outside.empty()) {
     std::vector<Finding> findings(outside.begin(), outside.end());
+    for (const Finding& finding : findings) run_.outside_origins.push_back(finding.origin());
     tell(report::Problem{"outside any test: " + summary_of(findings), findings, tool_log_});
     news.findings.erase(outside.begin(), outside.end());
   }
@@ -336,10 +338,18 @@ void BatchSlot::tell_held(const Closing& closing) {
     auto& [job, attempt] = run_.held.front();
     Capture log = new_test_log(workshop_.jobs[job]);
     complete(attempt, std::move(run_.inside), log);
+    attempt.under.race_may_be_outside = lane_.framework &&
+                                        workshop_.jobs[job].test.company == Company::shares &&
+                                        attempt.findings[0].kind == finding_kind::race;
     run_.held_problems.clear();  // they follow from the fault
   }
   std::ranges::stable_sort(run_.held, {}, [](const report::Tried& tried) { return tried.attempt.position; });
-  for (auto& tried : run_.held) tell(std::move(tried));
+  const std::string unchecked = tool_ ? tool_->take_unchecked() : "";
+  for (auto& tried : run_.held) {
+    tried.attempt.unchecked = unchecked;
+    tried.attempt.under.outside_origins = run_.outside_origins;
+    tell(std::move(tried));
+  }
   for (auto& problem : run_.held_problems) tell(std::move(problem));
   std::vector<JobId> unfinished;
   for (std::size_t test = 0; test < run_.jobs.size(); ++test) {

@@ -83,6 +83,7 @@ class BatchSlot : public Slot {
     std::vector<report::Tried> held;
     std::vector<report::Problem> held_problems;
     ToolNews inside;
+    std::vector<std::string> outside_origins;
     std::size_t clean_until = 0;  // of `begun`
   };
 

@@ -47,9 +47,11 @@ Reproduction by_hand(const Plan& plan, const Lane& lane, const std::vector<const
   return as_changes(invocation.in(lane.environment), lane.environment);
 }
 
-Command tool_by_hand(const Lane& lane, Environment environment) {
+Command tool_by_hand(const Lane& lane, Environment environment, bool keep_pools) {
   const Command command{{}, std::move(environment), lane.suite.folder};
-  return lane.tool ? lane.tool->wrap(command, {"", true, false, 2}) : command;
+  return lane.tool ? lane.tool->wrap(
+                         command, {.log = "", .host_backtraces = true, .cores = 2, .keep_pools = keep_pools})
+                   : command;
 }
 
 Command launch_by_hand(const Plan& plan, const Lane& lane, const Ranks& ranks,

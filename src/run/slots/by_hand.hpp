@@ -10,7 +10,7 @@ namespace testbay {
 Reproduction by_hand(const Plan& plan, const Lane& lane, const std::vector<const Test*>& tests);
 
 // What goes around that: the tool, and the changes that lead to `environment`.
-Command tool_by_hand(const Lane& lane, Environment environment);
+Command tool_by_hand(const Lane& lane, Environment environment, bool keep_pools);
 Reproduction as_changes(const Command& command, const Environment& inherited);
 
 // Puts the launcher around the command, with a shell in each rank to do what the shim does.

@@ -20,7 +20,7 @@ class PythonSlot : public Slot {
   PythonSlot(Workshop& workshop, const SlotStart& start, const LaneKnowledge& known)
       : Slot(workshop, start, known), python_(workshop.loop, [this] { pump(); }) {
     begin_worker();
-    start_tool(start.traced, true);
+    start_tool(mode_ == ToolMode::traced, true);
     keeper_.run(under_tool(python_command(lane_.suite, python_settings(python_.socket_name()), environment_,
                                           keeper_.scratch())));
     arm_for_startup();
@@ -249,17 +249,22 @@ class PythonSlot : public Slot {
     attempt.forked = live_.forked;
     attempt.killed_context = killed_context;
     attempt.seconds = now() - test.since;
+    if (tool_) attempt.unchecked = tool_->take_unchecked();
     const bool quiet = tool_ && tool_->gone_quiet();
+    const bool is_blind = tool_ && tool_->is_blind();
     // One that has drowned proves nothing when it closes, so then its tests run again.
-    if (quiet && !tool_->is_drowned() && test.news.findings.empty() && !fails_run(outcome) &&
+    if (quiet && !is_blind && !tool_->is_drowned() && test.news.findings.empty() && !fails_run(outcome) &&
         outcome != Outcome::not_run) {
       attempt.outcome = Outcome::error;
       attempt.message = lane_.key.tool + " had reached its print limit, so the test was not checked";
     }
-    live_.wrecked = live_.wrecked || killed_context || !test.news.findings.empty();
-    live_.retiring = live_.retiring || quiet;
     any_test_blamed_ = any_test_blamed_ || !test.news.findings.empty();
     complete(attempt, std::move(test.news), test.log);
+    // A failed capture leaves torch unable to go on. But its test may yet pass, so it excuses no later
+    // trouble.
+    live_.wrecked =
+        live_.wrecked || killed_context || (!attempt.findings.empty() && !attempt.under.missed_pool);
+    live_.retiring = live_.retiring || quiet || is_blind || attempt.under.missed_pool;
     if (tool_ && !fails_run(attempt.outcome) && outcome != Outcome::not_run)
       tell(report::Provisional{test.job});
     if (quiet && !attempt.findings.empty()) {

@@ -16,6 +16,7 @@
 #include "text/printable.hpp"
 #include "text/strings.hpp"
 #include "text/units.hpp"
+#include "tools/pools.hpp"
 
 namespace testbay {
 
@@ -48,7 +49,9 @@ Slot::Slot(Workshop& workshop, const SlotStart& start, const LaneKnowledge& know
           workshop.loop, [this] { pump(); }, ranks_.remote ? create_own_folder(workshop.plan.base()) : ""),
       watchdog_(lane_.limits.grace),
       environment_(lane_.environment),
-      worker_log_(workshop.folder, "") {
+      worker_log_(workshop.folder, ""),
+      mode_(start.tool_mode),
+      shape_keeps_pools_(start.keep_pools) {
   while (!lane_.framework && !workshop.seats.insert(seat_).second) ++seat_;
   for (const auto rule : start.overrides)
     environment_ = changed(std::move(environment_), workshop.plan.config.overrides[rule].env);
@@ -66,7 +69,7 @@ Slot::~Slot() {
 }
 
 Reproduction Slot::surroundings() const {
-  Command command = tool_by_hand(lane_, environment_);
+  Command command = tool_by_hand(lane_, environment_, keeps_pools());
   if (ranks_.count > 0) command = launch_by_hand(workshop_.plan, lane_, ranks_, lease_, std::move(command));
   return as_changes(command, workshop_.plan.environment);
 }
@@ -96,20 +99,30 @@ Command Slot::in_place(Command command) const {
 }
 
 void Slot::start_tool(bool host_backtraces, bool worker_synchronises) {
-  if (!lane_.tool || workshop_.plan.list_only) return;
+  if (!lane_.tool || mode_ == ToolMode::absent || workshop_.plan.list_only) return;
   tool_log_ = fmt::format("workers/{}.{}.log", worker_, lane_.key.tool);
   const unsigned share = std::max(2U, workshop_.plan.cores / std::min(workshop_.plan.most_slots, 4U));
   // Only a host backtrace says which library a finding is from.
   const bool asks_for_library =
       std::ranges::any_of(lane_.suppressions, [](const Suppression* rule) { return !rule->library.empty(); });
-  const ToolUse use{workshop_.folder / tool_log_, host_backtraces || asks_for_library, worker_synchronises,
-                    share, known_.print_limit};
+  const ToolUse use{workshop_.folder / tool_log_,
+                    host_backtraces || asks_for_library,
+                    worker_synchronises,
+                    share,
+                    known_.print_limit,
+                    keeps_pools(),
+                    mode_ == ToolMode::traced && lane_.framework};
   tool_ = std::make_unique<ToolInstance>(*lane_.tool, use, lane_.suppressions, ranks_.count);
   tool_log_ = tool_->use().log.lexically_relative(workshop_.folder);
 }
 
+bool Slot::has_pools_off() const {
+  return lane_.tool && mode_ != ToolMode::absent && lane_.tool->traits().pools_hide_faults && !keeps_pools();
+}
+
 Command Slot::under_tool(Command command, unsigned rank) const {
   command = in_place(std::move(command));
+  if (mode_ == ToolMode::absent) command.environment["TESTBAY_TOOL"] = "";
   return tool_ ? lane_.tool->wrap(std::move(command), tool_->use(rank)) : command;
 }
 
@@ -119,8 +132,8 @@ PythonSettings Slot::python_settings(const std::string& socket) {
   settings.socket = socket;
   settings.controller = known_.controller;
   settings.templates = known_.templates && !plan.list_only && ranks_.count == 0;
-  settings.under_tool = lane_.tool != nullptr;
-  settings.pools_off = lane_.tool && lane_.tool->traits().needs_pools_off;
+  settings.under_tool = lane_.tool != nullptr && mode_ != ToolMode::absent;
+  settings.pools_off = has_pools_off();
   settings.guards_lease = plan.machine.has("nvidia") || plan.machine.has("amd") || ranks_.need_gpus ||
                           runs_on_cpu_by_request(plan.options) ||
                           std::ranges::any_of(plan.devices(), sets_mask);
@@ -134,7 +147,7 @@ void Slot::tell_tool_closed(const Closing& closing, bool explained) {
 
 void Slot::arm_for_test(const Job& job) {
   test_limit_ = job.timeout;
-  watchdog_.arm(now() + test_limit_ * lane_.limits.factor);
+  watchdog_.arm(now() + test_limit_ * (tool_ ? lane_.limits.factor : 1));
 }
 
 void Slot::give_up_on_tree() {
@@ -171,10 +184,18 @@ Attempt Slot::new_attempt(Purpose purpose, std::uint32_t position) const {
   attempt.worker = worker_;
   attempt.position = position;
   attempt.devices = devices_;
+  if (!tool_) return attempt;
+  attempt.under.tool = lane_.key.tool;
+  attempt.under.may_miss_pool = has_pools_off() && !lane_.framework;
   return attempt;
 }
 
-void Slot::complete(Attempt& attempt, ToolNews news, Capture& log) {
+void Slot::complete(Attempt& attempt, ToolNews news, Capture& log) const {
+  if (tool_ && (fails_run(attempt.outcome) || !news.findings.empty())) {
+    attempt.under.missed_pool = has_pools_off() && attempt.outcome != Outcome::timeout &&
+                                shows_missing_pool(news.findings, attempt.message);
+    attempt.under.likely_effect = lane_.tool->likely_effect(attempt.message + std::string(log.recent()));
+  }
   std::string remarks = fails_run(attempt.outcome) ? attempt.message : "";
   if (!news.findings.empty()) {
     // How the test itself then failed is a consequence, and stays in the log.

@@ -89,7 +89,7 @@ struct LaneKnowledge {
   bool tool_hides_repeats = false;
   std::filesystem::path controller;  // the folder of its pytest controller, if it has one
   std::uint64_t print_limit = usual_print_limit;
-  std::set<std::string> outside_findings;  // the keys of those that come from no test
+  std::set<std::string> outside_findings;  // the origins of those that come from no test
 };
 
 // What all the slots of a run share.
@@ -152,7 +152,7 @@ class Slot {
   // Gives the next process its number, its log and an empty temporary folder.
   void begin_worker();
   Command in_place(Command command) const;
-  // For the next worker, if the lane has a tool.
+  // For the next worker, if the lane has a tool and `mode_` does not leave it out.
   void start_tool(bool host_backtraces, bool worker_synchronises);
   Command under_tool(Command command, unsigned rank = 0) const;
   PythonSettings python_settings(const std::string& socket);
@@ -164,7 +164,7 @@ class Slot {
   Capture new_test_log(const Job& job) const;
   Attempt new_attempt(Purpose purpose, std::uint32_t position) const;
   // Lets any findings decide the outcome, and ends the log.
-  static void complete(Attempt& attempt, ToolNews news, Capture& log);
+  void complete(Attempt& attempt, ToolNews news, Capture& log) const;
   // The message, then the last of the worker's output.
   std::string with_output(const std::string& message) const;
 
@@ -179,9 +179,14 @@ class Slot {
   Capture worker_log_;
   std::unique_ptr<ToolInstance> tool_;
   std::string tool_log_;
+  ToolMode mode_;  // of the present or next worker
   unsigned seat_ = 0;
 
  private:
+  bool keeps_pools() const { return shape_keeps_pools_ || mode_ == ToolMode::pooled; }
+  bool has_pools_off() const;
+
+  bool shape_keeps_pools_;
   std::vector<std::string> devices_;
   WorkerId worker_ = 0;
   double test_limit_ = 0;

@@ -1,8 +1,10 @@
 #include "run/slots/tool_instance.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "os/files.hpp"
+#include "text/strings.hpp"
 
 namespace testbay {
 namespace {
@@ -23,7 +25,7 @@ ToolInstance::ToolInstance(const Tool& tool, const ToolUse& use,
   for (unsigned rank = 0; rank < std::max(1U, ranks); ++rank) {
     ToolUse own = use;
     if (has_ranks_) write_file(own.log.replace_extension(".rank" + std::to_string(rank) + ".log"), "");
-    copies_.push_back({own, Tail(own.log), tool.new_parser(own)});
+    copies_.push_back({own, Tail(own.log), Tail(own.notes_file()), tool.new_parser(own)});
     copies_.back().parser->suppress([this, &suppressions](const Finding& finding) {
       const auto rule =
           std::ranges::find_if(suppressions, [&](const Suppression* s) { return s->matches(finding); });
@@ -37,6 +39,9 @@ ToolNews ToolInstance::read(bool at_rest) {
   ToolNews all;
   for (unsigned rank = 0; rank < copies_.size(); ++rank) {
     Copy& copy = copies_[rank];
+    copy.notes.read([&](std::string_view bytes) {
+      copy.note_lines.feed(bytes, [&](std::string_view note) { copy.parser->read_note(note); });
+    });
     copy.file.read([&](std::string_view bytes) {
       if (copy.text.size() < longest_text) copy.text += bytes;
       copy.lines.feed(bytes, [&](std::string_view line) { copy.parser->read_line(line); });
@@ -56,6 +61,13 @@ ToolNews ToolInstance::read(bool at_rest) {
 
 bool ToolInstance::gone_quiet() const {
   return std::ranges::any_of(copies_, [](const Copy& copy) { return copy.parser->gone_quiet(); });
+}
+
+std::string ToolInstance::take_unchecked() {
+  std::set<std::string> reasons = {tool_.leaves_out(use())};
+  for (const Copy& copy : copies_) reasons.insert(copy.parser->take_unchecked());
+  reasons.erase("");
+  return join({reasons.begin(), reasons.end()}, "; ");
 }
 
 // Every rank's copy has to prove its part.

@@ -37,6 +37,9 @@ class ToolInstance {
   const ToolUse& use(unsigned rank = 0) const { return copies_.at(rank).use; }
   void next_worker() { copies_[0].parser->next_worker(); }
   bool gone_quiet() const;
+  // Why what has run since the last call was checked only partly; empty if it was not.
+  std::string take_unchecked();
+  bool is_blind() const { return copies_[0].parser->is_blind(); }
   // It has gone quiet, and not only for the findings that count.
   bool is_drowned() const { return gone_quiet() && !suppressed_.empty(); }
   std::uint64_t print_limit() const { return use().print_limit; }
@@ -49,8 +52,10 @@ class ToolInstance {
   struct Copy {
     ToolUse use;
     Tail file;
+    Tail notes;
     std::unique_ptr<LogParser> parser;
     LineSplitter lines{65536};
+    LineSplitter note_lines{256};
     std::string text = {};
     bool any_finding = false;
   };

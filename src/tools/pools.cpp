@@ -1,0 +1,33 @@
+#include "tools/pools.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "text/strings.hpp"
+
+namespace testbay {
+namespace {
+
+bool is_capture_error(const Finding& finding) {
+  return finding.kind == finding_kind::api_error &&
+         (contains(finding.message, "StreamCapture") || contains(finding.message, "STREAM_CAPTURE"));
+}
+
+}  // namespace
+
+bool is_allocation_in_capture(const Finding& finding) {
+  const auto call = cut(finding.message, " ").first;
+  return is_capture_error(finding) && (contains(lower(call), "alloc") || contains(call, "Free"));
+}
+
+bool shows_missing_pool(const std::vector<Finding>& findings, std::string_view message) {
+  if (!findings.empty())
+    return std::ranges::all_of(findings, is_capture_error) &&
+           std::ranges::any_of(findings, is_allocation_in_capture);
+  // Only memcheck reports failed calls. The last is torch's, when it is to share a tensor that has no pool.
+  constexpr auto signs = std::to_array<std::string_view>(
+      {"when stream is capturing", "previous error during capture", "invalid device pointer: 0x"});
+  return std::ranges::any_of(signs, [&](auto sign) { return contains(message, sign); });
+}
+
+}  // namespace testbay
