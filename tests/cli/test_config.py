@@ -95,6 +95,8 @@ def test_a_bom_crlf_and_any_letter_case(project):
         ),
         ('\ngpu_memory = "lots"', ":2: 'gpu_memory' at the top level: 'lots' is not a size"),
         ("timeout = ", "testbay.toml:1: "),
+        ("[=", "testbay.toml:1: "),
+        ("\ngröße = 1", "testbay.toml:2: "),
         ('[suite]\nname = "a"', "write each as [[suite]]"),
         ('[[suite]]\nname = "a"', "name at least one"),
         ('[[suite]]\nname = "a"\ncommand = "make check"', "no shell is involved"),
