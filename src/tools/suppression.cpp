@@ -60,14 +60,15 @@ const Suppression& driver_probes() {
 }
 
 void check_suppressed_kind(const std::string& pattern) {
-  const auto kinds = split_list(
+  const auto choices = split_list(
       "invalid-read,invalid-write,invalid-atomic,invalid-copy,invalid-free,misaligned-read,misaligned-write,"
       "misaligned-atomic,uninitialized-read,race,barrier,deadlock,api-error,device-assert,device-fault,"
       "device-heap,"
       "stream-order,leak,host-fault");
-  if (std::ranges::any_of(kinds, [&](const std::string& kind) { return glob_match(pattern, kind); })) return;
+  if (std::ranges::any_of(choices, [&](const std::string& kind) { return glob_match(pattern, kind); }))
+    return;
   throw UsageError("no finding that can be suppressed has the kind '" + pattern + "'" +
-                   suggest(pattern, kinds));
+                   suggest(pattern, choices));
 }
 
 }  // namespace testbay
