@@ -241,3 +241,20 @@ def test_tensilelite_with_a_part_missing(rock, gone, status, message):
     (rock.folder / TENSILE / gone).rename(rock.temporary / "gone")
     run = run_recipe(rock, "tensilelite", AMDGPU_FAMILIES="gfx1250")
     assert (run.status, message in run.output) == (status, True)
+
+
+def test_tensilelite_without_xdist(rock):
+    rock.write(f"{TENSILE}/sitecustomize.py", "import sys; sys.modules.update(xdist=None, filelock=None)")
+    without = """
+    import pytest
+    @pytest.fixture(scope="session")
+    def worker_id(): return None
+    @pytest.fixture(autouse=True)
+    def lock(worker_id):
+        if worker_id: import filelock
+    """
+    rock.write(f"{TENSILE}/Tensile/Tests/conftest.py", CONFTEST + without)
+    rock.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+    assert (run_recipe(rock, "tensilelite").status, rock.notes()) == (0, ["rocisa", "unit"])
+    run = run_recipe(rock, "tensilelite", AMDGPU_FAMILIES="gfx1250")
+    assert (run.status, "ModuleNotFoundError: import of xdist" in run.stdout) == (3, True)
