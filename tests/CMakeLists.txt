@@ -47,6 +47,13 @@ add_library(fake_cuda SHARED fixtures/fake_cuda.cpp)
 set_target_properties(fake_nvml PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY fake_driver)
 set_target_properties(fake_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY fake_driver)
 
+add_library(fake_hsa SHARED fixtures/fake_rocm.cpp)
+add_library(fake_hip_runtime SHARED fixtures/fake_rocm.cpp)
+target_compile_definitions(fake_hsa PRIVATE FAKE_HSA)
+target_link_libraries(fake_hip_runtime PRIVATE fake_hsa)
+set_target_properties(fake_hsa PROPERTIES OUTPUT_NAME hsa-runtime64 SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY fake_driver)
+set_target_properties(fake_hip_runtime PROPERTIES OUTPUT_NAME amdhip64 SOVERSION 6 LIBRARY_OUTPUT_DIRECTORY fake_driver)
+
 add_executable(scheduling_benchmark ../benchmarks/scheduling.cpp)
 target_include_directories(scheduling_benchmark PRIVATE unit/run)
 target_link_libraries(scheduling_benchmark PRIVATE testbay_core)

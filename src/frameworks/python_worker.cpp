@@ -69,6 +69,7 @@ WorkerMessage parse_worker_message(const json& message) {
   WorkerMessage parsed{said::Problem{message.value("message", "")}, message.value("device_error", ""), {}};
   if (message.contains("allocated"))
     parsed.allocated = {message["allocated"].at(0), message["allocated"].at(1)};
+  if (message.contains("clock")) parsed.sent_at = message["clock"].get<double>();
   if (type == "result") {
     parsed.what =
         said::Result{outcome_in(message), message.at("message"), message.value("always_skips", false),
@@ -208,7 +209,7 @@ void PythonWorker::read_peers(std::vector<WorkerMessage>& messages) {
 
 void PythonWorker::send(Role role, const std::string& line) {
   const auto peer = std::ranges::find(peers_, role, &Peer::role);
-  if (peer != peers_.end()) write_all(peer->source.fd(), line);  // its death is reported by its parent
+  if (peer != peers_.end()) peer->source.write(line);  // its death is reported by its parent
 }
 
 void PythonWorker::run(const std::string& id, bool is_last, WorkerId worker, std::uint32_t position) {

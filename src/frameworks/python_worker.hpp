@@ -60,6 +60,7 @@ struct WorkerMessage {
   std::string device_error;  // set once the process can no longer use the GPU
   // What its GPU allocators hold now and held at most, if it uses any that it knows.
   std::optional<std::pair<std::uint64_t, std::uint64_t>> allocated;
+  std::optional<double> sent_at = {};  // by `machine_time`, if the worker waits for an answer
 };
 
 struct PythonSettings {

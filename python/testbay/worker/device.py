@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import ctypes
-from os import RTLD_LAZY, RTLD_NOLOAD
+from os import RTLD_LAZY, RTLD_NOLOAD, fsencode
 
 CUDA_ERROR_NOT_INITIALIZED = 3
+HIP_ERROR_NO_DEVICE = 100
+HSA_SYSTEM_INFO_VERSION_MAJOR = 0
 
+_open = open  # which a test may replace
 _dlopen = ctypes.CDLL(None).dlopen
 _dlopen.restype = ctypes.c_void_p
 
 
 def loaded_library(name: str) -> ctypes.CDLL | None:
     # Asked after every test, and several times as fast as letting CDLL fail.
-    handle = _dlopen(name.encode(), RTLD_LAZY | RTLD_NOLOAD)
+    handle = _dlopen(fsencode(name), RTLD_LAZY | RTLD_NOLOAD)
     return ctypes.CDLL(name, handle=handle) if handle else None
 
 
@@ -74,3 +77,44 @@ def _synchronize_primary(cuda: ctypes.CDLL, device: int, current: ctypes.c_void_
         cuda.cuCtxSetCurrent(current)
     cuda.cuDevicePrimaryCtxRelease_v2(device)
     return status
+
+
+def _mapped_library(part_of_name: str) -> ctypes.CDLL | None:
+    """For a library whose name changes with each release."""
+    with _open("/proc/self/maps", encoding="utf-8", errors="surrogateescape") as maps:
+        paths = {line.split(maxsplit=5)[-1].rstrip("\n") for line in maps if part_of_name in line}
+    return next(filter(None, map(loaded_library, sorted(paths))), None)
+
+
+class Hip:
+    """Any call of HIP's own would start it, so the HSA runtime below it is asked whether it has started."""
+
+    def __init__(self) -> None:
+        self._hsa: ctypes.CDLL | None = None
+        self._hip: ctypes.CDLL | None = None
+
+    def started(self) -> bool:
+        """After this, a forked child cannot use the GPU."""
+        self._hsa = self._hsa or loaded_library("libhsa-runtime64.so.1")
+        version = ctypes.c_uint16()
+        return self._hsa is not None and not self._hsa.hsa_system_get_info(
+            HSA_SYSTEM_INFO_VERSION_MAJOR, ctypes.byref(version)
+        )
+
+    def synchronize(self) -> str:
+        """Waits for all queued work. Returns the name of the error, unless HIP has aborted for it."""
+        if not self.started():
+            return ""
+        hip = self._hip = self._hip or _mapped_library("/libamdhip64")
+        count, current = ctypes.c_int(), ctypes.c_int()
+        if hip is None or hip.hipGetDeviceCount(ctypes.byref(count)) == HIP_ERROR_NO_DEVICE:
+            return ""
+        status: int = hip.hipGetDevice(ctypes.byref(current)) or hip.hipDeviceSynchronize()
+        for device in range(count.value):
+            if not status and device != current.value:
+                status = hip.hipSetDevice(device) or hip.hipDeviceSynchronize()
+                hip.hipSetDevice(current)
+        if status == 0:
+            return ""
+        hip.hipGetErrorName.restype = ctypes.c_char_p
+        return str(hip.hipGetErrorName(status).decode())

@@ -14,13 +14,14 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from itertools import islice
 from os import getpid
+from time import CLOCK_MONOTONIC, clock_gettime
 from types import ModuleType
 from typing import NamedTuple
 
 from . import forks
 from .allocators import Allocators
 from .channel import Channel, Message, clean
-from .device import Cuda
+from .device import Cuda, Hip
 from .imports import ImportWatcher
 from .lease import LeaseGuard
 from .rank_channel import RankChannel
@@ -127,6 +128,7 @@ class Worker:
             else Channel(settings.socket, "worker")
         )
         self._cuda = Cuda()
+        self._hip = Hip()
         self._allocators = Allocators()
         self._unseen_writes = UnseenWrites()
         self._flush_c_streams = ctypes.CDLL(None).fflush
@@ -144,7 +146,12 @@ class Worker:
 
     def leave_template(self) -> bool:
         """Returns True in a worker that has just been forked from here."""
-        if not self._may_leave_template or not self.is_own_process() or self._cuda.started():
+        if (
+            not self._may_leave_template
+            or not self.is_own_process()
+            or self._cuda.started()
+            or self._hip.started()
+        ):
             return False
         self._flush()
         if isinstance(self._channel, RankChannel) or not forks.leave_template(
@@ -229,9 +236,10 @@ class Worker:
     def _ask(self, message: Message) -> None:
         if not self.is_own_process():
             os._exit(0)  # a test's child has returned into the framework
-        message["device_error"] = self._cuda.synchronize()
+        message["device_error"] = self._cuda.synchronize() or self._hip.synchronize()
         if message["type"] == "result" and (figures := self._allocators.settle(self._cuda.is_in_use)):
             message["allocated"] = figures
         self._flush()
+        message["clock"] = clock_gettime(CLOCK_MONOTONIC)
         self._channel.send(message)
         self._answer = self._channel.receive() or {}

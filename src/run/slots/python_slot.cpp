@@ -111,6 +111,7 @@ class PythonSlot : public Slot {
     read_output();
     for (auto& message : messages) {
       if (message.allocated) tell(report::Allocated{message.allocated->first, message.allocated->second});
+      if (message.sent_at) excuse_wait(now() - from_machine_time(*message.sent_at));
       std::visit([&](auto& what) { handle(what, message.device_error); }, message.what);
     }
     if (end) tree_ended(*end);
@@ -125,6 +126,12 @@ class PythonSlot : public Slot {
     if (!host || closed() || (state_ != State::dismissed && !is_orphaned)) return;
     sweep_at_ = sweep_at_.value_or(now() + time_for_template_to_go);
     if (now() > sweep_at_) keeper_.signal_below(*host, SIGKILL, std::nullopt);
+  }
+
+  // The time for which a worker has awaited the runner's answer is not its test's.
+  void excuse_wait(double seconds) {
+    watchdog_.postpone(seconds);
+    if (running_) running_->since = std::min(running_->since + seconds, now());
   }
 
   void read_output() {
@@ -220,6 +227,10 @@ class PythonSlot : public Slot {
     if (state_ != State::testing || watchdog_.cause()) {
       python_.end();
       return;
+    }
+    if (watchdog_.is_due(now())) {  // the runner was held up, and could not end it in time
+      result = {Outcome::timeout, timeout_message(true)};
+      live_.retiring = true;
     }
     if (running_ && !running_->fixture_killed_context)
       result = with_device_error(std::move(result), device_error);

@@ -78,6 +78,7 @@ void Slot::kill() { watchdog_.stop(Watchdog::Cause::interrupt, Watchdog::Step::k
 
 void Slot::tick(double now) {
   look();
+  if (!closed() && watchdog_.is_due(now)) pump();  // what has ended in time may be waiting to be read
   while (const auto step = closed() ? std::nullopt : watchdog_.poll(now)) enforce(*step);
 }
 
@@ -89,7 +90,7 @@ void Slot::begin_worker() {
   const auto folder = keeper_.scratch() / "tmp";
   std::error_code ignored;
   if (fs::is_empty(folder, ignored)) return;
-  remove_folder(folder);
+  keeper_.discard(folder);
   make_folders(folder);
 }
 
