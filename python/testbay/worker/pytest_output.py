@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import pytest
+from _pytest.terminal import TerminalReporter
 
 OUTPUT_ATTRIBUTES = frozenset({"capstdout", "capstderr", "_report_sections"})
 
@@ -61,13 +62,30 @@ def keep_output_in_files(config: pytest.Config) -> None:
 @contextlib.contextmanager
 def quiet_terminal(config: pytest.Config) -> Iterator[None]:
     """Drops pytest's progress, which is the runner's to show."""
-    writer = getattr(config.pluginmanager.getplugin("terminalreporter"), "_tw", None)
-    if writer is None:
+    reporter: Any = config.pluginmanager.getplugin("terminalreporter")
+    if not hasattr(reporter, "_tw"):
         yield
         return
-    original = writer._file
-    with open(os.devnull, "w", encoding="utf-8", errors="replace") as writer._file:
-        try:
-            yield
-        finally:
-            writer._file = original
+    with (
+        open(os.devnull, "w", encoding="utf-8", errors="replace") as nowhere,
+        pytest.MonkeyPatch.context() as patch,
+    ):
+        patch.setattr(reporter._tw, "_file", nowhere)
+        if type(reporter) is TerminalReporter:
+            _only_count_reports(reporter, patch)
+        yield
+
+
+def _only_count_reports(reporter: Any, patch: pytest.MonkeyPatch) -> None:
+    """Laying out the progress is a tenth of a small test's time. The counts stay, since plugins read them."""
+    config = reporter.config
+
+    def count(report: pytest.TestReport) -> None:
+        category = config.hook.pytest_report_teststatus(report=report, config=config)[0]
+        reporter._add_stats(category, [report])
+
+    replacements = {"pytest_runtest_logstart": lambda *_: None, "pytest_runtest_logreport": count}
+    for name, replacement in replacements.items():
+        for hook in getattr(config.hook, name).get_hookimpls():
+            if hook.plugin is reporter:
+                patch.setattr(hook, "function", replacement)
