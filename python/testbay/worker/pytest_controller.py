@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import fcntl
+import gc
 import json
 import os
 import sys
@@ -25,7 +26,15 @@ from .pytest_output import quiet_terminal
 from .pytest_plugins import choose_plugins_modes, share_seed
 from .pytest_relay import FinalResult, Relay
 from .pytest_snapshots import keep_unused_snapshots
-from .pytest_xdist import Node, add_dist_option, run_uid, stand_in_for_xdist, worker_name, worker_variables
+from .pytest_xdist import (
+    Node,
+    add_dist_option,
+    hide_xdist_from,
+    run_uid,
+    stand_in_for_xdist,
+    worker_name,
+    worker_variables,
+)
 from .session_files import POLL_SECONDS, SessionFiles, Start
 from .worker import Settings
 
@@ -52,7 +61,7 @@ def _unset(variables: dict[str, str]) -> None:
 
 
 class Distributed:
-    """Makes the options say that the tests are distributed. xdist itself stays idle, since `tx` is empty."""
+    """Makes the options say that the tests are distributed. xdist itself stays idle."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -70,7 +79,7 @@ class Controller:
         self._session: pytest.Session | None = None
         self._relay: Relay | None = None
         self._has_stopped = False  # and the runner knows why
-        self._locks = contextlib.ExitStack()
+        self._at_end = contextlib.ExitStack()
 
     def run(self, conftest: ConftestWatch) -> int:
         plugins = [self, Distributed(self._settings), BenchmarkCollector(self._settings.is_serial)]
@@ -89,11 +98,12 @@ class Controller:
         _unset(worker_variables(self._settings))
         take_over_options(config)
         stand_in_for_xdist(config)
+        hide_xdist_from(config, "xdist")  # or an old release would start workers of its own
         choose_plugins_modes(config, self._settings)
         share_seed(config.option, self._settings.seed)
         config.option.inline_snapshot = "disable"  # it sees no test here, and would say so in each run
         config.pluginmanager.register(object(), "dsession")  # some plugins know the controller by this name
-        with self._locks:
+        with self._at_end:
             yield
 
     @pytest.hookimpl(tryfirst=True)
@@ -115,17 +125,23 @@ class Controller:
             with quiet_terminal(config):
                 stopped = self._relay_results(session, relay)
                 config.option.numprocesses = relay.finish()
-            is_whole = not (stopped or relay.has_gaps or self._settings.exclude)
+            is_whole = not (stopped or relay.has_gaps or self._hides_tests(config))
         finally:
             if not is_whole:
                 keep_unused_snapshots(config)
             _leave_results_to_runner(config)
             print(SUMMARY_MARKER, end="", flush=True)
+            gc.freeze()  # pytest ends with several full collections, while the run waits
+            self._at_end.callback(gc.unfreeze)
         if stopped or self._has_stopped:
             self._has_stopped = True
             raise session.Failed(stopped) if relay.failures else session.Interrupted(stopped)
-        self._locks.enter_context(workers_data(config, self._settings.shared))
+        self._at_end.enter_context(workers_data(config, self._settings.shared))
         return True
+
+    def _hides_tests(self, config: pytest.Config) -> bool:
+        """Whether workers leave tests out before they are collected, so that no plugin here knows of them."""
+        return bool(self._settings.exclude or getattr(config.option, "lf", False))
 
     def _unexplained(self, status: int) -> int:
         if self._session is None or self._relay is None:

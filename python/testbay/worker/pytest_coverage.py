@@ -29,6 +29,13 @@ def measure_only(options: Any, shared: str) -> None:
     options.cov_report, options.cov_fail_under = {"": None}, 0
 
 
+def go_on_measuring(config: pytest.Config) -> None:
+    """For a worker that may be a fork. Before release 7, pytest-cov would take it for a test's child."""
+    plugin: Any = config.pluginmanager.getplugin("_cov")
+    if hasattr(plugin, "pid"):
+        plugin.pid = os.getpid()
+
+
 @contextlib.contextmanager
 def workers_data(config: pytest.Config, shared: str) -> Iterator[None]:
     """For the controller. Puts the workers' data where pytest-cov joins it, one suite at a time."""

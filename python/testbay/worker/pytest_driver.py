@@ -11,7 +11,7 @@ import pytest
 
 from .channel import clean
 from .decorated import tools_of
-from .pytest_coverage import is_measuring, measure_only
+from .pytest_coverage import go_on_measuring, is_measuring, measure_only
 from .pytest_groups import Groups, bring_together
 from .pytest_guard import SessionGuard
 from .pytest_habits import Habits, marked_timeout, usual_timeout
@@ -114,6 +114,7 @@ class Driver:
         self._guard.begin(session)
         positions = self._list_all(config, items)
         self._worker.leave_template()
+        go_on_measuring(config)
         if hooks_read_output(config) or "--capture=fd" in self._worker.settings.args:
             keep_output_in_files(config)
         teardown = Teardown(session, self._worker)

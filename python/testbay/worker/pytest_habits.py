@@ -19,7 +19,6 @@ class Habits:
     def __init__(self, worker: Worker) -> None:
         settings = worker.settings
         self._worker = worker
-        self._worker_id = worker_name(settings.seat) if settings.controller else "master"
         if settings.controller:
             os.environ.update(worker_variables(settings))
 
@@ -27,24 +26,25 @@ class Habits:
         add_dist_option(parser)
 
     def pytest_configure(self, config: pytest.Config) -> None:
+        if self._worker.settings.controller:
+            os.environ["PYTEST_XDIST_TESTRUNUID"] = run_uid(config.option, self._worker.settings)
+
+    def pytest_load_initial_conftests(self, early_config: pytest.Config) -> None:
         settings = self._worker.settings
-        names = {"worker_id": self._worker_id, "testrun_uid": run_uid(config.option, settings)}
-        if settings.controller:
-            os.environ["PYTEST_XDIST_TESTRUNUID"] = names["testrun_uid"]
 
         class Names:
             @pytest.fixture(scope="session")
             def worker_id(self) -> str:
                 """This worker's name, which no other live worker has."""
-                return names["worker_id"]
+                return worker_name(settings.seat) if settings.controller else "master"
 
             @pytest.fixture(scope="session")
             def testrun_uid(self) -> str:
                 """The same in all the workers of a run."""
-                return names["testrun_uid"]
+                return run_uid(early_config.option, settings)
 
-        # Registered last, so that they replace xdist's own.
-        config.pluginmanager.register(Names(), "testbay-names")
+        # Registered now, so that they replace xdist's own, and a conftest.py's replace them.
+        early_config.pluginmanager.register(Names(), "testbay-names")
 
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
         return self._worker.settings.excludes(str(collection_path)) or None

@@ -14,15 +14,15 @@ from .worker import Settings, Worker
 
 
 def keep_unused_snapshots(config: Any) -> None:
-    """For a session that has not seen all its tests run to their end."""
+    """For a session that has not seen all its tests run to their end.
+
+    Old releases of syrupy have no option for this, and new ones print advice against theirs.
+    """
     if snapshots := getattr(config, "_syrupy", None):
-        config.option.no_cleanup = config.option.disable_unused_snapshots = True
-        _never_delete(config, snapshots)
-
-
-def _never_delete(config: Any, snapshots: Any) -> None:
-    config.option.warn_unused_snapshots = True
-    snapshots.remove_unused_snapshots = lambda *_, **__: None  # old releases have no option for this
+        config.option.warn_unused_snapshots = config.option.no_cleanup = True
+        snapshots.remove_unused_snapshots = lambda *_, **__: None
+        if report_class := getattr(sys.modules.get("syrupy.report"), "SnapshotReport", None):
+            report_class.unused = property(lambda report: type(report.used)())  # so that it lists none
 
 
 class WorkerSnapshots:
@@ -34,7 +34,7 @@ class WorkerSnapshots:
     @pytest.hookimpl(trylast=True)
     def pytest_sessionstart(self, session: Any) -> None:
         if snapshots := getattr(session.config, "_syrupy", None):
-            _never_delete(session.config, snapshots)
+            keep_unused_snapshots(session.config)
             finish, settings = snapshots.finish, self._worker.settings
             snapshots.finish = lambda: _finish_in_turn(finish, settings, session.config.option)
         # It rewrites the tests' files by the positions in the code that runs, which a fork would have kept.
@@ -44,6 +44,7 @@ class WorkerSnapshots:
 
 def _finish_in_turn(finish: Any, settings: Settings, option: Any) -> Any:
     """Before release 7, syrupy rewrites a file in place without a lock, so workers would lose snapshots."""
+    os.makedirs(settings.shared, exist_ok=True)  # a rank on another machine has its own
     with open(os.path.join(os.path.dirname(settings.shared), "snapshots.lock"), "w") as lock:
         if option.update_snapshots:
             fcntl.flock(lock, fcntl.LOCK_EX)
@@ -58,6 +59,6 @@ def keep_inline_snapshots() -> None:
 
 
 def _inline_flags() -> set[str]:
-    module = sys.modules.get("inline_snapshot._global_state")
-    flags: set[str] = getattr(module.state(), "flags", set()) if module else set()
+    state = getattr(sys.modules.get("inline_snapshot.pytest_plugin"), "state", None)
+    flags: set[str] = getattr(state(), "flags", set()) if state else set()
     return flags
