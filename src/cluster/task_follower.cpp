@@ -173,6 +173,7 @@ void TaskFollower::pass_on(Event event) {
                            return true;
                          },
                          [](const event::RunEnded&) { return false; },
+                         [](const event::SuiteEnded&) { return false; },
                          [](const event::LaneAdded&) { return false; },
                          [](const event::Carried&) { return false; },
                          [](const auto&) { return true; }};

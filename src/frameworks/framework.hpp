@@ -51,6 +51,7 @@ struct Output {
 // An error that belongs to the suite.
 struct Problem {
   std::string message;
+  bool stops_suite = false;  // as pytest.exit does
 };
 }  // namespace progress
 

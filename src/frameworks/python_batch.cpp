@@ -92,7 +92,7 @@ class PythonBatch : public Batch {
     if (auto* problem = std::get_if<said::Problem>(&message.what); problem != nullptr && !is_wrecked_)
       progress_.emplace_back(progress::Problem{std::move(problem->message)});
     if (auto* stop = std::get_if<said::Stop>(&message.what); stop != nullptr && stop->is_error)
-      progress_.emplace_back(progress::Problem{std::move(stop->message)});
+      progress_.emplace_back(progress::Problem{std::move(stop->message), true});
     const bool was_wrecked = std::exchange(is_wrecked_, is_wrecked_ || !message.device_error.empty());
     if (is_wrecked_ && !was_wrecked && !running_)
       progress_.emplace_back(

@@ -62,6 +62,11 @@ struct LeftOut {
   std::string reason;
 };
 
+// Its workers, its pytest session and its clean-up have ended, and nothing more can fail it.
+struct SuiteEnded {
+  std::string suite;
+};
+
 // Findings that a rule of the config has set aside.
 struct Suppressed {
   std::string rule;
@@ -141,10 +146,11 @@ struct RunEnded {
 
 }  // namespace event
 
-using Event = std::variant<event::RunStarted, event::Carried, event::DeviceAdded, event::LaneAdded,
-                           event::LeftOut, event::Suppressed, event::Listed, event::SlotOpened, event::ByHand,
-                           event::Started, event::Provisional, event::Suspected, event::Withdrawn,
-                           event::Finished, event::Span, event::Note, event::RunEnded>;
+using Event =
+    std::variant<event::RunStarted, event::Carried, event::DeviceAdded, event::LaneAdded, event::LeftOut,
+                 event::SuiteEnded, event::Suppressed, event::Listed, event::SlotOpened, event::ByHand,
+                 event::Started, event::Provisional, event::Suspected, event::Withdrawn, event::Finished,
+                 event::Span, event::Note, event::RunEnded>;
 
 // The number of the job that an event is about; null if it is about none.
 inline JobId* job_in(Event& event) {

@@ -13,7 +13,7 @@ namespace testbay {
 struct Remainder {
   struct OfLane {
     std::set<std::string> settled;
-    std::map<std::string, double> seconds;  // that each of those took, if that is known
+    std::map<std::string, double> seconds;  // that those took which have passed or skipped at once
     std::set<std::string> failed;           // so it is an error if they are no longer there
     std::set<std::string> unfinished;
     // Tests that were not seen to fail alone, each behind what ran before it. Each sequence runs again in one

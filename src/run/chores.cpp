@@ -49,10 +49,9 @@ void ChoreRunner::set_up() {
   start_next();
 }
 
-void ChoreRunner::clean_up(std::vector<Command> first) {
+void ChoreRunner::clean_up() {
   cleaning_ = true;
-  queue_.assign(first.begin(), first.end());
-  queue_.insert(queue_.end(), cleanup_.begin(), cleanup_.end());
+  queue_.assign(cleanup_.begin(), cleanup_.end());
   start_next();
 }
 
@@ -110,8 +109,7 @@ void ChoreRunner::pump() {
     const auto what = (cleaning_ ? "clean-up failed: " : "set-up failed: ") +
                       fit(printable_name(join(running_->argv, " ")), 200);
     ended_.push_back({failed ? what + " " + how : "",
-                      abridge(trim(std::exchange(output_, {})), longest_output), log_.finish(),
-                      running_->strays != Strays::spared});
+                      abridge(trim(std::exchange(output_, {})), longest_output), log_.finish()});
     if (failed && !cleaning_) queue_.clear();
     start_next();
   }

@@ -20,8 +20,8 @@ class ChoreRunner {
 
   // It stops at the first command that fails.
   void set_up();
-  // Every command runs, after those of `first`.
-  void clean_up(std::vector<Command> first);
+  // Every command runs.
+  void clean_up();
   // Ends a set-up early. With `everything`, clean-up too.
   void interrupt(bool everything);
   void tick(double now);
@@ -31,7 +31,6 @@ class ChoreRunner {
     std::string failure;  // empty if there was none
     std::string output;
     std::string log;
-    bool is_report = false;  // one of `first`, whose output is what it is for
   };
   std::vector<Ended> take_ended() { return std::exchange(ended_, {}); }
 

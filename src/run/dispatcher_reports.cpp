@@ -197,7 +197,7 @@ void Dispatcher::handle(SlotEntry& entry, report::Tried& tried) {
   attempt.gpu_memory = memory_.take_peak(entry.id);
   attempt.crowded_out = ran_out_of_memory(attempt, workshop_.folder) && scheduler_.was_crowded(entry.id);
   judge_.ran(tried.job, attempt);
-  if (jobs_[tried.job].is_companion) return;
+  if (jobs_[tried.job].is_companion) return tally_.check_companion(tried.job, attempt);
   const bool under_tool = plan_.lanes[entry.lane].tool != nullptr;
   if (!judge_.awaits(tried.job, entry.order) || tally_.is_finished(tried.job)) {
     tally_.keep_unclaimed(entry.lane, std::move(attempt.findings), attempt.log);

@@ -46,6 +46,7 @@ bool Dispatcher::advance_stage(std::size_t index) {
       stage.chores.reset();
       stage.hosts.clear();
       if (tally_.blocks(index)) stage.obstacle = plan_.stages[index].name() + " failed";
+      if (index != whole_run && end_.status == 0) publish(event::SuiteEnded{plan_.stages[index].name()});
       stage.phase = Phase::done;
       return true;
     case Phase::done: break;
@@ -220,11 +221,11 @@ void Dispatcher::clean_up(std::size_t index) {
     if (const auto vanished = tally_.describe_vanished(); !vanished.empty())
       tally_.blame_suite(own_lane(index), vanished, {}, "");
   }
-  if (state.chores) state.chores->clean_up({});
+  if (state.chores) state.chores->clean_up();
 }
 
 void Dispatcher::take_chores(std::size_t index) {
-  for (const auto& [failure, output, log, is_report] : stages_[index].chores->take_ended()) {
+  for (const auto& [failure, output, log] : stages_[index].chores->take_ended()) {
     const auto message = output.empty() ? failure : failure + '\n' + output;
     if (!failure.empty() && stages_[index].phase == StageState::Phase::setting_up) {
       tally_.fail_setup(own_lane(index), exit_status::setup, message, log);

@@ -90,6 +90,7 @@ Json encode(const Event& event) {
           [&](const event::LeftOut& left) {
             json = {{"event", "left-out"}, {"suite", left.suite}, {"reason", left.reason}};
           },
+          [&](const event::SuiteEnded& ended) { json = {{"event", "suite-ended"}, {"suite", ended.suite}}; },
           [&](const event::Suppressed& some) {
             json = {
                 {"event", "suppressed"}, {"rule", some.rule}, {"reason", some.reason}, {"count", some.count}};
@@ -145,6 +146,7 @@ std::optional<Event> decode(const Json& json) {
   if (name == "device") return event::DeviceAdded{json.at("device").get<Device>()};
   if (name == "lane") return event::LaneAdded{json.at("lane").get<LaneKey>()};
   if (name == "left-out") return event::LeftOut{json.at("suite"), json.at("reason")};
+  if (name == "suite-ended") return event::SuiteEnded{json.at("suite")};
   if (name == "suppressed") return event::Suppressed{json.at("rule"), json.at("reason"), json.at("count")};
   if (name == "listed") return decode_listing(json);
   if (name == "slot") return event::SlotOpened{json.at("slot"), json.get<Reproduction>()};

@@ -32,6 +32,7 @@ void Record::apply(Event event) {
                    lanes_listed_.push_back(false);
                  },
                  [&](event::LeftOut& left) { left_out_.push_back(std::move(left)); },
+                 [&](event::SuiteEnded& ended) { ended_suites_.insert(std::move(ended.suite)); },
                  [&](const event::Suppressed& some) { count_suppressed(some); },
                  [&](event::Listed& listed) { add_listing(std::move(listed)); },
                  [&](event::Carried& carried) { carried_ = std::move(carried.remainder); },

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -40,6 +41,7 @@ class Record {
   // What it started from, if it is a rerun.
   const Remainder& carried() const { return carried_; }
   bool has_ended() const { return ended_; }
+  bool has_ended(const std::string& suite) const { return ended_suites_.contains(suite); }
   bool complete() const { return ended_ && end_.reason.empty(); }
 
  private:
@@ -62,6 +64,7 @@ class Record {
   std::vector<event::Span> spans_;
   std::vector<std::string> notes_;
   std::vector<event::LeftOut> left_out_;
+  std::set<std::string> ended_suites_;
   std::vector<event::Suppressed> suppressed_;
   std::map<LaneKey, Division> divisions_;
   Remainder carried_;

@@ -105,6 +105,21 @@ void reopen_for(const LaneKey& broken, Remainder& remainder) {
   }
 }
 
+// A suite can still fail after its last test: in a worker's exit, or in a plugin's check of the whole
+// session. If the run was stopped just then, only running the suite again shows that.
+void reopen_unfinished_suites(const Record& record, Remainder& remainder) {
+  if (record.complete()) return;
+  if (record.start().tasks > 0) {  // each has only a part of a suite
+    for (const Result* result : unwitnessed_passes(record)) reopen(remainder.lanes[result->lane], result->id);
+    return;
+  }
+  std::map<std::string, bool> has_open_result;
+  for (const Result& result : record.results()) has_open_result[result.lane.suite] |= result.is_open();
+  for (const auto& [suite, is_open] : has_open_result) {
+    if (!is_open && !record.has_ended(suite)) reopen_for({suite, "", ""}, remainder);
+  }
+}
+
 }  // namespace
 
 std::vector<const Result*> unwitnessed_passes(const Record& record) {
@@ -156,13 +171,14 @@ Remainder remainder_of(const Record& record) {
       if (result.has_failed() && !result.is_of_suite()) lane.failed.insert(result.id);
     } else {
       lane.settled.insert(result.id);
-      lane.seconds[result.id] = result.seconds;
+      const auto has_failed = [](const Attempt& attempt) { return fails_run(attempt.outcome); };
+      if (std::ranges::none_of(result.attempts, has_failed)) lane.seconds[result.id] = result.seconds;
       lane.failed.erase(result.id);
       lane.unfinished.erase(result.id);
       remainder.any_ran = remainder.any_ran || result.outcome != Outcome::skipped;
     }
   }
-  for (const Result* result : unwitnessed_passes(record)) reopen(remainder.lanes[result->lane], result->id);
+  reopen_unfinished_suites(record, remainder);
   for (const Result& result : record.results()) {
     if (result.has_failed() && result.is_of_suite()) reopen_for(result.lane, remainder);
   }

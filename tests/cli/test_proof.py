@@ -7,6 +7,13 @@ from machine import Suite
 from support import wait_until
 
 
+def with_seconds(seconds):
+    """An edit of a journal, so that what counts as quick does not depend on the machine."""
+    return lambda events: [
+        {**e, "result": {**e["result"], "seconds": seconds}} if "result" in e else e for e in events
+    ]
+
+
 def test_an_interrupt_during_the_replays_leaves_the_failure_standing(suite):
     project = suite.project
     tests = {
@@ -59,15 +66,44 @@ def test_a_rerun_of_a_stopped_run_does_not_split_a_quick_file(suite):
     assert suite.project.testbay("rerun")["victim"]["outcome"] == "order-dependent"
 
 
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_a_run_that_is_stopped_as_its_session_ends_is_not_green_when_rerun(project, stop):
+    project.write(
+        "conftest.py",
+        """
+        from scripted import perform
+        ran = []
+        def pytest_runtest_logreport(report): ran.append(report)
+        def pytest_sessionfinish(session):
+            if ran and not hasattr(session.config, "workerinput"):
+                perform("if-file hang note ending; if-file hang sleep 600")
+                session.exitstatus = 1
+        """,
+    )
+    project.write("hang", "")
+    process = project.start("run", *Suite(project, "pytest").write({"a": ""}), "--grace", 0.1)
+    wait_until(project.notes, 120)
+    process.send_signal(stop)
+    process.communicate()
+    wait_until(lambda: not project.processes() and not list(project.temporary.glob("testbay-*")))
+    (project.folder / "hang").unlink()
+    assert project.testbay("rerun").outcomes == {"a": "passed", "pytest": "error"}
+
+
+def test_a_rerun_is_red_if_a_test_that_only_sets_the_scene_now_fails(suite):
+    suite.run({"earlier": "", "b": "need-file fixed"}, "-j1")
+    suite.project.edit_journal(with_seconds(0))
+    suite.write({"earlier": "fail broken by the fix", "b": ""})
+    run = suite.project.testbay("rerun")
+    assert (run.status, run.outcomes) == (1, {"b": "passed", suite.name: "error"})
+    assert suite.project.testbay("rerun").outcomes == {"earlier": "failed", "b": "passed"}
+
+
 def test_a_skip_does_not_settle_a_failure(suite):
     tests = {"makes": "set-flag", "needs": "if-flag fail wrong; skip nothing was made"}
     assert suite.run(tests, "-j1").status == 1
     # Its predecessor is then too slow to be run again as a matter of course.
-    suite.project.edit_journal(
-        lambda events: [
-            {**e, "result": {**e["result"], "seconds": 60}} if "result" in e else e for e in events
-        ]
-    )
+    suite.project.edit_journal(with_seconds(60))
     run = suite.project.testbay("rerun")
     assert (run.status, run["needs"]["outcome"] in ("failed", "order-dependent")) == (1, True)
     suite.write({**tests, "needs": "skip for good"})
@@ -129,8 +165,8 @@ def test_a_skip_that_needs_no_check_gets_none(project):
     names = ("same_reason", "marked", "other_reason")
     first = project.run("-j1")
     assert [len(first[name]["attempts"]) for name in names] == [1, 1, 2]
-    with_history = first
-    assert [len(with_history[name]["attempts"]) for name in names] == [1, 1, 2]
+    with_history = project.run("-j1")
+    assert [len(with_history[name]["attempts"]) for name in names] == [1, 1, 1]
 
 
 def test_a_failure_excuses_nothing_in_another_suite(project):

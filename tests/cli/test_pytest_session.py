@@ -5,6 +5,7 @@ import signal
 import xml.etree.ElementTree as ET
 
 import pytest
+from ranked import use_mpi
 from support import wait_until
 
 TWO_FILES = {
@@ -289,6 +290,19 @@ def test_pytest_exit_in_a_session_fixture_is_tried_once(project):
     )
     run = project.run("-j1")
     assert (run.status, project.notes(), set(run.outcomes.values())) == (1, ["tried"], {"not-run", "error"})
+
+
+def test_pytest_exit_in_ranks_stops_the_suite(project):
+    use_mpi(project, "mpich")
+    project.write(
+        "test_a.py", "import pytest\ndef test_stops(): pytest.exit('too hot')\ndef test_after(): pass"
+    )
+    run = project.run("--ranks", 2, "--launcher", "mpich")
+    assert (run.status, run["after"]["outcome"], "too hot" in run["pytest"]["message"]) == (
+        1,
+        "not-run",
+        True,
+    )
 
 
 def test_stepwise_stops_at_a_failure_and_goes_on_from_it(project):

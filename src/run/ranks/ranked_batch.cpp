@@ -121,6 +121,7 @@ void RankedBatch::take(unsigned rank, double at) {
       },
       [&](const progress::Output& output) { sink_of(rank)(output.test, output.bytes); },
       [&](progress::Problem& problem) {
+        stops_suite_ = stops_suite_ || problem.stops_suite;
         if (!failed_test()) problems_.emplace_back(rank, std::move(problem.message));
       }};
   for (auto& step : followers_[rank].batch->take_progress()) std::visit(handle, step);
@@ -212,7 +213,7 @@ void RankedBatch::finish(std::optional<ProcessEnd> end, const OutputSink& /*sink
   for (auto& [rank, message] : problems_) problems[message].push_back(rank);
   for (auto& [message, ranks] : problems) {
     std::ranges::sort(ranks);
-    progress_.emplace_back(progress::Problem{numbered("rank", ranks) + ": " + message});
+    progress_.emplace_back(progress::Problem{numbered("rank", ranks) + ": " + message, stops_suite_});
   }
   if (const auto failed = failed_test()) {
     if (!open_.empty() && *failed != open_.front()) front_since_.reset();

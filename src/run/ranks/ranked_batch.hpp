@@ -67,6 +67,7 @@ class RankedBatch : public Batch {
   std::vector<bool> has_verdict_;
   std::vector<std::pair<unsigned, std::string>> problems_;
   std::string launcher_output_;
+  bool stops_suite_ = false;  // one of the ranks' problems does
   std::vector<Progress> progress_;
 };
 

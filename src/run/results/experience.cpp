@@ -37,6 +37,7 @@ bool Experience::recall(Job& job) const {
     if (past == nullptr) continue;
     job.seconds = std::max(job.seconds, past->seconds);
     job.failed_before = job.failed_before || past->failed;
+    job.skipped_before = job.skipped_before || past->skipped;
     job.needs_order = job.needs_order || past->needs_order;
     job.demand.cover({with_margin(past->gpu_memory), 0, past->alone && job.demand.declared == 0});
     needs_own_process = needs_own_process || past->needs_own_process;
@@ -56,6 +57,8 @@ void Experience::learn(const Job& job, const Result& result) {
   }
   Past& past = history_.revise(key);
   past.failed = fails_run(result.outcome);
+  past.skipped =
+      result.outcome == Outcome::skipped && result.confirmed && job.shape->isolation != Isolation::test;
   // The first test in a worker pays for the context, so a short one looks long.
   const bool is_inflated =
       std::ranges::all_of(result.attempts, [](const Attempt& a) { return a.position == 0; }) &&

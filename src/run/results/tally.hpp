@@ -34,6 +34,8 @@ class Tally {
   Added add_tests(LaneListing listing);
   void finish(JobId job, Result result);
   void finish(JobId job, Outcome outcome, const std::string& message, const std::string& log = "");
+  // A companion has no result of its own, but a rerun must not end well if one that had passed now fails.
+  void check_companion(JobId job, const Attempt& attempt);
   bool is_finished(JobId job) const { return finished_.at(job); }
 
   // Those that have finished since the last call, each with whether it has failed or never ran.

@@ -216,6 +216,18 @@ void Tally::add_rounds(JobId first, Added& added) {
   }
 }
 
+void Tally::check_companion(JobId id, const Attempt& attempt) {
+  const Job& job = jobs_[id];
+  const bool may_fail = job.expectation != nullptr || job.retries > 0 || attempt.crowded_out;
+  if (attempt.purpose != Purpose::ordinary || !fails_run(attempt.outcome) || may_fail ||
+      !remainder_in(job.lane).seconds.contains(job.test.id))
+    return;
+  blame_suite(
+      job.lane,
+      job.test.id + " had passed, and has now failed before the tests that were left: " + attempt.message,
+      attempt.findings, attempt.log);
+}
+
 std::string Tally::describe_vanished() const {
   if (awaited_.empty()) return "";
   std::string text = "of the tests that had failed, these are not there to be run again:";

@@ -169,6 +169,7 @@ void BatchSlot::handle(const progress::Output& output) {
 
 void BatchSlot::handle(progress::Problem& problem) {
   run_.has_problem = true;
+  if (problem.stops_suite) return tell(said::Stop{std::move(problem.message)});
   if (run_.is_exit_check) problem.message = "without its failing tests, " + problem.message;
   report::Problem told{std::move(problem.message), {}, worker_log_.name()};
   if (tool_) {
