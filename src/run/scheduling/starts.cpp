@@ -99,8 +99,9 @@ std::vector<Scheduler::Wish> Scheduler::unserved_wishes() const {
   }
   std::ranges::stable_sort(wishes, std::greater(), [&](const Wish& wish) {
     const Queue& queue = queues_[wish.queue];
-    return std::tuple(wish.queue == favoured_, !queue.backlog.empty() && queue.backlog.first().failed_before,
-                      queue.shape.gpus);
+    // A claim keeps other work out, so slots would start for that in vain while the claimant had no place.
+    return std::tuple(wish.queue == favoured_, claim_ && claim_->queue == wish.queue,
+                      !queue.backlog.empty() && queue.backlog.first().failed_before, queue.shape.gpus);
   });
   return wishes;
 }
