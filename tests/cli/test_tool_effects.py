@@ -80,6 +80,14 @@ def test_the_pool_never_hides_a_finding_or_a_failure(project):
     assert "1 == 2" in run["is_wrong"]["message"]
 
 
+def test_the_pool_never_hides_a_fault_that_kills_the_context(project):
+    write(
+        project, "from fake_gpu import driver", "def test_a(): launch(); HAS_POOL or driver().fakeWildWrite()"
+    )
+    run = project.run("--tools", "initcheck")
+    assert (run.status, run.outcomes, purposes(run["a"])) == (1, {"a": "failed"}, ["ordinary"])
+
+
 @pytest.mark.parametrize("failures", ["1", "1, 3, 4"])
 def test_a_pass_by_chance_is_not_put_down_to_the_pool(project, failures):
     write(

@@ -91,7 +91,9 @@ class Driver:
         yield
 
     def pytest_configure(self, config: pytest.Config) -> None:
-        needs = "gpus, gpu_memory, exclusive, timeout, isolation, tools, ranks, share_gpus, retries"
+        needs = (
+            "gpus, gpu_memory, exclusive, timeout, isolation, tools, ranks, share_gpus, retries, keep_pools"
+        )
         config.addinivalue_line("markers", f"testbay({needs}): what the test needs from testbay")
 
     def pytest_collectstart(self, collector: pytest.Collector) -> None:

@@ -43,6 +43,8 @@ class ToolRules {
     Step usual = next_step(attempts_, known_);
     const auto* settled = std::get_if<step::Settle>(&usual);
     if (settled == nullptr || !is_bare_failure(settled->result)) return usual;
+    // That is a fault on the GPU, which a pool could hide, and not the tool's doing.
+    if (std::ranges::any_of(attempts_, &Attempt::killed_context)) return usual;
     if (auto step = after_failing_without_pool()) return *step;
     return explain(*settled);
   }
