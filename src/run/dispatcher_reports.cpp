@@ -37,7 +37,7 @@ void Dispatcher::add_lanes(LaneId like, const std::set<std::string>& tools) {
     };
     if (std::ranges::any_of(plan_.lanes, exists)) continue;
     try {
-      add_lane_under(plan_, model, tool);
+      attend_during([&] { add_lane_under(plan_, model, tool); });
     } catch (const Error& error) {
       tally_.fail_setup(like, error.status(), error.what(), "");
       continue;
@@ -50,7 +50,7 @@ void Dispatcher::add_lanes(LaneId like, const std::set<std::string>& tools) {
 void Dispatcher::find_launcher(LaneId lane, std::vector<JobId>& jobs) {
   const auto has_ranks = [&](JobId job) { return jobs_[job].shape->ranks.count > 0; };
   try {
-    if (std::ranges::any_of(jobs, has_ranks)) add_launcher(plan_, plan_.lanes[lane]);
+    if (std::ranges::any_of(jobs, has_ranks)) attend_during([&] { add_launcher(plan_, plan_.lanes[lane]); });
   } catch (const Error& error) {
     tally_.fail_setup(lane, error.status(), error.what(), "");
     for (const JobId job : jobs) {

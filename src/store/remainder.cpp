@@ -86,7 +86,7 @@ void drop_finished_sequences(const Record& record, Remainder& remainder) {
       open.emplace(result.lane, result.id);
   }
   for (auto& [key, lane] : remainder.lanes) {
-    const auto is_open = [&, &key = key](const std::string& id) { return open.contains({key, id}); };
+    const auto is_open = [&, &own = key](const std::string& id) { return open.contains({own, id}); };
     std::erase_if(lane.in_order, [&](const Sequence& ids) { return std::ranges::none_of(ids, is_open); });
   }
 }

@@ -86,7 +86,7 @@ def test_a_reader_that_does_not_read_holds_nothing_up(project):
     assert run.outcomes["hangs"] == "timeout"
 
 
-@pytest.mark.parametrize("framework", ["functions"])
+@pytest.mark.parametrize("framework", ["gtest", "functions", "command"])
 def test_a_test_that_overran_while_the_runner_was_stopped_has_timed_out(project, framework):
     process = project.start("run", *write_tests(project, framework, {"a": 2.5}), "--timeout", 2, "-j1")
     wait_until(project.notes)

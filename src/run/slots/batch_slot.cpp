@@ -81,6 +81,7 @@ void BatchSlot::start(BatchRun run) {
   run_.positions.resize(run_.jobs.size());
   run_.has_verdict.resize(run_.jobs.size());
   if (!run_.is_exit_check) start_tool(run_.jobs.size() == 1, !lane_.framework);
+  last_read_ = machine_time();
   keeper_.run(start_batch(tests_of(run_.jobs)));
   arm_for_startup();
   state_ = State::running;
@@ -126,7 +127,10 @@ void BatchSlot::pump() {
     if (end && end->how == ProcessEnd::How::lost) close(false);
     return;
   }
+  const double time = machine_time();
+  if (end) run_.ended_at = end->at;
   follow();
+  last_read_ = time;
   if (tool_) watch_tool(end.has_value());
   if (end) end_batch(*end);
 }
@@ -152,6 +156,7 @@ void BatchSlot::take_progress(bool even_after_timeout) {
 void BatchSlot::handle(const progress::Began& began) {
   run_.running = began.test;
   run_.running_since = now();
+  run_.began_after[began.test] = last_read_;
   run_.positions[began.test] = static_cast<std::uint32_t>(run_.begun.size());
   run_.begun.push_back(run_.jobs[began.test]);
   arm_for_test(workshop_.jobs[run_.jobs[began.test]]);
@@ -179,8 +184,21 @@ void BatchSlot::handle(progress::Problem& problem) {
   }
 }
 
+// A runner that was held up has missed the moment to end the test. The framework's own measure tells, as far
+// as it is possible: a test may have tampered with that clock.
+bool BatchSlot::has_overrun(const progress::Verdict& verdict) const {
+  const auto earliest = run_.began_after.find(verdict.test);
+  if (earliest == run_.began_after.end()) return false;
+  const double ended = run_.ended_at > 0 ? run_.ended_at : machine_time();
+  const double began = std::max(ended - verdict.seconds, earliest->second);
+  return from_machine_time(ended) - from_machine_time(began) >
+         job_of(verdict.test).timeout * lane_.limits.factor;
+}
+
 void BatchSlot::handle(progress::Verdict& verdict) {
   if (run_.running == verdict.test) run_.running.reset();
+  if (!watchdog_.cause() && has_overrun(verdict))
+    verdict = {verdict.test, Outcome::timeout, verdict.seconds, timeout_message(true)};
   const JobId job = run_.jobs[verdict.test];
   if (fails_run(verdict.outcome)) run_.failed.push_back(job);
   if (verdict.outcome == Outcome::passed) run_.passed.push_back(job);
@@ -241,7 +259,8 @@ void BatchSlot::watch_tool(bool at_rest) {
 
 BatchSlot::Ending BatchSlot::read_ending(const ProcessEnd& outermost,
                                          const std::optional<std::string>& timed_out) {
-  const auto program = has_shim() ? take_shim_status(keeper_.scratch() / shim_status) : outermost;
+  auto program = has_shim() ? take_shim_status(keeper_.scratch() / shim_status) : outermost;
+  if (program) program->at = outermost.at;
   return {program,
           (program ? "the program " : lane_.key.tool + " ") +
               timed_out.value_or(program.value_or(outermost).describe()),

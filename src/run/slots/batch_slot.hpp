@@ -74,6 +74,9 @@ class BatchSlot : public Slot {
     std::vector<JobId> begun;  // in the order in which they did
     std::optional<std::size_t> running;
     double running_since = 0;
+    // By `machine_time`: the earliest at which each test can have begun, and when the process ended.
+    std::map<std::size_t, double> began_after;
+    double ended_at = 0;
     std::map<std::size_t, Capture> logs;
     std::vector<JobId> failed;
     std::vector<JobId> passed;
@@ -101,6 +104,7 @@ class BatchSlot : public Slot {
   void handle(const progress::Output& output);
   void handle(progress::Problem& problem);
   void handle(progress::Verdict& verdict);
+  bool has_overrun(const progress::Verdict& verdict) const;
   void watch_tool(bool at_rest);
   void end_batch(const ProcessEnd& outermost);
   void end_running_test(std::size_t test, const Ending& ending);
@@ -109,7 +113,8 @@ class BatchSlot : public Slot {
   void search_for_findings();
 
   State state_ = State::idle;
-  std::string lister_;  // the program that lists the tests
+  std::string lister_;    // the program that lists the tests
+  double last_read_ = 0;  // by `machine_time`; what is read next has happened since
   bool closing_ = false;
   bool hosts_strays_ = false;
   BatchRun run_;
