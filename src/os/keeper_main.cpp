@@ -45,7 +45,7 @@ pid_t start(const Command& command) {
   // A group of its own, so that a test that signals its group does not hit the keeper.
   const bool in_folder = command.folder.empty() || ::chdir(command.folder.c_str()) == 0;
   const pid_t child = in_folder ? spawn(command, Detach::group) : -1;
-  if (child < 0) report({ProcessEnd::How::not_started, errno});
+  if (child < 0) report({ProcessEnd::How::not_started, in_folder ? errno : -errno});
   return child;
 }
 

@@ -54,7 +54,10 @@ std::string ProcessEnd::describe() const {
   switch (how) {
     case How::exited: return "exited with status " + std::to_string(value);
     case How::signalled: return "was killed by " + signal_name(value);
-    case How::not_started: return std::string("could not be started: ") + std::strerror(value);
+    case How::not_started:
+      if (value < 0)
+        return std::string("could not be started in its working folder: ") + std::strerror(-value);
+      return std::string("could not be started: ") + std::strerror(value);
     case How::timed_out: return "timed out";
     case How::lost: break;
   }

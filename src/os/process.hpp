@@ -49,7 +49,7 @@ const std::string& own_program();
 struct ProcessEnd {
   enum class How { exited, signalled, not_started, lost, timed_out };
   How how = How::exited;
-  int value = 0;  // the status, the signal or errno
+  int value = 0;  // the status, the signal or errno, which is negated if its folder is at fault
   double at = 0;  // by `machine_time`; 0 if not known
 
   static ProcessEnd from_wait_status(int status);

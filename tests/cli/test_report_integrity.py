@@ -75,6 +75,17 @@ def test_a_run_whose_folder_is_deleted_says_so(project, doomed):
     assert " was deleted while suite tidy ran" in run.stderr
 
 
+def test_a_suite_whose_working_folder_is_deleted_says_so(project):
+    (project.folder / "work").mkdir()
+    project.write(
+        "testbay.toml", '[[suite]]\nname = "s"\npaths = ["test_a.py"]\nframework = "functions"\ncwd = "work"'
+    )
+    project.write("test_a.py", "import os\ndef test_a(): os.rmdir(os.getcwd())\ndef test_b(): pass")
+    run = project.run("-j1", "--no-fork", "--isolation", "test")
+    assert run.outcomes == {"a": "passed", "b": "error", "s": "error"}
+    assert "in its working folder: No such file" in run["s"]["message"]
+
+
 def commands_in(text):
     """As GitHub's runner finds them."""
     lines = [line for line in text.splitlines() if not re.match(r"::error [^:]*title=", line)]
