@@ -82,6 +82,12 @@ void Dispatcher::open_lane() {
   const auto id = static_cast<LaneId>(lanes_.size());
   lanes_.emplace_back().known.templates = !plan_.options.no_fork;
   stages_[plan_.lanes[id].stage].lanes.push_back(id);
+  const auto same_target = std::ranges::find_if(plan_.lanes, [&](const Lane& other) {
+    const Lane& lane = plan_.lanes[id];
+    return other.stage == lane.stage && other.key.target == lane.key.target &&
+           other.suite.paths == lane.suite.paths;
+  });
+  judge_.add_lane(static_cast<LaneId>(same_target - plan_.lanes.begin()));
   scheduler_.add_lane(needs_of(plan_, plan_.lanes[id], experience_.recall_total(id)));
   if (plan_.lanes[id].is_idle) scheduler_.drop(id);
 }

@@ -185,6 +185,23 @@ def test_a_failure_excuses_nothing_in_another_suite(project):
     assert (outcomes["a", "first"], outcomes["b", "later"]) == ("failed", "order-dependent")
 
 
+@pytest.mark.parametrize(
+    ("fault", "outcome"), [("launch memcheck-oob", "passed"), ("fail", "order-dependent")]
+)
+def test_only_a_finding_excuses_a_failure_under_another_tool(project, fault, outcome):
+    project.add_gpu()
+    project.write(
+        "test_s.py",
+        f"""
+        from scripted import *
+        def test_first(): perform({fault!r} if os.environ["TESTBAY_TOOL"] else "set-flag")
+        def test_later(): perform("launch use; need-no-flag")
+        """,
+    )
+    results = project.run("-j1", "--tools", "none,memcheck").results
+    assert [r["outcome"] for r in results if r["id"].endswith("later") and not r["tool"]] == [outcome]
+
+
 @pytest.mark.parametrize("framework", ["pytest", "functions"])
 def test_a_skip_hides_neither_a_fault_nor_a_finding(project, framework):
     project.add_gpu()

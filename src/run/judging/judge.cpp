@@ -232,6 +232,8 @@ void Judge::settle(JobId job, Result result) {
   if (result.has_failed()) failed_numbers_.insert(jobs_[job].number);
   if (fails_run(result.outcome) && result.outcome != Outcome::flaky && !jobs_[job].may_fail)
     failing_numbers_.insert(jobs_[job].number);
+  if (result.outcome == Outcome::findings && !jobs_[job].may_fail)
+    with_findings_.emplace(targets_.at(jobs_[job].lane), jobs_[job].test.id);
   rulings_.settled.emplace_back(job, std::move(result));
 }
 

@@ -32,6 +32,9 @@ class Judge {
   Judge(const Jobs& jobs, unsigned trials_at_once)
       : jobs_(jobs), trials_at_once_(trials_at_once), skips_(jobs) {}
 
+  // Lanes are numbered in the order in which they are added. `same_target` is the first lane of the same
+  // suite and target, under any tool.
+  void add_lane(LaneId same_target) { targets_.push_back(same_target); }
   // Every attempt, as soon as it has ended, whether or not it will count.
   void ran(JobId job, const Attempt& attempt);
   // An attempt that counts.
@@ -121,9 +124,7 @@ class Judge {
   void order_replay(JobId job, Docket& docket);
   void end_replays(JobId job, bool is_cut_short);
   void settle_explained(JobId job, bool can_wait);
-  bool fails(JobId job) const {
-    return !jobs_[job].is_companion && failing_numbers_.contains(jobs_[job].number);
-  }
+  bool fails(JobId job) const;
 
   const Jobs& jobs_;
   unsigned trials_at_once_;
@@ -151,6 +152,9 @@ class Judge {
   std::set<JobId> files_needing_order_;
   std::set<JobId> failed_numbers_;   // under --repeat, their other rounds need no trials
   std::set<JobId> failing_numbers_;  // of those, the ones that fail the run and can so excuse another test
+  std::vector<LaneId> targets_;      // by lane
+  // By target, the ids with a finding. A fault that one tool names can upset later tests under another too.
+  std::set<std::pair<LaneId, std::string>> with_findings_;
   Rulings rulings_;
 };
 

@@ -98,6 +98,13 @@ void Judge::end_replays(JobId job, bool is_cut_short) {
   settle_explained(job, true);
 }
 
+// Whether the job fails the run, and so can excuse the failures that it causes.
+bool Judge::fails(JobId id) const {
+  const Job& job = jobs_[id];
+  return (!job.is_companion && failing_numbers_.contains(job.number)) ||
+         with_findings_.contains({targets_.at(job.lane), job.test.id});
+}
+
 // It waits while one of its culprits may yet be found to fail.
 void Judge::settle_explained(JobId job, bool can_wait) {
   Case& open = cases_.at(job);
@@ -106,8 +113,10 @@ void Judge::settle_explained(JobId job, bool can_wait) {
   const auto failing = open.is_cut_short
                            ? culprits.end()
                            : std::ranges::find_if(culprits, [&](JobId other) { return fails(other); });
-  const bool may_change =
-      !open.is_cut_short && std::ranges::any_of(culprits, [&](JobId other) { return has_case(other); });
+  const bool has_other_tools = std::ranges::count(targets_, targets_.at(jobs_[job].lane)) > 1;
+  const bool may_change = !open.is_cut_short && std::ranges::any_of(culprits, [&](JobId other) {
+    return has_other_tools || has_case(other);
+  });
   if (failing == culprits.end() && can_wait && may_change) return move_to(job, open, Phase::unexplained);
   if (failing != culprits.end()) return settle(job, settle_excused(open.attempts, jobs_[*failing].test.id));
   if (culprits.empty())
