@@ -57,7 +57,7 @@ Keeper::~Keeper() {
   constexpr double time_to_clean_up = 60;
   if (pid_ < 0) return;
   ::shutdown(control_->fd(), SHUT_WR);
-  ::kill(pid_, SIGCONT);
+  continue_stopped({pid_});
   pollfd control{control_->fd(), POLLIN, 0};
   for (const double deadline = now() + longest_wait; is_connected_ && !said_farewell_ && now() < deadline;
        poll())
@@ -74,7 +74,7 @@ void Keeper::send(Request request, const Command& command) {
   std::string message(sizeof size, '\0');
   std::memcpy(message.data(), &size, sizeof size);
   control_->write(message + bytes);
-  if (pid_ >= 0) ::kill(pid_, SIGCONT);
+  if (pid_ >= 0) continue_stopped({pid_});
 }
 
 void Keeper::run(const Command& command) { send(Request::run, command); }

@@ -26,7 +26,8 @@ KeeperRegistry::~KeeperRegistry() {
   constexpr double time_to_die = 5;
   for (const Dismissed& keeper : dismissed_) {
     while (!reap(keeper, false) && now() < keeper.deadline + time_to_die) {
-      ::kill(keeper.pid, now() < keeper.deadline ? SIGCONT : SIGKILL);
+      continue_stopped({keeper.pid});
+      if (now() >= keeper.deadline) ::kill(keeper.pid, SIGKILL);
       ::usleep(500);
     }
   }
