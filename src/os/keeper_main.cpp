@@ -133,7 +133,8 @@ int keeper_main(const std::filesystem::path& scratch) {
   report(keeper_protocol::farewell);
   removals.clear();
   remove_folder(scratch);
-  return 0;
+  // Without exit handlers: a leak checker's waits for ever if the runner continues this process meanwhile.
+  ::_exit(0);
 }
 
 }  // namespace testbay

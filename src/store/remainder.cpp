@@ -6,6 +6,7 @@
 
 #include "os/files.hpp"
 #include "store/model_json.hpp"
+#include "text/strings.hpp"
 
 namespace testbay {
 namespace {
@@ -91,6 +92,21 @@ void drop_finished_sequences(const Record& record, Remainder& remainder) {
   }
 }
 
+// The test never got to decide its own outcome, so it may well be one that skips.
+bool was_never_judged(const Result& result) {
+  const auto is_from_outside = [](const auto& failure) {
+    const auto line = first_line(failure.message);
+    return (failure.outcome == Outcome::crashed || failure.outcome == Outcome::error) &&
+           (line.starts_with("never started") || line.starts_with("has no verdict") ||
+            line.starts_with("not proven clean") || contains(line, "killed by SIGKILL") ||
+            contains(line, "was lost"));
+  };
+  const auto is_own = [&](const Attempt& attempt) {
+    return fails_run(attempt.outcome) && !is_from_outside(attempt);
+  };
+  return is_from_outside(result) && std::ranges::none_of(result.attempts, is_own);
+}
+
 void reopen(Remainder::OfLane& lane, const std::string& id) {
   lane.settled.erase(id);
   lane.unfinished.insert(id);
@@ -168,7 +184,8 @@ Remainder remainder_of(const Record& record) {
     // A test that a culprit has excused may fail for a reason of its own once that culprit is mended.
     if (result.is_open() || !result.excused_by.empty()) {
       reopen(lane, result.id);
-      if (result.has_failed() && !result.is_of_suite()) lane.failed.insert(result.id);
+      if (result.has_failed() && !result.is_of_suite() && !was_never_judged(result))
+        lane.failed.insert(result.id);
     } else {
       lane.settled.insert(result.id);
       const auto has_failed = [](const Attempt& attempt) { return fails_run(attempt.outcome); };

@@ -21,7 +21,7 @@ def test_failures_and_then_long_work_come_first(project):
 
 
 def test_a_file_that_needs_its_order_is_kept_whole_the_next_time(suite):
-    tests = {"makes": "sleep 0.2; set-flag", **{f"t{i}": "sleep 0.2; need-flag" for i in range(12)}}
+    tests = {"makes": "sleep 0.5; set-flag", **{f"t{i}": "sleep 0.5; need-flag" for i in range(12)}}
     first, second = suite.run(tests, "-j4"), suite.run(tests, "-j4")
     assert first.status == second.status == 0
     assert max(len(r["attempts"]) for r in first.results) > 1

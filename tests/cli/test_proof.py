@@ -112,6 +112,15 @@ def test_a_skip_does_not_settle_a_failure(suite):
     assert "is now skipped: for good" in run["needs"]["message"]
 
 
+def test_a_skip_settles_a_test_that_was_killed_from_outside(project):
+    suite = Suite(project, "functions")
+    project.write("test_s.py", "import os\ndef test_a(): pass\ndef test_b(): os.kill(os.getpid(), 9)")
+    assert project.run("test_s.py", "--framework", "functions")["b"]["outcome"] == "crashed"
+    suite.write({"a": "", "b": "skip no such card"})
+    run = project.testbay("rerun")
+    assert (run.status, run.outcomes) == (0, {"b": "skipped"})
+
+
 @pytest.mark.parametrize("between", [0, 20, 300])
 def test_a_quick_file_is_not_split(suite, between):
     tests = {"leaks": "set-flag", **{f"t{i}": "" for i in range(between)}, "checks": "need-no-flag"}
