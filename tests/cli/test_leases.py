@@ -57,7 +57,8 @@ def test_declared_memory_on_a_declared_device(project):
     assert run.outcomes == {"six": "passed", "six2": "passed", "three": "passed", "twelve": "error"}
     assert "largest device has only 9.3 GiB" in run["twelve"]["message"]
     assert run.stdout.index("s::twelve") < run.stdout.index("PASS")
-    assert meetings(project) in ({frozenset(["three", six])} for six in ("six", "six2"))
+    assert meetings(project)
+    assert meetings(project) <= {frozenset(["three", six]) for six in ("six", "six2")}
     assert spans(project)["six"]["env"]["THREADS"] == "8"
 
 

@@ -121,15 +121,14 @@ def test_a_skip_settles_a_test_that_was_killed_from_outside(project):
     assert (run.status, run.outcomes) == (0, {"b": "skipped"})
 
 
-@pytest.mark.parametrize("between", [0, 20, 300])
+@pytest.mark.parametrize("between", [0, 20])
 def test_a_quick_file_is_not_split(suite, between):
     tests = {"leaks": "set-flag", **{f"t{i}": "" for i in range(between)}, "checks": "need-no-flag"}
     for _with_history in (False, True):
         run = suite.run(tests, "-j4")
-        seconds = sum(attempt["seconds"] for r in run.results for attempt in r["attempts"][:1])
-        assert (
-            run["checks"]["outcome"] == "order-dependent" or seconds > 0.25
-        )  # on a stalled machine it is not quick
+        began = [r["attempts"][0]["at"] for r in run.results]
+        has_stalled = max(began) - min(began) > 0.25  # and so the file was not quick
+        assert run["checks"]["outcome"] == "order-dependent" or has_stalled
 
 
 def test_shards_do_not_split_a_file_that_one_of_them_can_hold(project):

@@ -68,10 +68,10 @@ def test_it_has_the_runs_own_folder_flags_and_options(project):
     project.run("test_x.py", "--tools", "memcheck", env={"WORD": "first"})
     project.folder = base
     run = project.testbay("rerun", "--retries", 1)
-    assert [(r["id"], r["tool"], len(r["attempts"])) for r in run.results] == [
-        ("sub/test_x.py::test_a", "memcheck", 2)
+    assert [(r["id"], r["tool"], [a["purpose"] for a in r["attempts"]]) for r in run.results] == [
+        ("sub/test_x.py::test_a", "memcheck", ["ordinary", "retry", "pooled", "plain"])
     ]
-    assert project.read("sub/notes.txt").split() == ["first"] * 3
+    assert project.read("sub/notes.txt").split() == ["first"] * 7
 
 
 def test_a_copy_of_the_project_reruns_in_the_copy(project):

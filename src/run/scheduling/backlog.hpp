@@ -55,7 +55,8 @@ struct Piece {
   Load load;
   Demand demand;  // the most that any of them has
   bool failed_before = false;
-  bool whole = false;  // it may not be parted
+  bool whole = false;              // it may not be parted
+  std::optional<double> began_at;  // when a worker began the first job of this stretch of its file
   // A batch cannot be taken back, so a long piece without history is timed by a short batch of its first
   // jobs.
   std::optional<double> seconds_each;

@@ -19,6 +19,7 @@ constexpr std::size_t least_to_probe_first = 8;
 constexpr std::size_t least_to_probe = 101;
 // A shorter time says more of the machine's load than of the tests.
 constexpr double shortest_probe = 0.25;
+constexpr double doubt_of_short_probe = 10;
 constexpr double longest_batch = 30;
 // Estimates change with time alone, so a slot that waits looks again now and then.
 constexpr double look_again_after = 0.2;
@@ -71,6 +72,7 @@ Decision Scheduler::next(SlotId id, const Readiness& readiness, double now) {
   if (is_batched(queue)) {
     order = needs_probe(slot, slot.own) ? take_probe(slot, now) : take_batch(slot, now);
   } else {
+    if (!slot.own.began_at) slot.own.began_at = now;
     order.jobs = {slot.own.pop(jobs_)};
   }
   for (const JobId job : order.jobs) count(queue, jobs_[job], false);
@@ -136,7 +138,13 @@ bool Scheduler::steal(Slot& slot, double now) {
   const double mean = mean_seconds(queue, now);
   const auto spare = [&](SlotId id) {
     const Piece& piece = slots_.at(id).own;
-    return piece.whole || piece.jobs.empty() || !fits(slot, piece.demand) ? 0 : piece.load.estimate(mean);
+    // Without history, a few jobs say too little of many, so the file has to have shown that it takes a
+    // while.
+    const bool may_be_quick =
+        piece.load.seconds < least_seconds_to_split && now < piece.began_at.value_or(now) + shortest_part;
+    return piece.whole || may_be_quick || piece.jobs.empty() || !fits(slot, piece.demand)
+               ? 0
+               : piece.load.estimate(mean);
   };
   const SlotId longest = *std::ranges::max_element(queue.slots, {}, spare);
   if (spare(longest) < least_seconds_to_split) return false;
@@ -159,6 +167,7 @@ bool Scheduler::steal(Slot& slot, double now) {
     victim.own.load.remove(jobs_[*job]);
   }
   victim.own.jobs.erase_from(tail);
+  slot.own.began_at = victim.own.began_at;
   return true;
 }
 
@@ -187,7 +196,8 @@ void Scheduler::follow_probe(Slot& slot, double now, bool has_ended) {
       std::max(0.0, now - *slot.probing_since - lanes_[queues_[slot.queue].lane].needs.warmup);
   if (!has_ended && (slot.begun == 0 || seconds < shortest_probe)) return;
   own.seconds_each = seconds / static_cast<double>(std::max<std::size_t>(1, slot.begun));
-  const bool is_slow = own.load.estimate(*own.seconds_each) >= least_seconds_to_split;
+  const double doubt = seconds < shortest_probe ? doubt_of_short_probe : 1;
+  const bool is_slow = own.load.estimate(*own.seconds_each) >= doubt * least_seconds_to_split;
   if (!is_slow && !has_ended) return;
   slot.probing_since.reset();
   // A head that did not get to its end has gone back to the queue.

@@ -118,6 +118,20 @@ TEST(Scheduler, AFileThatNeedsItsOrderIsKeptWhole) {
   EXPECT_EQ(Simulation(scenario).now, 80);
 }
 
+TEST(Scheduler, AFileIsSplitOnlyIfSecondsOfItAreLeft) {
+  for (const bool batched : {false, true}) {
+    for (const auto& [each, is_split] : {std::pair(1e-4, false), {0.1, true}}) {
+      Scenario scenario = one_lane(1, 4, batched);
+      const auto shape = shape_on(1, 1);
+      // The first test is slower than the rest, as first tests are.
+      for (int i = 0; i < 300; ++i) scenario.add_job(0, shape, i == 0, i == 0 ? 0.2 : each);
+      const Simulation run(scenario);
+      EXPECT_EQ(std::ranges::is_sorted(run.starts), !is_split) << batched << each;
+      EXPECT_LT(run.now, 20) << batched << each;
+    }
+  }
+}
+
 TEST(Scheduler, QuickWorkDoesNotPayForASecondSlot) {
   Scenario scenario = one_lane(1, 8);
   scenario.lanes[0].early_slots = 1;
