@@ -24,7 +24,12 @@ class Catch2Batch : public Batch {
         report_(place.loop, make_pipe(place.scratch / "report"), place.on_activity),
         begun_(cases.size()) {
     for (std::size_t i = 0; i < cases.size(); ++i) places_.emplace(cases[i], i);
-    argv_.insert(argv_.end(), {"--durations", "yes", "--reporter", "xml", "--out", place.scratch / "report"});
+    // Catch2 refuses an option that it has had already.
+    const auto sets_durations = [](const std::string& arg) {
+      return arg.starts_with("-d") || arg.starts_with("--durations");
+    };
+    if (std::ranges::none_of(argv_, sets_durations)) argv_.insert(argv_.end(), {"--durations", "yes"});
+    argv_.insert(argv_.end(), {"--reporter", "xml", "--out", place.scratch / "report"});
   }
 
   Command command(Environment environment) const override {

@@ -121,8 +121,9 @@ def test_a_skip_settles_a_test_that_was_killed_from_outside(project):
     assert (run.status, run.outcomes) == (0, {"b": "skipped"})
 
 
-@pytest.mark.parametrize("between", [0, 20])
-def test_a_quick_file_is_not_split(suite, between):
+@pytest.mark.parametrize(("framework", "between"), [("gtest", 0), ("gtest", 20), ("functions", 20)])
+def test_a_quick_file_is_not_split(project, framework, between):
+    suite = Suite(project, framework)
     tests = {"leaks": "set-flag", **{f"t{i}": "" for i in range(between)}, "checks": "need-no-flag"}
     for _with_history in (False, True):
         run = suite.run(tests, "-j4")
@@ -150,7 +151,8 @@ def test_a_test_that_skips_without_an_earlier_one_runs_after_it(suite, then, out
     assert [attempt["purpose"] for attempt in run["needs"]["attempts"]][:2] == ["ordinary", "in-order"]
 
 
-def test_such_tests_run_when_their_file_is_shared_out(suite):
+def test_such_tests_run_when_their_file_is_shared_out(project):
+    suite = Suite(project, "pytest")
     later = {f"t{i}": "sleep 0.4; if-no-flag skip nothing was made" for i in range(16)}
     run = suite.run({"makes": "sleep 0.4; set-flag", **later}, "-j4")
     assert {(r["outcome"], r["confirmed"]) for r in run.results} <= {("passed", True), ("skipped", False)}

@@ -26,6 +26,7 @@ def test_the_real_tool_accepts_our_arguments(project, cuda):
     assert program.exists(), "scripts/test installs it, with micromamba"
     project.write("testbay.toml", f'[tool.all]\nprogram = "{program}"\nargs = ["--force-blocking-launches"]')
     project.write("test_a.py", "def test_a(): pass")
+    project.env["ASAN_OPTIONS"] += ":handle_segv=0"  # without a driver, its library crashes as it is loaded
     run = project.run(project.gtest({"S.a": ""}), "test_a.py", "--tools", "all")
     assert run.status in (1, 3)
     workers = next(project.folder.glob(".testbay/runs/2*/workers"))

@@ -69,9 +69,7 @@ def test_a_shared_history_balances_across_suites(project):
 
 
 def test_a_report_saves_the_history_for_the_next_run(project):
-    arguments = Suite(project, "gtest").write(
-        {"slow": "sleep 0.5", **{f"t{i}": "sleep 0.01" for i in range(9)}}
-    )
+    arguments = [project.gtest({"S.slow": "sleep 1", **{f"Quick{i}.a": "" for i in range(9)}})]
     assert report(project, *run_shards(project, 2, *arguments), "--save-history", "times").status == 0
     assert run_shards(project, 2, *arguments, "--shard-history", "times")[0].outcomes == {"slow": "passed"}
 
