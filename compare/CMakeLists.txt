@@ -33,8 +33,8 @@ foreach(target ${compare_targets} testbay_python_library)
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
                                               $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
   # Optimised in any build. A project's -ffast-math would make the compiler forget NaNs.
-  target_compile_options(${target} PRIVATE -O3 -fno-fast-math -fno-trapping-math -Wall -Wextra -Wshadow $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>
-                      
+  target_compile_options(${target} PRIVATE -O3 -fno-fast-math -fno-trapping-math -Wall -Wextra -Wshadow
+                                           $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>
                                            $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict> $<$<BOOL:${TESTBAY_WERROR}>:-Werror>)
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
 endforeach()
