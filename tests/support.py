@@ -129,6 +129,12 @@ class Project:
         events = edit([json.loads(line) for line in journal.read_text().splitlines()])
         journal.write_text("".join(json.dumps(event) + "\n" for event in events))
 
+    def wait_for_clean_up(self):
+        """A runner that is killed between making an empty folder and starting its keeper leaves it."""
+        wait_until(lambda: not self.processes())
+        for folder in self.temporary.glob("testbay-*"):
+            folder.rmdir()
+
     def processes(self):
         """The live processes that this project's commands have started, however deep."""
         found = []

@@ -12,6 +12,13 @@ namespace testbay {
 namespace {
 
 constexpr double tick = 0.025;
+// Slurm signals a task's processes one by one. A task that ended before its own turn would blame its tests.
+constexpr double time_for_slurm_to_signal = 5;
+
+bool was_terminated(const Result& result) {
+  return result.has_failed() &&
+         (contains(result.message, "SIGTERM") || contains(result.message, "status 143"));
+}
 
 }  // namespace
 
@@ -35,6 +42,7 @@ Dispatcher::Dispatcher(Plan& plan, const std::filesystem::path& folder, History&
 event::RunEnded Dispatcher::run() {
   pass_on_notes();
   for (advance(); stages_[whole_run].phase != StageState::Phase::done; advance()) attend();
+  while (end_.status == 0 && now() < awaits_signal_until_) loop_.wait(tick);
   const int status = tally_.conclude();
   end_.tools_checked = tally_.tools_checked();
   for (const StageState& stage : stages_) {
@@ -69,6 +77,8 @@ void Dispatcher::publish(Event event) {
   if (JobId* job = job_in(event)) {
     if (jobs_[*job].is_companion) return;
     const auto* finished = std::get_if<event::Finished>(&event);
+    if (finished && !plan_.options.task_folder.empty() && was_terminated(finished->result))
+      awaits_signal_until_ = now() + time_for_slurm_to_signal;
     PytestController* controller = lanes_[jobs_[*job].lane].controller;
     if (controller && finished && !finished->result.is_of_suite() &&
         finished->result.outcome != Outcome::not_run)

@@ -153,6 +153,7 @@ class Dispatcher {
   std::set<JobId> unproven_once_;
   std::vector<bool> has_command_;  // by number
   std::set<std::string> notes_;
+  double awaits_signal_until_ = 0;
   event::RunEnded end_;
   std::map<SlotId, SlotEntry> slots_;  // last, so that its processes go before anything that they refer to
 };

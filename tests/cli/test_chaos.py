@@ -107,7 +107,7 @@ def test_each_job_ends_with_its_one_right_verdict(project, seed):
         wait_until(lambda: has_begun(project))
         disturb(project, process, chance)
         status = project.finish(process).status
-        wait_until(lambda: not project.processes() and not list(project.temporary.glob("testbay-*")))
+        project.wait_for_clean_up()
         so_far = project.testbay("report")
         # A kill may fail a test, and nothing else.
         harmless = {name: outcome for name, outcome in so_far.outcomes.items() if outcome in HARMLESS}

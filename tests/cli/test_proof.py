@@ -85,7 +85,7 @@ def test_a_run_that_is_stopped_as_its_session_ends_is_not_green_when_rerun(proje
     wait_until(project.notes, 120)
     process.send_signal(stop)
     process.communicate()
-    wait_until(lambda: not project.processes() and not list(project.temporary.glob("testbay-*")))
+    project.wait_for_clean_up()
     (project.folder / "hang").unlink()
     assert project.testbay("rerun").outcomes == {"a": "passed", "pytest": "error"}
 

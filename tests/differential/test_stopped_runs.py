@@ -67,7 +67,7 @@ def test_no_rerun_is_green_while_pytest_is_red(tmp_path, seed):
         process = project.start(*command)
         stop_at_random(project, process, chance, len(names))
         assert project.finish(process).status != 0 or pytest_is_green()
-        wait_until(lambda: not project.processes() and not list(project.temporary.glob("testbay-*")))
+        project.wait_for_clean_up()
         for name in chance.sample(names, len(names) // 2):
             project.write(f"mended-{name}", "")
         command = ["rerun"]
