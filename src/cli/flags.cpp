@@ -5,6 +5,7 @@
 
 #include "config/scope.hpp"
 #include "model/error.hpp"
+#include "os/explain.hpp"
 #include "text/strings.hpp"
 #include "text/units.hpp"
 
@@ -226,6 +227,8 @@ void add_run_flags(CLI::App& app, Options& options) {
   app.option_defaults()->group("Limits");
   add_setting(app, "retries", "N", options.settings,
               "Give a failed test N more attempts; one that then passes is tolerated");
+  add_parsed(app, "--confirm", "none|quick|full", options.confirm, from_name<Confirm>, "none, quick or full",
+             "A first failure stands; or gets one clean trial; or, by default, replays too");
   add_bounded(app, "--repeat", options.repeat, 1, 100'000,
               "Run each test N times, and report how often it fails");
   app.option_defaults()->group("Many machines");
@@ -242,6 +245,7 @@ void add_progress_flags(CLI::App& app, ReportOptions& reports) {
   add_report_flags(app, reports);
   app.add_flag("-v,--verbose", reports.verbose, "Show each pass on a terminal too");
   app.add_flag("-q,--quiet", reports.quiet, "Show no passes");
+  app.add_flag_callback("--debug", start_explaining, "Say on standard error why each decision was made");
 }
 
 // They follow the run's own arguments, and so replace those.
@@ -252,6 +256,7 @@ void add_changed_flags(CLI::App& app, Options& options) {
        {"--devices", "LIST|gpu|cpu", "Indices or ids; gpu to insist on one; cpu to use none"},
        {"--timeout", "DURATION", "For each test"},
        {"--retries", "N", "Give a failed test N more attempts"},
+       {"--confirm", "none|quick|full", "How much is done to confirm a failure"},
        {"--repeat", "N", "Run each test N times"},
        {"--max-fail", "N", "Stop after N failures; 0 for no limit"}});
   app.add_flag_callback(

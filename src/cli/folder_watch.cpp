@@ -12,7 +12,7 @@ void FolderWatch::observe(const Event& event) {
       [&]<class What>(const What& what) {
         if constexpr (std::is_same_v<What, event::Started>) {
           running_.insert(what.job);
-        } else if constexpr (requires { what.job; } && !std::is_same_v<What, event::ByHand>) {
+        } else if constexpr (requires { what.job; } && !std::is_same_v<What, event::ReproCommand>) {
           if (running_.erase(what.job) > 0)
             active_since_check_.insert(record_.results()[what.job].lane.suite);
         }

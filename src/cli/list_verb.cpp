@@ -92,7 +92,7 @@ int list_verb(const Options& options) {
   plan.list_only = true;
   Listing listing(plan);
   const TemporaryFolder folder;
-  History history(folder.path() / "history");  // empty, and never saved
+  History history;
   const int status = dispatch(plan, folder.path(), history, listing).status;
   const auto entries = listing.entries();
   show(entries, listing.notes(), plan, options.reports);

@@ -8,6 +8,7 @@
 #include "doctor/probe.hpp"
 #include "launchers/rank_shim.hpp"
 #include "model/error.hpp"
+#include "os/explain.hpp"
 #include "os/keeper.hpp"
 #include "os/machine.hpp"
 #include "os/shim.hpp"
@@ -26,6 +27,9 @@ int start(const std::vector<std::string>& arguments) {
   if (arguments.size() == 1 && arguments[0] == cuda_probe_argument) return cuda_probe_main();
   if (arguments.size() == 2 && arguments[0] == doctor_probe_argument) return doctor_probe_main(arguments[1]);
   prepare_process();
+  if (const auto debug = lookup(inherited_environment(), "TESTBAY_DEBUG").value_or("");
+      !debug.empty() && debug != "0")
+    start_explaining();
   if (!arguments.empty() && arguments[0] == task_argument)
     return task_main({arguments.begin() + 1, arguments.end()});
   return run_command_line(arguments);

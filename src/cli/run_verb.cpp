@@ -21,13 +21,14 @@ event::RunStarted describe_plan(const Plan& plan) {
 }
 
 event::RunEnded execute(Plan& plan, const fs::path& folder, Observer& observer) {
-  const auto file = History::file_in(plan.base());
-  History history(file);
-  if (!history.warning().empty()) observer.observe(event::Note{history.warning()});
+  const auto file = history_file_in(plan.base());
+  auto [history, warning] = load_run_history(plan.base(), plan.options.shard_history);
+  if (!warning.empty()) observer.observe(event::Note{warning});
   auto end = dispatch(plan, folder, history, observer);
   observer.flush();
   // The next shard has to find its history as this one did.
-  if (std::error_code ignored; !fs::equivalent(file, plan.options.shard_history, ignored)) history.save();
+  if (std::error_code ignored; !fs::equivalent(file, plan.options.shard_history, ignored))
+    save_history(history, file);
   return end;
 }
 

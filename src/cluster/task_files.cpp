@@ -1,15 +1,16 @@
 #include "cluster/task_files.hpp"
 
 #include "os/files.hpp"
-#include "store/history.hpp"
+#include "store/history_file.hpp"
 #include "store/run_folder.hpp"
 #include "text/strings.hpp"
 
 namespace testbay {
 
 void copy_history(const Options& options, const fs::path& base, const fs::path& run) {
-  const auto file = options.shard_history.empty() ? History::file_in(base) : fs::path(options.shard_history);
-  write_file(run / shared_history_name, History(file).warning().empty() ? read_file(file).value_or("") : "");
+  const auto file = options.shard_history.empty() ? history_file_in(base) : fs::path(options.shard_history);
+  write_file(run / shared_history_name,
+             load_history(file).warning.empty() ? read_file(file).value_or("") : "");
 }
 
 void hand_in_suite_reports(const SuiteReports& reports, const fs::path& task) {

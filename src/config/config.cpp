@@ -152,7 +152,7 @@ Config load_config(const Options& options, const Environment& environment, bool 
   config.variables.set_python(config.scope.python);
   top = top.with(config.variables);
 
-  config.chores = read_chores(top);
+  config.hooks = read_hooks(top);
   config.suites = read_suites(top, config.scope, options.python, environment);
   for (const Table& table :
        top.tables("override", "", setting_names() + Names{"where", "env", "skip", "expect", "reason"}))

@@ -19,7 +19,7 @@ namespace testbay {
 struct SuiteConfig {
   Suite suite;  // its paths are patterns, and it has no arguments yet
   Scope scope;
-  Chores chores;
+  Hooks hooks;
   std::string description;
   std::vector<Conditional> args;
   Filter select;
@@ -49,7 +49,7 @@ struct Config {
   std::filesystem::path base;  // to which paths and ids are relative
   Variables variables;
   Scope scope;
-  Chores chores;
+  Hooks hooks;
   std::vector<SuiteConfig> suites;  // each after those that it waits for, and otherwise in the file's order
   std::vector<Override> overrides;
   std::vector<SuppressionRule> suppressions;

@@ -22,6 +22,12 @@ enum class Each { any, arch, device };
 template <>
 inline constexpr auto names_of<Each> = std::to_array<std::string_view>({"any", "arch", "device"});
 
+// How much is done to confirm a failure. See docs/debugging.md.
+enum class Confirm { none, quick, full };
+
+template <>
+inline constexpr auto names_of<Confirm> = std::to_array<std::string_view>({"none", "quick", "full"});
+
 struct ReportOptions {
   std::string json;
   std::string junit;
@@ -61,6 +67,7 @@ struct Options {
   std::optional<double> timeout_factor;
   std::optional<double> startup_timeout;
   std::optional<double> grace;
+  Confirm confirm = Confirm::full;
   unsigned max_fail = 0;
   unsigned repeat = 1;
   unsigned seed = 1;  // for whatever is random in the run; its reruns, shards and Slurm tasks have the same

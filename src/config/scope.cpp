@@ -183,17 +183,17 @@ Scope read_scope(const Table& table, Scope outer, const std::string& python, con
   return scope;
 }
 
-Chores read_chores(const Table& table) {
-  Chores chores{{}, table.commands("setup"), table.commands("cleanup")};
+Hooks read_hooks(const Table& table) {
+  Hooks hooks{{}, table.commands("setup"), table.commands("cleanup")};
   for (const std::string key : {"must_exist", "should_exist"}) {
     for (const Table& check : table.tables(key, "", {"path", "hint"}, "path")) {
       if (!check.has("path")) check.fail("path", "it is missing");
       for (auto& pattern : check.patterns("path"))
-        chores.checks.push_back(
+        hooks.checks.push_back(
             {std::move(pattern), key == "must_exist", check.text("hint"), check.position("path")});
     }
   }
-  return chores;
+  return hooks;
 }
 
 }  // namespace testbay

@@ -37,7 +37,7 @@ struct PathCheck {
 };
 
 // Not inherited: the top level's are done once for the run, and a suite's for that suite.
-struct Chores {
+struct Hooks {
   std::vector<PathCheck> checks;
   std::vector<Names> setup;
   std::vector<Names> cleanup;
@@ -49,7 +49,7 @@ Settings read_settings(const Table& table);
 std::vector<EnvChange> read_env(const Table& table);
 // `python` is the flag's, which beats the config's.
 Scope read_scope(const Table& table, Scope outer, const std::string& python, const Environment& environment);
-Chores read_chores(const Table& table);
+Hooks read_hooks(const Table& table);
 
 // By default python3 or python on PATH, or the one beside this program if only that has pytest.
 // A path if it is found, otherwise the name that was looked for.

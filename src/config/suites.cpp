@@ -80,7 +80,7 @@ SuiteConfig read_suite(const Table& outer_table, const Scope& outer, const std::
   suite.framework == "command" ? read_commands(table, suite) : read_paths(table, suite);
   table.read("junit", [&](const auto& text) { suite.junit = (variables.root() / text).lexically_normal(); });
 
-  config.chores = read_chores(table);
+  config.hooks = read_hooks(table);
   config.description = table.text("description");
   config.args = table.conditional_list("args", About::suite,
                                        [&](const std::string& text) { return variables.spread(text); });

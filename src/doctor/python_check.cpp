@@ -29,7 +29,7 @@ bool runs_in_python(const std::string& framework) {
 std::vector<PythonUse> python_uses(const Examination& exam) {
   const Config& config = exam.plan.config;
   std::vector<PythonUse> uses;
-  const auto add = [&](const Scope& scope, const std::string& framework, const Chores& chores) {
+  const auto add = [&](const Scope& scope, const std::string& framework, const Hooks& hooks) {
     const Interpreter python{scope.python, exam.environment_of(scope), exam.time_limit()};
     auto use = std::ranges::find_if(uses, [&](const PythonUse& other) {
       return other.python.program == python.program &&
@@ -39,13 +39,13 @@ std::vector<PythonUse> python_uses(const Examination& exam) {
     use->is_needed |=
         !exam.plan.options.python.empty() || !scope.python_name.empty() || runs_in_python(framework);
     use->needs_pytest |= framework == "pytest";
-    use->may_be_made |= !chores.setup.empty() || !config.chores.setup.empty();
+    use->may_be_made |= !hooks.setup.empty() || !config.hooks.setup.empty();
   };
-  add(config.scope, "", config.chores);
+  add(config.scope, "", config.hooks);
   for (const SuiteConfig& suite : config.suites) {
     const auto& framework = suite.suite.framework;
     if (runs_in_python(framework) || suite.scope.python != config.scope.python)
-      add(suite.scope, framework, suite.chores);
+      add(suite.scope, framework, suite.hooks);
   }
   return uses;
 }

@@ -192,10 +192,10 @@ class Catch2 : public BatchFramework {
       cases.push_back(is_old_ ? Catch2Case{entry.name}
                               : Catch2Case{entry.name, entry.tags, entry.file, entry.line});
     }
-    return new_catch2_batch(by_hand(tests, false).argv, cases, place);
+    return new_catch2_batch(repro_command(tests, false).argv, cases, place);
   }
 
-  Invocation by_hand(const std::vector<const Test*>& tests, bool /*under_tool*/) const override {
+  Invocation repro_command(const std::vector<const Test*>& tests, bool /*under_tool*/) const override {
     Names specs;
     specs.reserve(tests.size());
     for (const Test* test : tests) specs.push_back(spec_of(*test));

@@ -47,7 +47,7 @@ class Commands : public BatchFramework {
       test.id = suite_.name + "::" + printable_name(name);
       test.name = name;
       test.file = std::to_string(tests.size());
-      test.company = Company::never;
+      test.own_process = OwnProcess::always;
       if (fits_in_arguments(name)) continue;
       test.outcome = Outcome::error;
       test.message = "never started: its name has " + std::to_string(name.size()) +
@@ -63,7 +63,7 @@ class Commands : public BatchFramework {
     return new_command_run({argv_for(tests.at(0)->name), "", {}}, rules_);
   }
 
-  Invocation by_hand(const std::vector<const Test*>& tests, bool /*under_tool*/) const override {
+  Invocation repro_command(const std::vector<const Test*>& tests, bool /*under_tool*/) const override {
     return {argv_for(tests.at(0)->name), "", {}};
   }
 

@@ -184,7 +184,7 @@ class Ctest : public BatchFramework {
   }
 
   std::unique_ptr<Batch> new_batch(const std::vector<const Test*>& tests, BatchPlace place) const override {
-    if (tests.size() > 1) return new_gtest_batch(by_hand(tests, false), tests, std::move(place));
+    if (tests.size() > 1) return new_gtest_batch(repro_command(tests, false), tests, std::move(place));
     const Way& way = ways_.at(tests.at(0)->id);
     const CtestEntry& entry = way.entry;
     if (way.shared != nullptr) return new_gtest_entry(*tests[0], entry.invocation, entry.rules);
@@ -192,7 +192,7 @@ class Ctest : public BatchFramework {
   }
 
   // Only CTest itself knows a test's fixtures and its rules for passing.
-  Invocation by_hand(const std::vector<const Test*>& tests, bool under_tool) const override {
+  Invocation repro_command(const std::vector<const Test*>& tests, bool under_tool) const override {
     const Way& way = ways_.at(tests.at(0)->id);
     if (way.shared != nullptr) {
       Invocation invocation = *way.shared;
@@ -215,7 +215,7 @@ class Ctest : public BatchFramework {
     Test test;
     test.id = test.file = id;
     test.tags = entry.labels;
-    test.company = Company::never;
+    test.own_process = OwnProcess::always;
     if (entry.timeout)
       test.settings.emplace_back(
           "timeout", *entry.timeout > 0 ? std::to_string(*entry.timeout) : std::string(no_timeout));
@@ -247,7 +247,7 @@ class Ctest : public BatchFramework {
       if (batched_.emplace(&shared, name).second) {
         test.file = cut(name, ".").first;
         test.name = std::move(name);
-        test.company = Company::may_share;
+        test.own_process = OwnProcess::by_default;
         way.shared = &shared;
       }
     }

@@ -104,7 +104,7 @@ class BatchFramework {
   virtual std::size_t capacity(const std::vector<const Test*>& tests) const = 0;
   virtual std::unique_ptr<Batch> new_batch(const std::vector<const Test*>& tests, BatchPlace place) const = 0;
   // How a person would run the same tests. `under_tool`, it has to be their own program.
-  virtual Invocation by_hand(const std::vector<const Test*>& tests, bool under_tool) const = 0;
+  virtual Invocation repro_command(const std::vector<const Test*>& tests, bool under_tool) const = 0;
   // What the user should know of variables and files that change what runs, or that have no effect here.
   virtual std::vector<std::string> notes(const Environment& /*environment*/) const { return {}; }
   // Whether the finding's host stack shows that no test was running.

@@ -123,10 +123,10 @@ class GoogleTest : public BatchFramework {
   std::size_t capacity(const std::vector<const Test*>& tests) const override { return gtest_capacity(tests); }
 
   std::unique_ptr<Batch> new_batch(const std::vector<const Test*>& tests, BatchPlace place) const override {
-    return new_gtest_batch(by_hand(tests, false), tests, std::move(place));
+    return new_gtest_batch(repro_command(tests, false), tests, std::move(place));
   }
 
-  Invocation by_hand(const std::vector<const Test*>& tests, bool /*under_tool*/) const override {
+  Invocation repro_command(const std::vector<const Test*>& tests, bool /*under_tool*/) const override {
     return {argv_with({"--gtest_filter=" + gtest_filter(tests, names_)}), "", {}};
   }
 

@@ -55,7 +55,7 @@ class PythonBatch : public Batch {
     routed_ = std::numeric_limits<std::uint64_t>::max();
     receive();
     take_due_messages();
-    if (end && !running_ && begun_ > 0 && !is_wrecked_ && !end->exited_with(0))
+    if (end && !running_ && begun_ > 0 && !context_lost_ && !end->exited_with(0))
       progress_.emplace_back(progress::Problem{"the worker " + end->describe() + " outside its tests"});
   }
 
@@ -89,12 +89,12 @@ class PythonBatch : public Batch {
   }
 
   void take(WorkerMessage message, double at) {
-    if (auto* problem = std::get_if<said::Problem>(&message.what); problem != nullptr && !is_wrecked_)
+    if (auto* problem = std::get_if<said::Problem>(&message.what); problem != nullptr && !context_lost_)
       progress_.emplace_back(progress::Problem{std::move(problem->message)});
     if (auto* stop = std::get_if<said::Stop>(&message.what); stop != nullptr && stop->is_error)
       progress_.emplace_back(progress::Problem{std::move(stop->message), true});
-    const bool was_wrecked = std::exchange(is_wrecked_, is_wrecked_ || !message.device_error.empty());
-    if (is_wrecked_ && !was_wrecked && !running_)
+    const bool was_lost = std::exchange(context_lost_, context_lost_ || !message.device_error.empty());
+    if (context_lost_ && !was_lost && !running_)
       progress_.emplace_back(
           progress::Problem{"outside any test, the GPU failed with " + message.device_error});
     auto* said = std::get_if<said::Result>(&message.what);
@@ -117,7 +117,7 @@ class PythonBatch : public Batch {
   std::size_t begun_ = 0;
   std::optional<std::size_t> running_;
   double since_ = 0;
-  bool is_wrecked_ = false;
+  bool context_lost_ = false;
   std::vector<Progress> progress_;
 };
 

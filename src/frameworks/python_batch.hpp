@@ -17,8 +17,8 @@ class PythonBatches : public BatchFramework {
   std::size_t capacity(const std::vector<const Test*>& tests) const override { return tests.size(); }
   std::unique_ptr<Batch> new_batch(const std::vector<const Test*>& tests, BatchPlace place) const override;
 
-  Invocation by_hand(const std::vector<const Test*>& tests, bool /*under_tool*/) const override {
-    return python_by_hand(suite_, settings_.python, settings_.base, tests);
+  Invocation repro_command(const std::vector<const Test*>& tests, bool /*under_tool*/) const override {
+    return python_repro_command(suite_, settings_.python, settings_.base, tests);
   }
 
   // What the listing has said besides its tests.

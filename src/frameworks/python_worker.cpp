@@ -148,12 +148,12 @@ Command python_command(const Suite& suite, const PythonSettings& settings, Envir
   return {{settings.python, package, scratch / "settings.json"}, std::move(environment), ""};
 }
 
-Invocation python_by_hand(const Suite& suite, const std::string& python, const fs::path& base,
-                          const std::vector<const Test*>& tests) {
+Invocation python_repro_command(const Suite& suite, const std::string& python, const fs::path& base,
+                                const std::vector<const Test*>& tests) {
   const bool is_pytest = suite.framework == "pytest";
   std::vector<std::string> argv = {python, "-m", "pytest"};
   for (const auto& file : python_worker_files()) {
-    if (!is_pytest && file.name == "functions_by_hand.py")
+    if (!is_pytest && file.name == "functions_repro.py")
       argv = {python, "-c", std::string(trim(cut(file.content, "\n\n").second))};
   }
   for (const Test* test : tests) {

@@ -94,8 +94,8 @@ Command python_command(const Suite& suite, const PythonSettings& settings, Envir
                        const std::filesystem::path& scratch);
 
 // How a person would run the same tests.
-Invocation python_by_hand(const Suite& suite, const std::string& python, const std::filesystem::path& base,
-                          const std::vector<const Test*>& tests);
+Invocation python_repro_command(const Suite& suite, const std::string& python,
+                                const std::filesystem::path& base, const std::vector<const Test*>& tests);
 
 // Makes a worker print the Python stacks of its threads.
 int python_stack_signal();

@@ -90,7 +90,7 @@ struct SlotOpened {
 };
 
 // The framework's own command for a job. The last one stands.
-struct ByHand {
+struct ReproCommand {
   JobId job = 0;
   Reproduction command;
 };
@@ -148,7 +148,7 @@ struct RunEnded {
 
 using Event =
     std::variant<event::RunStarted, event::Carried, event::DeviceAdded, event::LaneAdded, event::LeftOut,
-                 event::SuiteEnded, event::Suppressed, event::Listed, event::SlotOpened, event::ByHand,
+                 event::SuiteEnded, event::Suppressed, event::Listed, event::SlotOpened, event::ReproCommand,
                  event::Started, event::Provisional, event::Suspected, event::Withdrawn, event::Finished,
                  event::Span, event::Note, event::RunEnded>;
 

@@ -49,10 +49,10 @@ struct Ordering {
 };
 
 // Whether a test has a process to itself when its own framework runs it.
-enum class Company {
-  shares,
-  may_share,  // it has, and keeps it unless `isolation` is set
-  never,
+enum class OwnProcess {
+  no,
+  by_default,  // it keeps it under testbay unless `isolation` is set
+  always,
 };
 
 struct Test {
@@ -61,7 +61,7 @@ struct Test {
   std::string file;  // tests with the same value keep their order: a source file or a GoogleTest suite
   std::vector<std::string> tags;
   std::vector<std::pair<std::string, std::string>> settings;  // from its own mark, as names and values
-  Company company = Company::shares;
+  OwnProcess own_process = OwnProcess::no;
   bool is_asked_for = true;  // otherwise it runs only if another brings it
   bool keeps_file_whole = false;
   unsigned other_shard = 0;              // the one that runs it, if that is not this one

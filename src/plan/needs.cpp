@@ -175,8 +175,8 @@ Selection Selector::select_on(const Group& group, const Test& test, const Settin
   runs.timeout = settings.timeout.value_or(test.usual_timeout > 0 ? test.usual_timeout : lane_.limits.test);
   runs.retries = settings.retries.value_or(0);
   // A test that its framework runs alone could pass here on what an earlier test has left in the process.
-  const auto usual = test.company == Company::shares ? Isolation::reuse : Isolation::test;
-  runs.shape.isolation = test.company == Company::never ? usual : settings.isolation.value_or(usual);
+  const auto usual = test.own_process == OwnProcess::no ? Isolation::reuse : Isolation::test;
+  runs.shape.isolation = test.own_process == OwnProcess::always ? usual : settings.isolation.value_or(usual);
   runs.shape.gpus = settings.gpus.value_or(settings.need_gpu() || !lane_.devices.empty() ? 1 : 0);
   add_ranks(runs.shape, settings);
   runs.shape.keep_pools = keeps_pools(plan_, lane_, settings, marked);

@@ -88,7 +88,7 @@ bool holds_for_all(const Filter& condition, const std::vector<Subject>& subjects
 }
 
 void check_paths(Plan& plan, Stage& stage) {
-  for (const PathCheck& check : std::exchange(stage.config.chores.checks, {})) {
+  for (const PathCheck& check : std::exchange(stage.config.hooks.checks, {})) {
     if (!find_paths(check.pattern).empty()) continue;
     const auto text = check.position + ": " +
                       (has_wildcard(check.pattern) ? "nothing matches " : "cannot find ") +
@@ -99,7 +99,7 @@ void check_paths(Plan& plan, Stage& stage) {
 }
 
 bool has_to_wait(const Plan& plan, const Stage& stage) {
-  return !stage.after.empty() || !stage.config.chores.setup.empty() || !plan.config.chores.setup.empty();
+  return !stage.after.empty() || !stage.config.hooks.setup.empty() || !plan.config.hooks.setup.empty();
 }
 
 void apply_condition(const Plan& plan, Stage& stage) {

@@ -89,7 +89,7 @@ std::vector<Stage> select_stages(const Options& options, const Config& config) {
   std::vector<Stage> stages(1);
   stages[whole_run].config.suite.name = config.name.empty() ? "testbay" : fs::path(config.name).filename();
   stages[whole_run].config.scope = config.scope;
-  stages[whole_run].config.chores = config.chores;
+  stages[whole_run].config.hooks = config.hooks;
   const Names rest = add_configured(options, config, stages);
 
   Suite like;

@@ -40,8 +40,8 @@ ChoreRunner::ChoreRunner(EventLoop& loop, const Plan& plan, std::size_t stage,
       watchdog_(limits_.grace),
       log_(folder, "workers/stage-" + std::to_string(stage) + ".log") {
   const SuiteConfig& config = plan.stages[stage].config;
-  setup_ = commands_of(plan, config.scope, config.chores.setup);
-  cleanup_ = commands_of(plan, config.scope, config.chores.cleanup);
+  setup_ = commands_of(plan, config.scope, config.hooks.setup);
+  cleanup_ = commands_of(plan, config.scope, config.hooks.cleanup);
 }
 
 void ChoreRunner::set_up() {

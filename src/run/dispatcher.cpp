@@ -60,7 +60,7 @@ void Dispatcher::attend() {
   loop_.wait(tick);
   for (auto& [id, entry] : slots_) entry.slot->tick(now());
   for (StageState& stage : stages_) {
-    if (stage.chores) stage.chores->tick(now());
+    if (stage.hooks) stage.hooks->tick(now());
     for (const auto& controller : stage.controllers) controller->tick(now());
   }
 }
@@ -352,7 +352,7 @@ void Dispatcher::interrupt(int signal, const std::string& reason) {
   publish(event::Note{reason + "; ending the tests that are running"});
   for (LaneId lane = 0; lane < lanes_.size(); ++lane) end_lane(lane, true);
   for (StageState& stage : stages_) {
-    if (stage.chores) stage.chores->interrupt(false);
+    if (stage.hooks) stage.hooks->interrupt(false);
     if (stage.phase != StageState::Phase::ending_sessions) continue;  // otherwise once its workers have ended
     for (const auto& controller : stage.controllers) controller->interrupt(false);
   }
@@ -365,7 +365,7 @@ void Dispatcher::read_signals() {
     } else {
       for (auto& [id, entry] : slots_) entry.slot->kill();
       for (StageState& stage : stages_) {
-        if (stage.chores) stage.chores->interrupt(true);
+        if (stage.hooks) stage.hooks->interrupt(true);
         for (const auto& controller : stage.controllers) controller->interrupt(true);
       }
     }

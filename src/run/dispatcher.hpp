@@ -5,8 +5,8 @@
 #include <filesystem>
 
 #include "model/event.hpp"
+#include "model/history.hpp"
 #include "plan/plan.hpp"
-#include "store/history.hpp"
 
 namespace testbay {
 

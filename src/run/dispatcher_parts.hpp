@@ -57,7 +57,7 @@ class Dispatcher {
     enum class Phase { waiting, setting_up, opening, running, ending_sessions, cleaning_up, done };
     Phase phase = Phase::waiting;
     std::vector<LaneId> lanes;
-    std::unique_ptr<ChoreRunner> chores;
+    std::unique_ptr<ChoreRunner> hooks;
     std::unique_ptr<SideTask> opening;         // it looks for the suite's files, and asks its programs
     std::vector<std::unique_ptr<Slot>> hosts;  // closed, but with servers that its fixtures have started
     std::vector<std::unique_ptr<PytestController>> controllers;

@@ -5,7 +5,7 @@
 #include "plan/lanes.hpp"
 #include "run/dispatcher_parts.hpp"
 #include "run/judging/out_of_memory.hpp"
-#include "run/slots/by_hand.hpp"
+#include "run/slots/repro_command.hpp"
 #include "text/strings.hpp"
 
 namespace testbay {
@@ -88,9 +88,9 @@ void Dispatcher::tell_command(JobId job, const std::vector<JobId>& earlier) {
   tests.reserve(earlier.size() + 1);
   for (const JobId other : earlier) tests.push_back(&jobs_[other].test);
   tests.push_back(&jobs_[job].test);
-  Reproduction command = by_hand(plan_, plan_.lanes[jobs_[job].lane], tests);
+  Reproduction command = repro_command(plan_, plan_.lanes[jobs_[job].lane], tests);
   std::ranges::copy(lanes_[jobs_[job].lane].seed_args, std::back_inserter(command.argv));
-  publish(event::ByHand{job, std::move(command)});
+  publish(event::ReproCommand{job, std::move(command)});
 }
 
 bool Dispatcher::has_other_slot(const SlotEntry& entry) const {
@@ -257,7 +257,8 @@ void Dispatcher::handle(SlotEntry& entry, const report::ToolClosed& closed) {
   auto provisional = std::exchange(entry.provisional, {});
   const bool trial_passed = std::exchange(entry.trial_passed, false);
   std::uint64_t& print_limit = lanes_[entry.lane].known.print_limit;
-  const bool can_print_more = closing.state == State::drowned && closed.print_limit < highest_print_limit;
+  const bool can_print_more =
+      closing.state == State::print_limit_reached && closed.print_limit < highest_print_limit;
   if (can_print_more) {
     print_limit = std::max(print_limit, closed.print_limit * print_limit_growth);
   } else {

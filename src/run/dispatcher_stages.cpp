@@ -22,8 +22,8 @@ bool Dispatcher::advance_stage(std::size_t index) {
   StageState& stage = stages_[index];
   const auto is_done = [&](std::size_t other) { return stages_[other].phase == Phase::done; };
   if (take_controller_news(index)) return true;
-  if (stage.chores) take_chores(index);
-  if (stage.chores && stage.chores->is_busy()) return false;
+  if (stage.hooks) take_chores(index);
+  if (stage.hooks && stage.hooks->is_busy()) return false;
   switch (stage.phase) {
     case Phase::waiting:
       if (index != whole_run && stages_[whole_run].phase != Phase::running) return false;
@@ -43,7 +43,7 @@ bool Dispatcher::advance_stage(std::size_t index) {
       clean_up(index);
       return true;
     case Phase::cleaning_up:
-      stage.chores.reset();
+      stage.hooks.reset();
       stage.hosts.clear();
       if (tally_.blocks(index)) stage.obstacle = plan_.stages[index].name() + " failed";
       if (index != whole_run && end_.status == 0) publish(event::SuiteEnded{plan_.stages[index].name()});
@@ -89,9 +89,9 @@ void Dispatcher::begin_stage(std::size_t index) {
   if (!stage.config.description.empty())
     plan_.notes.push_back(stage.name() + ": " + stage.config.description);
   pass_on_notes();
-  if (stage.config.chores.setup.empty() && stage.config.chores.cleanup.empty()) return;
-  state.chores = std::make_unique<ChoreRunner>(loop_, plan_, index, workshop_.folder);
-  state.chores->set_up();
+  if (stage.config.hooks.setup.empty() && stage.config.hooks.cleanup.empty()) return;
+  state.hooks = std::make_unique<ChoreRunner>(loop_, plan_, index, workshop_.folder);
+  state.hooks->set_up();
 }
 
 void Dispatcher::open_stage(std::size_t index) {
@@ -221,11 +221,11 @@ void Dispatcher::clean_up(std::size_t index) {
     if (const auto vanished = tally_.describe_vanished(); !vanished.empty())
       tally_.blame_suite(own_lane(index), vanished, {}, "");
   }
-  if (state.chores) state.chores->clean_up();
+  if (state.hooks) state.hooks->clean_up();
 }
 
 void Dispatcher::take_chores(std::size_t index) {
-  for (const auto& [failure, output, log] : stages_[index].chores->take_ended()) {
+  for (const auto& [failure, output, log] : stages_[index].hooks->take_ended()) {
     const auto message = output.empty() ? failure : failure + '\n' + output;
     if (!failure.empty() && stages_[index].phase == StageState::Phase::setting_up) {
       tally_.fail_setup(own_lane(index), exit_status::setup, message, log);

@@ -4,7 +4,6 @@
 
 #include "plan/needs.hpp"
 #include "plan/shards.hpp"
-#include "store/shared_history.hpp"
 
 namespace testbay {
 namespace {
@@ -32,12 +31,7 @@ std::map<std::string_view, std::string_view> find_ties(const std::vector<Test>& 
 
 }  // namespace
 
-Divider::Divider(const Plan& plan, History& own) : plan_(plan) {
-  if (plan.options.shard_history.empty()) return;
-  const History shared = load_shared_history(plan.options.shard_history);
-  own.fall_back_on(shared);
-  shared_ = shared.on_any_arch();
-}
+Divider::Divider(const Plan& plan, History& own) : plan_(plan), history_(own) {}
 
 void Divider::add_wave(LaneId first) {
   waves_.resize(plan_.lanes.size(), first);
@@ -90,11 +84,10 @@ void Divider::divide(std::vector<LaneListing>& wave, Shard shard) const {
     for (Test& test : listing.tests) {
       if (std::holds_alternative<selection::LeftOut>(selector.select(test, brought.contains(test.id)).what))
         continue;
-      const auto known = shared_.find(History::key("", lane.key.tool, lane.key.suite, test.id));
-      const Past past = known == shared_.end() ? Past{} : known->second;
+      const Past past = history_.shared(lane.key, test.id);
       const auto tie = ties.find(test.id);
       // A command's file is its place in a listing, which another machine may print in another order.
-      const std::string_view file = test.company == Company::never ? test.id : test.file;
+      const std::string_view file = test.own_process == OwnProcess::always ? test.id : test.file;
       items.push_back({History::key(lane.key.target, lane.key.tool, lane.key.suite,
                                     tie == ties.end() ? file : tie->second),
                        test.id, by_file || test.keeps_file_whole || past.needs_order || tie != ties.end(),

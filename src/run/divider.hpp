@@ -6,8 +6,8 @@
 #include <optional>
 #include <vector>
 
+#include "model/history.hpp"
 #include "plan/plan.hpp"
-#include "store/history.hpp"
 
 namespace testbay {
 
@@ -38,7 +38,7 @@ class Divider {
   void divide(std::vector<LaneListing>& wave, Shard shard) const;
 
   const Plan& plan_;
-  History::Entries shared_;
+  const History& history_;
   std::vector<LaneId> waves_;  // by lane, the first of its wave
   std::set<LaneId> awaited_;
   std::map<LaneId, LaneListing> held_;

@@ -6,8 +6,8 @@
 
 #include "devices/masks.hpp"
 #include "model/error.hpp"
+#include "os/own_folder.hpp"
 #include "os/sockets.hpp"
-#include "store/run_folder.hpp"
 #include "text/printable.hpp"
 #include "text/strings.hpp"
 #include "text/units.hpp"

@@ -60,8 +60,8 @@ std::vector<Inspection> inspect(const Record& record, const std::string& id) {
       surroundings[opened->slot] = std::move(opened->surroundings);
     const JobId* job = job_in(event);
     if (job == nullptr || !traces.contains(*job)) return;
-    if (auto* by_hand = std::get_if<event::ByHand>(&event))
-      traces[*job].command = std::move(by_hand->command);
+    if (auto* repro = std::get_if<event::ReproCommand>(&event))
+      traces[*job].command = std::move(repro->command);
     if (const auto* started = std::get_if<event::Started>(&event)) traces[*job].last_slot = started->slot;
   });
 

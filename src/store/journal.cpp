@@ -100,9 +100,9 @@ Json encode(const Event& event) {
             json = {{"event", "slot"}, {"slot", opened.slot}};
             to_json(json, opened.surroundings);
           },
-          [&](const event::ByHand& by_hand) {
-            about("command", by_hand.job);
-            to_json(json, by_hand.command);
+          [&](const event::ReproCommand& repro) {
+            about("command", repro.job);
+            to_json(json, repro.command);
           },
           [&](const event::Started& started) {
             about("started", started.job);
@@ -150,7 +150,7 @@ std::optional<Event> decode(const Json& json) {
   if (name == "suppressed") return event::Suppressed{json.at("rule"), json.at("reason"), json.at("count")};
   if (name == "listed") return decode_listing(json);
   if (name == "slot") return event::SlotOpened{json.at("slot"), json.get<Reproduction>()};
-  if (name == "command") return event::ByHand{json.at("job"), json.get<Reproduction>()};
+  if (name == "command") return event::ReproCommand{json.at("job"), json.get<Reproduction>()};
   if (name == "started") return event::Started{json.at("job"), json.at("slot"), json.at("at")};
   if (name == "provisional") return event::Provisional{json.at("job")};
   if (name == "suspected") return event::Suspected{json.at("job"), json.at("attempt")};

@@ -38,7 +38,7 @@ void Record::apply(Event event) {
                  [&](event::Carried& carried) { carried_ = std::move(carried.remainder); },
                  [&](event::DeviceAdded& added) { start_.devices.push_back(std::move(added.device)); },
                  [](const event::SlotOpened&) {},  // only `show` needs these two, and for few jobs
-                 [](const event::ByHand&) {},
+                 [](const event::ReproCommand&) {},
                  [&](const event::Started& started) {
                    advance(started.job, Phase::running);
                    end_.seconds = started.at;

@@ -9,6 +9,7 @@
 
 #include "model/error.hpp"
 #include "os/files.hpp"
+#include "os/own_folder.hpp"
 
 namespace testbay {
 namespace {
@@ -52,13 +53,6 @@ bool has_journal(const fs::path& folder) {
 }
 
 }  // namespace
-
-fs::path create_own_folder(const fs::path& base) {
-  auto folder = base / ".testbay";
-  if (std::error_code ignored; !fs::exists(folder / ".gitignore", ignored))
-    write_file(folder / ".gitignore", "*\n");
-  return folder;
-}
 
 fs::path runs_folder_in(const fs::path& base) { return base / ".testbay/runs"; }
 

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "model/log_format.hpp"
 #include "model/result.hpp"
 #include "os/fd.hpp"
 
@@ -14,11 +15,6 @@ namespace testbay {
 constexpr std::string_view journal_name = "journal.jsonl";
 // A copy of the history by which the tests were divided between shards.
 constexpr std::string_view shared_history_name = "history.jsonl";
-// In a test's log, this parts its own output from the failure and the tool's report.
-constexpr std::string_view log_remarks_marker = "\n[testbay: end of the test's output]\n";
-
-// Creates .testbay, which git is to ignore.
-std::filesystem::path create_own_folder(const std::filesystem::path& base);
 
 std::filesystem::path runs_folder_in(const std::filesystem::path& base);
 

@@ -11,10 +11,16 @@ History load_shared_history(const fs::path& file) {
   if (!read_file(file))
     throw SetupError("cannot read the history " + file.string() +
                      "; until there is one, an empty file will do");
-  History history(file);
-  if (!history.warning().empty())
+  LoadedHistory loaded = load_history(file);
+  if (!loaded.warning.empty())
     throw SetupError(file.string() + " is damaged, or is not a history that this testbay reads");
-  return history;
+  return std::move(loaded.history);
+}
+
+LoadedHistory load_run_history(const fs::path& base, const fs::path& shared_file) {
+  LoadedHistory own = load_history(history_file_in(base));
+  if (!shared_file.empty()) own.history.add_shared(load_shared_history(shared_file));
+  return own;
 }
 
 void save_shared_history(const Record& record, const fs::path& file) {
@@ -33,7 +39,7 @@ void save_shared_history(const Record& record, const fs::path& file) {
                                               !fails_run(attempt.outcome));
     }
   }
-  history.save();
+  save_history(history, file);
 }
 
 }  // namespace testbay

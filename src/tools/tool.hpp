@@ -20,12 +20,12 @@ namespace testbay {
 // What a tool's whole log says about the tests in which nothing was found.
 struct Closing {
   enum class State {
-    checked,          // they are clean
-    nothing_checked,  // the tool worked, but they never used what it checks
-    unfinished,       // there is no summary
-    disagrees,        // the summary counts errors that were not seen
-    drowned,          // suppressed findings used up its print limit
-    unusable,         // the tool cannot work on this machine or with these arguments
+    checked,              // they are clean
+    nothing_checked,      // the tool worked, but they never used what it checks
+    unfinished,           // there is no summary
+    disagrees,            // the summary counts errors that were not seen
+    print_limit_reached,  // suppressed findings used up its print limit
+    unusable,             // the tool cannot work on this machine or with these arguments
   };
   State state = State::checked;
   std::string reason;

@@ -5,7 +5,7 @@
 
 #include "os/files.hpp"
 #include "report/files.hpp"
-#include "store/history.hpp"
+#include "store/history_file.hpp"
 #include "store/inspection.hpp"
 #include "store/merge.hpp"
 #include "store/remainder.hpp"
@@ -80,11 +80,11 @@ void check_history(std::string_view text) {
   const auto file = scratch() / "history.jsonl";
   write_file(file, text);
   const auto key = History::key("sm_90", "", "suite", "id");
-  History history(file);
+  auto [history, warning] = load_history(file);
   history.revise(key).gpu_memory = 7;
-  history.save();
-  if (contains(history.warning(), "later testbay")) return;
-  const History saved(file);
+  save_history(history, file);
+  if (contains(warning, "later testbay")) return;
+  const History saved = load_history(file).history;
   require(saved.find(key) != nullptr && saved.find(key)->gpu_memory == 7, "damage costs no new entry");
 }
 

@@ -53,7 +53,7 @@ void Judge::attempted(JobId job, Attempt attempt) {
   if (is_comparison(attempt.purpose)) return compared(job, std::move(attempt));
   if (attempt.purpose == Purpose::traced && !follow_race_trace(job, attempt)) return;
   if (open.attempts.empty() && fails_run(attempt.outcome)) {
-    open.circumstances.usually_apart = jobs_[job].test.company != Company::shares;
+    open.circumstances.usually_apart = jobs_[job].test.own_process != OwnProcess::no;
     open.circumstances.parted = !open.circumstances.usually_apart && is_parted(job, attempt.worker);
     open.circumstances.follows_failure = !first_followers_.try_emplace(attempt.worker).second;
     if (open.circumstances.follows_failure && !first_followers_[attempt.worker])
@@ -66,7 +66,7 @@ void Judge::attempted(JobId job, Attempt attempt) {
   open.attempts.push_back(std::move(attempt));
   const Attempt& first = open.attempts[0];
   if (open.attempts.size() == 1 && first.outcome == Outcome::skipped && !first.always_skips &&
-      jobs_[job].test.company == Company::shares) {
+      jobs_[job].test.own_process == OwnProcess::no) {
     if (is_parted(job, first.worker)) {
       skips_.hold(job);
       return move_to(job, open, Phase::held_skip);

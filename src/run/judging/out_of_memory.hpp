@@ -5,9 +5,9 @@
 #include <array>
 #include <string_view>
 
+#include "model/log_format.hpp"
 #include "model/result.hpp"
 #include "os/files.hpp"
-#include "store/run_folder.hpp"
 #include "text/strings.hpp"
 
 namespace testbay {

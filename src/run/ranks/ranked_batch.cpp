@@ -28,7 +28,7 @@ RankedBatch::RankedBatch(World& world, const BatchFramework& framework, const st
                          const BatchPlace& place, Hooks hooks)
     : world_(world),
       hooks_(std::move(hooks)),
-      is_whole_process_(tests.at(0)->company == Company::never),
+      is_whole_process_(tests.at(0)->own_process == OwnProcess::always),
       parts_(tests.size()),
       has_verdict_(tests.size()) {
   for (unsigned rank = 0; rank < world.size(); ++rank)

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "model/history.hpp"
 #include "model/job.hpp"
 #include "plan/plan.hpp"
-#include "store/history.hpp"
 
 namespace testbay {
 

@@ -92,7 +92,7 @@ Tally::Added Tally::add_tests(LaneListing listing) {
     if (!is_elsewhere) listed.ids.push_back(test.id);
     if (is_elsewhere && plan_.list_only)
       listed.left_out.emplace_back(test.id, "is in shard " + std::to_string(test.other_shard));
-    if (is_elsewhere && (verdict != nullptr || test.company != Company::shares)) continue;
+    if (is_elsewhere && (verdict != nullptr || test.own_process != OwnProcess::no)) continue;
 
     Job& job = jobs_[add_job(lane, std::move(test), is_elsewhere)];
     job.must_pass = !plan_.options.rerun_of.empty() && remainder_in(lane).failed.contains(job.test.id);

@@ -205,7 +205,7 @@ void BatchSlot::handle(progress::Verdict& verdict) {
   if (run_.is_exit_check) {
     // By itself, a CTest entry is judged by its exit status.
     if (const Test& test = job_of(verdict.test).test;
-        fails_run(verdict.outcome) && run_.jobs.size() == 1 && test.company == Company::may_share)
+        fails_run(verdict.outcome) && run_.jobs.size() == 1 && test.own_process == OwnProcess::by_default)
       tell(report::Problem{
           test.id + " fails in a process of its own: " + verdict.message, {}, worker_log_.name()});
     return;
@@ -237,7 +237,7 @@ void BatchSlot::watch_tool(bool at_rest) {
   const std::size_t ended = run_.begun.size() - (run_.running ? 1 : 0);
   ToolNews news = tool_->read(at_rest);
   // Where a test is a whole process, all that happens in that process is the test's.
-  const bool has_outside = workshop_.jobs[run_.jobs[0]].test.company == Company::shares;
+  const bool has_outside = workshop_.jobs[run_.jobs[0]].test.own_process == OwnProcess::no;
   const auto outside = std::ranges::stable_partition(news.findings, [&](const Finding& finding) {
     if (!has_outside) return true;
     return finding.kind != finding_kind::leak && !known_.outside_findings.contains(finding.origin()) &&
@@ -315,7 +315,7 @@ std::vector<JobId> BatchSlot::jobs_to_check() const {
   }
   const auto may_be_excused = [&](JobId id) {
     const Job& job = workshop_.jobs[id];
-    return job.expectation != nullptr || job.retries > 0 || job.test.company == Company::may_share;
+    return job.expectation != nullptr || job.retries > 0 || job.test.own_process == OwnProcess::by_default;
   };
   return std::ranges::all_of(failed, may_be_excused) ? run_.passed : jobs;
 }
@@ -359,7 +359,7 @@ void BatchSlot::tell_held(const Closing& closing) {
     Capture log = new_test_log(workshop_.jobs[job]);
     complete(attempt, std::move(run_.inside), log);
     attempt.under.race_may_be_outside = lane_.framework &&
-                                        workshop_.jobs[job].test.company == Company::shares &&
+                                        workshop_.jobs[job].test.own_process == OwnProcess::no &&
                                         attempt.findings[0].kind == finding_kind::race;
     run_.held_problems.clear();  // they follow from the fault
   }

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "model/log_format.hpp"
 #include "os/files.hpp"
-#include "store/run_folder.hpp"
 
 namespace testbay {
 namespace {

@@ -263,8 +263,8 @@ class PythonSlot : public Slot {
     if (tool_) attempt.unchecked = tool_->take_unchecked();
     const bool quiet = tool_ && tool_->gone_quiet();
     const bool is_blind = tool_ && tool_->is_blind();
-    // One that has drowned proves nothing when it closes, so then its tests run again.
-    if (quiet && !is_blind && !tool_->is_drowned() && test.news.findings.empty() && !fails_run(outcome) &&
+    // One that has print_limit_reached proves nothing when it closes, so then its tests run again.
+    if (quiet && !is_blind && !tool_->is_flooded() && test.news.findings.empty() && !fails_run(outcome) &&
         outcome != Outcome::not_run) {
       attempt.outcome = Outcome::error;
       attempt.message = lane_.key.tool + " had reached its print limit, so the test was not checked";

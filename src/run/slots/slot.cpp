@@ -9,10 +9,10 @@
 
 #include "devices/masks.hpp"
 #include "os/files.hpp"
+#include "os/own_folder.hpp"
 #include "os/sockets.hpp"
 #include "plan/targets.hpp"
-#include "run/slots/by_hand.hpp"
-#include "store/run_folder.hpp"
+#include "run/slots/repro_command.hpp"
 #include "text/printable.hpp"
 #include "text/strings.hpp"
 #include "text/units.hpp"
@@ -69,8 +69,8 @@ Slot::~Slot() {
 }
 
 Reproduction Slot::surroundings() const {
-  Command command = tool_by_hand(lane_, environment_, keeps_pools());
-  if (ranks_.count > 0) command = launch_by_hand(workshop_.plan, lane_, ranks_, lease_, std::move(command));
+  Command command = repro_under_tool(lane_, environment_, keeps_pools());
+  if (ranks_.count > 0) command = repro_as_ranks(workshop_.plan, lane_, ranks_, lease_, std::move(command));
   return as_changes(command, workshop_.plan.environment);
 }
 

@@ -86,9 +86,10 @@ Closing ToolInstance::closing(const std::vector<ProcessEnd>& ends) const {
 Closing ToolInstance::closing_of(const Copy& copy, const ProcessEnd& end) const {
   Closing closing = copy.parser->closing();
   const std::string name(tool_.name());
-  if (closing.proves() && is_drowned()) {
-    return {Closing::State::drowned, name + " stopped printing after " + std::to_string(print_limit()) +
-                                         " findings, with suppressed ones among them"};
+  if (closing.proves() && is_flooded()) {
+    return {Closing::State::print_limit_reached, name + " stopped printing after " +
+                                                     std::to_string(print_limit()) +
+                                                     " findings, with suppressed ones among them"};
   }
   // What a parent tool starts is ours, and exits with 0 whatever the tests do.
   const bool ended_badly = tool_.traits().is_parent && !end.exited_with(0);

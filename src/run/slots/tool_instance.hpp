@@ -41,7 +41,7 @@ class ToolInstance {
   std::string take_unchecked();
   bool is_blind() const { return copies_[0].parser->is_blind(); }
   // It has gone quiet, and not only for the findings that count.
-  bool is_drowned() const { return gone_quiet() && !suppressed_.empty(); }
+  bool is_flooded() const { return gone_quiet() && !suppressed_.empty(); }
   std::uint64_t print_limit() const { return use().print_limit; }
   const SuppressedCounts& suppressed() const { return suppressed_; }
   // Call after the last `read`. `end` is that of the outermost process, or of each rank's.

@@ -7,14 +7,14 @@
 namespace testbay {
 
 // The framework's own command for these tests, in this order.
-Reproduction by_hand(const Plan& plan, const Lane& lane, const std::vector<const Test*>& tests);
+Reproduction repro_command(const Plan& plan, const Lane& lane, const std::vector<const Test*>& tests);
 
 // What goes around that: the tool, and the changes that lead to `environment`.
-Command tool_by_hand(const Lane& lane, Environment environment, bool keep_pools);
+Command repro_under_tool(const Lane& lane, Environment environment, bool keep_pools);
 Reproduction as_changes(const Command& command, const Environment& inherited);
 
 // Puts the launcher around the command, with a shell in each rank to do what the shim does.
-Command launch_by_hand(const Plan& plan, const Lane& lane, const Ranks& ranks,
+Command repro_as_ranks(const Plan& plan, const Lane& lane, const Ranks& ranks,
                        const std::vector<Device>& lease, Command command);
 
 }  // namespace testbay

@@ -1,4 +1,4 @@
-#include "store/history.hpp"
+#include "store/history_file.hpp"
 
 #include <algorithm>
 #include <chrono>
@@ -41,6 +41,7 @@ Json encode(const std::string& key, const Past& past) {
   if (past.skipped) json["skipped"] = true;
   if (past.needs_order) json["needs_order"] = true;
   if (past.needs_own_process) json["needs_own_process"] = true;
+  if (past.passed_from != 0) json["passed_from"] = past.passed_from;
   if (past.passed_over) json["passed_over"] = *past.passed_over;
   return json;
 }
@@ -54,6 +55,7 @@ Past decode_past(const Json& json) {
   past.skipped = json.value("skipped", false);
   past.needs_order = json.value("needs_order", false);
   past.needs_own_process = json.value("needs_own_process", false);
+  past.passed_from = json.value("passed_from", past.passed_from);
   past.day = std::min(json.at("day").get<std::int64_t>(), today());  // or it would never expire
   if (json.contains("passed_over")) past.passed_over = json["passed_over"].get<unsigned>();
   // The scheduler adds these up and multiplies them.
@@ -69,102 +71,80 @@ std::string_view lane_in(std::string_view key) {
   return key.substr(0, key.size() - id.size() + (id.starts_with(total) ? total.size() : 0));
 }
 
-}  // namespace
+struct HistoryContent {
+  History::Entries entries;
+  std::string warning;
+  bool is_of_later_format = false;  // so the file must be left as it is
+};
 
-std::string_view arch_of(const Result& result, const std::vector<Device>& devices) {
-  if (result.devices.empty()) return cpu_arch;
-  const auto device = std::ranges::find(devices, result.devices[0], &Device::id);
-  return device == devices.end() ? cpu_arch : std::string_view(device->arch);
-}
-
-History::History(fs::path file) : path_(std::move(file)) { load(); }
-
-std::string History::key(std::string_view arch, std::string_view tool, std::string_view suite,
-                         std::string_view id) {
-  return std::string(arch).append("\n").append(tool).append("\n").append(suite).append("\n").append(id);
-}
-
-bool History::load() {
-  if (std::error_code error; fs::file_size(path_, error) > largest_history && !error) {
-    warning_ = path_.string() + " has more than 1 GiB, so it is started afresh";
-    return true;
-  }
-  const auto content = read_file(path_).value_or("");
-  for (const auto line : split(content, '\n')) {
+HistoryContent read_history(const fs::path& file) {
+  if (std::error_code error; fs::file_size(file, error) > largest_history && !error)
+    return {{}, file.string() + " has more than 1 GiB, so it is started afresh"};
+  HistoryContent content;
+  const auto lines = read_file(file).value_or("");
+  for (const auto line : split(lines, '\n')) {
     if (line.empty()) continue;
     try {
       check_json_shape(line, most_ordered_keys);
       const auto json = Json::parse(line);
-      check_whole_numbers(json, {"day", "gpu_memory", "passed_over"});
+      check_whole_numbers(json, {"day", "gpu_memory", "passed_from", "passed_over"});
       const auto text = [&](const char* name) -> const std::string& {
         return json.at(name).get_ref<const std::string&>();
       };
       if (!json.contains("format")) {
-        entries_[key(text("arch"), text("tool"), text("suite"), text("id"))] = decode_past(json);
+        content.entries[History::key(text("arch"), text("tool"), text("suite"), text("id"))] =
+            decode_past(json);
       } else if (json["format"] != history_format) {
-        warning_ = path_.string() + " is from a later testbay, so it is neither used nor changed";
-        return false;
+        return {{}, file.string() + " is from a later testbay, so it is neither used nor changed", true};
       }
     } catch (const std::exception&) {
-      warning_ = path_.string() + " has damaged lines, which are dropped";
+      content.warning = file.string() + " has damaged lines, which are dropped";
     }
   }
-  return true;
-}
-
-const Past* History::find(const std::string& key) const {
-  const auto found = entries_.find(key);
-  return found == entries_.end() ? nullptr : &found->second;
-}
-
-Past& History::revise(const std::string& key) {
-  const Past* before = find(key);
-  Past& past = revised_.try_emplace(key, before != nullptr ? *before : Past{}).first->second;
-  past.day = today();
-  return past;
-}
-
-History::Entries History::on_any_arch() const {
-  Entries all;
-  for (const auto& [key, past] : entries_) {
-    Past& joint = all[key.substr(key.find('\n'))];
-    joint.seconds = std::max(joint.seconds, past.seconds);
-    joint.needs_order = joint.needs_order || past.needs_order;
-  }
-  return all;
+  return content;
 }
 
 // Ids that hold a time or a random number never come again, and would fill the file long before they expire.
-void History::age_unrepeated_ids() {
+void age_unrepeated_ids(History::Entries& revised, History::Entries& stored) {
   std::set<std::string_view> lanes_with_new_ids;
-  for (auto& [key, past] : revised_) {
-    past.passed_over = entries_.contains(key) ? std::nullopt : std::optional(0U);
+  for (auto& [key, past] : revised) {
+    past.passed_over = stored.contains(key) ? std::nullopt : std::optional(0U);
     if (past.passed_over) lanes_with_new_ids.insert(lane_in(key));
   }
-  for (auto& [key, past] : entries_) {
+  for (auto& [key, past] : stored) {
     if (past.passed_over && lanes_with_new_ids.contains(lane_in(key))) ++*past.passed_over;
   }
 }
 
-void History::save() {
-  if (revised_.empty()) return;
-  const Fd lock = lock_file(path_.string() + ".lock");
-  entries_.clear();
-  if (!load()) return;
-  age_unrepeated_ids();
-  revised_.merge(entries_);  // which keeps ours
+}  // namespace
+
+LoadedHistory load_history(const fs::path& file) {
+  HistoryContent content = read_history(file);
+  return {History(std::move(content.entries)), std::move(content.warning)};
+}
+
+void save_history(History& history, const fs::path& file) {
+  History::Entries entries = history.take_revised();
+  if (entries.empty()) return;
+  const Fd lock = lock_file(file.string() + ".lock");
+  HistoryContent stored = read_history(file);
+  if (stored.is_of_later_format) return;
+  const auto day = today();
+  for (auto& [key, past] : entries) past.day = day;
+  age_unrepeated_ids(entries, stored.entries);
+  entries.merge(stored.entries);  // which keeps ours
   // Readers take no lock, so the file is replaced whole.
-  const auto draft = path_.string() + ".new";
-  OutputFile file(draft);
-  file.write(dump({{"format", history_format}}) + '\n');
-  const auto oldest = today() - days_kept;
-  for (const auto& [key, past] : revised_) {
-    if (past.day >= oldest && past.passed_over < most_passed_over) file.write(dump(encode(key, past)) + '\n');
+  const auto draft = file.string() + ".new";
+  OutputFile output(draft);
+  output.write(dump({{"format", history_format}}) + '\n');
+  for (const auto& [key, past] : entries) {
+    if (past.day >= day - days_kept && past.passed_over < most_passed_over)
+      output.write(dump(encode(key, past)) + '\n');
   }
-  file.flush();
+  output.flush();
   std::error_code error;
-  fs::rename(draft, path_, error);
-  if (error) throw SetupError("cannot write to " + path_.string() + ": " + error.message());
+  fs::rename(draft, file, error);
+  if (error) throw SetupError("cannot write to " + file.string() + ": " + error.message());
 }
 
 }  // namespace testbay

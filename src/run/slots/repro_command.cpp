@@ -1,4 +1,4 @@
-#include "run/slots/by_hand.hpp"
+#include "run/slots/repro_command.hpp"
 
 #include <fmt/format.h>
 
@@ -40,21 +40,21 @@ Reproduction as_changes(const Command& command, const Environment& inherited) {
   return reproduction;
 }
 
-Reproduction by_hand(const Plan& plan, const Lane& lane, const std::vector<const Test*>& tests) {
-  Invocation invocation = lane.framework ? lane.framework->by_hand(tests, lane.tool != nullptr)
-                                         : python_by_hand(lane.suite, lane.python, plan.base(), tests);
+Reproduction repro_command(const Plan& plan, const Lane& lane, const std::vector<const Test*>& tests) {
+  Invocation invocation = lane.framework ? lane.framework->repro_command(tests, lane.tool != nullptr)
+                                         : python_repro_command(lane.suite, lane.python, plan.base(), tests);
   if (invocation.env.empty()) return {std::move(invocation.argv), std::move(invocation.folder), {}};
   return as_changes(invocation.in(lane.environment), lane.environment);
 }
 
-Command tool_by_hand(const Lane& lane, Environment environment, bool keep_pools) {
+Command repro_under_tool(const Lane& lane, Environment environment, bool keep_pools) {
   const Command command{{}, std::move(environment), lane.suite.folder};
   return lane.tool ? lane.tool->wrap(
                          command, {.log = "", .host_backtraces = true, .cores = 2, .keep_pools = keep_pools})
                    : command;
 }
 
-Command launch_by_hand(const Plan& plan, const Lane& lane, const Ranks& ranks,
+Command repro_as_ranks(const Plan& plan, const Lane& lane, const Ranks& ranks,
                        const std::vector<Device>& lease, Command command) {
   const Launcher& launcher = *lane.launcher;
   std::vector<std::string> rank;
