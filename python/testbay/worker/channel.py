@@ -18,13 +18,13 @@ def clean(text: str) -> str:
 
 
 class Channel:
-    def __init__(self, name: str, role: str) -> None:
+    def __init__(self, name: str, role: str, **details: object) -> None:
         connection = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM)
         connection.setblocking(True)
         connection.connect("\0" + name)
         self._fd = connection.detach()
         self._received = b""
-        self.send({"type": "hello", "role": role})
+        self.send({"type": "hello", "role": role, **details})
 
     def send(self, message: Message) -> None:
         data = memoryview(dumps(message).encode() + b"\n")

@@ -17,7 +17,7 @@ import sys
 import warnings
 from typing import NoReturn
 
-from .channel import Channel
+from .channel import Channel, Message
 
 PR_SET_CHILD_SUBREAPER = 36
 
@@ -58,35 +58,35 @@ def _has_python_threads() -> bool:
     return threading is not None and threading.active_count() > 1
 
 
-def leave_template(socket_name: str, own_channel: Channel) -> bool:
+def leave_template(socket_name: str, own_channel: Channel, collected: bool) -> Message | None:
     """Leaves a copy of this process from which the runner can fork workers, if that looks safe.
 
-    Returns False in the caller, and True in each worker that is later forked from the copy.
+    Returns None in the caller. Returns the runner's request in each worker that is forked from the copy.
     """
     if _has_python_threads() or _has_children():
-        return False
+        return None
     random = sys.modules.get("random")
     random_state = random.getstate() if random else None
     original = os.getpid()
     middle = _fork()
     if middle:
         os.waitpid(middle, 0)
-        return False
+        return None
     try:
         own_channel.close()
-        _serve_as_template(_detach(original, socket_name))
+        request = _serve_as_template(_detach(original, socket_name, collected))
     except BaseException:
         _vanish()  # this copy must never run the caller's clean-up
     if random:
         random.setstate(random_state)  # Python reseeds it in a child
-    return True
+    return request
 
 
 def _vanish() -> NoReturn:
     os._exit(0)
 
 
-def _detach(original: int, socket_name: str) -> Channel:
+def _detach(original: int, socket_name: str, collected: bool) -> Channel:
     """Returns in a child of the host, so that the tests never see the template as theirs."""
     # A pool that can cope with a fork, such as OpenBLAS's, has just stopped its threads. Any that
     # remain (OpenMP's, JAX's) would be missing in the copy, which would wait for them for ever.
@@ -97,18 +97,18 @@ def _detach(original: int, socket_name: str) -> Channel:
         os.close(announce)
         os.read(connected, 1)
         _vanish()
-    channel = Channel(socket_name, "template")
+    channel = Channel(socket_name, "template", collected=collected)
     os.close(connected)
     os.close(announce)
     return channel
 
 
-def _serve_as_template(channel: Channel) -> None:
-    """Returns in each new worker."""
-    while channel.receive() is not None:
+def _serve_as_template(channel: Channel) -> Message:
+    """Returns in each new worker, with the message that asked for it."""
+    while (request := channel.receive()) is not None:
         worker = _fork()
         if worker == 0:
             channel.close()
-            return
+            return request
         channel.send({"type": "exited", "status": os.waitpid(worker, 0)[1]})
     _vanish()

@@ -34,11 +34,14 @@ def run(worker: Worker) -> int:
     functions: dict[str, Function] = {}
     try:
         for path, names in _select(worker.settings).items():
-            functions.update(_collect(path, names, listing))
+            if worker.narrowing.skip(path):
+                _search_first(os.path.dirname(path))  # later files may import the modules beside it
+            else:
+                functions.update(_collect(path, names, listing))
     except NoSuchTestError as error:
         print(error)
         return USAGE_ERROR
-    worker.leave_template()
+    worker.leave_template(collected=True)
     for test_id in worker.serve(listing):
         if test_id in functions:
             worker.lease.in_test_body = True
@@ -99,10 +102,14 @@ def _names_bound(path: str) -> tuple[set[str], set[str]]:
     return {n for n in defined if n.startswith("test")}, {n for n in assigned if n.startswith("test")}
 
 
-def _import(path: str) -> ModuleType:
-    folder, file = os.path.split(path)
+def _search_first(folder: str) -> None:
     if sys.path[0] != folder:
         sys.path.insert(0, folder)
+
+
+def _import(path: str) -> ModuleType:
+    folder, file = os.path.split(path)
+    _search_first(folder)
     module = importlib.import_module(os.path.splitext(file)[0])
     other = getattr(module, "__file__", None)
     if not other or not os.path.samefile(other, path):

@@ -15,6 +15,7 @@ from .pytest_coverage import go_on_measuring, is_measuring, measure_only
 from .pytest_groups import Groups, bring_together
 from .pytest_guard import SessionGuard
 from .pytest_habits import Habits, marked_timeout, usual_timeout
+from .pytest_narrowing import NarrowCollection, path_and_name
 from .pytest_options import ConftestWatch, pytest_arguments, run_pytest, take_over_options, workers_folder
 from .pytest_output import hooks_read_output, keep_output_in_files, pass_output_through, quiet_terminal
 from .pytest_plugins import (
@@ -37,6 +38,7 @@ Wrapper = Generator[None, Any, None]
 def run(worker: Worker) -> int:
     guard = SessionGuard(worker)
     plugins = [Driver(worker, guard), Habits(worker), guard, EarlyCapture(), WorkerSnapshots(worker)]
+    plugins.append(NarrowCollection(worker))
     if worker.settings.under_tool:
         plugins.append(WiderFixtures(worker))
     status = run_pytest(pytest_arguments(worker.settings), plugins, ConftestWatch())
@@ -115,7 +117,7 @@ class Driver:
         config, items = session.config, list(session.items)
         self._guard.begin(session)
         positions = self._list_all(config, items)
-        self._worker.leave_template()
+        self._worker.leave_template(collected=True)
         go_on_measuring(config)
         if hooks_read_output(config) or "--capture=fd" in self._worker.settings.args:
             keep_output_in_files(config)
@@ -133,7 +135,7 @@ class Driver:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Wrapper:
-        if not 0 < len(self._has_no_failure) == len(session.items):
+        if self._worker.is_narrowed or not 0 < len(self._has_no_failure) == len(session.items):
             keep_inline_snapshots()
         yield
 
@@ -148,6 +150,10 @@ class Driver:
 
     def _list_all(self, config: pytest.Config, items: list[pytest.Item]) -> dict[str, int]:
         """Returns each test's place among the items, by its id."""
+        if self._worker.is_narrowed:  # it sends no listing, so it needs only the ids
+            if self._uplink:
+                self._uplink.drop_listing()
+            return {self._listing.add(*path_and_name(item)): place for place, item in enumerate(items)}
         usual, groups = usual_timeout(config), self._groups.names(items)
         positions = {self._list(item, usual, groups.get(item)): place for place, item in enumerate(items)}
         if groups:
@@ -170,7 +176,8 @@ class Driver:
             details["usual_timeout"] = usual
         if group:
             details.update(file=clean(group), whole=True)
-        return self._listing.add(str(item.path), item.nodeid.partition("::")[2], **details)
+        path, name = path_and_name(item)
+        return self._listing.add(path, name, **details)
 
     def _run(self, items: list[pytest.Item], position: int, teardown: Teardown) -> None:
         item, session = items[position], items[position].session
@@ -204,7 +211,7 @@ class Driver:
         self._guard.count_failures(sum(report.failed for report in reports))
         self._guard.check(item.session, f"during {item.nodeid}")
         if self._uplink:
-            self._uplink.send_reports(reports, position)
+            self._uplink.send_reports(reports)
         outcome, message = judge(reports)
         if outcome not in ("failed", "error"):
             self._has_no_failure.add(position)

@@ -34,6 +34,7 @@ class Relay:
         self._files = files
         self._inputs = inputs
         self._node_ids: dict[str, str] = {}
+        self._item_indexes: dict[str, int] = {}  # each id's position in `_node_ids`
         self._nodes: dict[int, Node] = {}  # by the runner's number for the worker
         self._has_failed: dict[str, bool] = {}  # by the id of each test that has had a result
         self._collectors_seen: set[str] = set()
@@ -46,7 +47,8 @@ class Relay:
         record = self._files.take_record(*result.attempt) if result.attempt else None
         if result.id not in self._node_ids:  # a module that could not be collected
             return
-        self.has_gaps = self.has_gaps or record is None
+        # A narrowed worker's `workeroutput` describes only a part of the suite.
+        self.has_gaps = self.has_gaps or record is None or record.details["narrowed"]
         node = self._node_of(result.attempt[0], record) if result.attempt and record else None
         # Under a second tool or target. Plugins keep a test's last report, and that must not hide a failure.
         if self._has_failed.get(result.id) and not result.has_failed:
@@ -65,7 +67,7 @@ class Relay:
         place = {"nodeid": reports[0].nodeid, "location": reports[0].location}
         self._hook.pytest_runtest_logstart(**place)
         for report in reports:
-            vars(report).update(origin, item_index=record.details["item_index"] if record else 0)
+            vars(report).update(origin, item_index=self._item_indexes[result.id])
             self.failures += report.failed
             self._hook.pytest_runtest_logreport(report=report)
         self._hook.pytest_runtest_logfinish(**place)
@@ -87,6 +89,7 @@ class Relay:
             if not self._node_ids:
                 self._pass_on_warnings(listing)
             self._node_ids.update(listing.details)
+            self._item_indexes = {test_id: index for index, test_id in enumerate(self._node_ids)}
             self._session.testscollected = len(self._node_ids)
             for report in map(self._rebuild, listing.reports):
                 if report.nodeid not in self._collectors_seen:

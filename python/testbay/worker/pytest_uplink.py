@@ -43,9 +43,13 @@ class Uplink:
     def send_listing(self, node_ids: dict[str, str]) -> None:
         self._files.write_listing(self._record(self._collect_reports, node_ids))
 
-    def send_reports(self, reports: Sequence[pytest.TestReport], index: int) -> None:
+    def drop_listing(self) -> None:
+        """Discards the warnings of collection, which the controller gets with another worker's listing."""
+        self._warnings.clear()
+
+    def send_reports(self, reports: Sequence[pytest.TestReport]) -> None:
         if self._worker.attempt and self._worker.is_own_process():
-            details = {"seat": self._worker.settings.seat, "item_index": index}
+            details = {"seat": self._worker.settings.seat, "narrowed": self._worker.is_narrowed}
             self._files.write_record(*self._worker.attempt, self._record(reports, details))
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)

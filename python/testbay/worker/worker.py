@@ -10,7 +10,7 @@ import contextlib
 import ctypes
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from itertools import islice
 from os import getpid
@@ -24,6 +24,7 @@ from .channel import Channel, Message, clean
 from .device import Cuda, Hip
 from .imports import ImportWatcher
 from .lease import LeaseGuard
+from .narrowing import Narrowing, file_in_id
 from .rank_channel import RankChannel
 from .unseen_writes import UnseenWrites
 
@@ -54,6 +55,7 @@ class Settings(NamedTuple):
     templates: bool
     under_tool: bool
     pools_off: bool
+    collect: Sequence[str] = ()  # if not empty, the first worker collects only the files of these ids
 
     @property
     def run_id(self) -> str:
@@ -79,18 +81,27 @@ class Listing:
         self.tests: list[Message] = []
         self.about_suite: Message = {}
 
+    def __contains__(self, test_id: str) -> bool:
+        return test_id in self._ids
+
+    def _file(self, path: str) -> str:
+        if path not in self._relative:
+            self._relative[path] = file_in_id(path, self._base)
+        return self._relative[path]
+
+    def plain_id(self, path: str, name: str) -> str:
+        """The id without the `#2` that tells duplicates apart."""
+        return f"{self._file(path)}::{clean(name)}" if name else self._file(path)
+
     def add(self, path: str, name: str, **details: object) -> str:
         """Returns the test's id, which is unique in this listing."""
-        if path not in self._relative:
-            self._relative[path] = clean(os.path.relpath(path, self._base))
-        file = self._relative[path]
-        test_id = plain_id = f"{file}::{clean(name)}" if name else file
+        test_id = plain_id = self.plain_id(path, name)
         copies = 1
         while test_id in self._ids:
             copies += 1
             test_id = f"{plain_id}#{copies}"
         self._ids.add(test_id)
-        self.tests.append({"id": test_id, "file": file, **details})
+        self.tests.append({"id": test_id, "file": self._file(path), **details})
         return test_id
 
     def add_verdict(self, path: str, name: str, outcome: str, message: str) -> None:
@@ -115,6 +126,7 @@ class Worker:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.forked = False
+        self.narrowing = Narrowing(settings.collect, settings.base)
         self.is_last_test = False
         # The runner's number for this worker, and the position in it of the present or last test.
         self.attempt: tuple[int, int] | None = None
@@ -142,27 +154,32 @@ class Worker:
         self._unseen_writes.after_import(module)
         # Collection may yet start the driver, and then this is the last template that there can be.
         if self._imports.depth == 0:
-            self.leave_template()
+            self.leave_template(collected=False)
 
-    def leave_template(self) -> bool:
-        """Returns True in a worker that has just been forked from here."""
+    @property
+    def is_narrowed(self) -> bool:
+        return bool(self.narrowing.ids)
+
+    def leave_template(self, collected: bool) -> None:
+        """Returns in this worker, and again in each worker that is forked from the template."""
         if (
             not self._may_leave_template
+            or self.narrowing.has_skipped  # its forks could not run the skipped files' tests
+            or isinstance(self._channel, RankChannel)
             or not self.is_own_process()
             or self._cuda.started()
             or self._hip.started()
         ):
-            return False
+            return
         self._flush()
-        if isinstance(self._channel, RankChannel) or not forks.leave_template(
-            self.settings.socket, self._channel
-        ):
-            return False
+        request = forks.leave_template(self.settings.socket, self._channel, collected)
+        if request is None:
+            return
         self.forked = True
+        self.narrowing = Narrowing([] if collected else request.get("collect", []), self.settings.base)
         self._may_leave_template = False
         self._pid = getpid()
         self._channel = Channel(self.settings.socket, "worker")
-        return True
 
     def forgo_templates(self) -> None:
         """For when this process comes to hold something that a later worker must not inherit."""
@@ -176,7 +193,11 @@ class Worker:
         """Yields the ids to run. Each must be answered by `report`, unless `outside` has said to stop."""
         self._may_leave_template = False
         ready: Message = {"type": "ready"}
-        if not self.forked:
+        if self.is_narrowed:
+            ready["narrowed"] = True
+            if missing := [test_id for test_id in self.narrowing.ids if test_id not in listing]:
+                ready["missing"] = missing
+        elif not self.forked:
             ready.update(listing.about_suite, tests=listing.tests)
         self._ask(ready)
         while "run" in self._answer:
@@ -197,12 +218,13 @@ class Worker:
 
     def report_unknown(self, listing: Listing) -> None:
         causes = [test["message"] for test in listing.tests if test.get("outcome") == "error"]
-        self.report(
-            "error",
-            "this worker did not collect the test: its id differs between processes\n"
-            "Give its parameters ids that do not come from addresses, the time or random numbers.\n"
-            + "\n".join(causes),
-        )
+        advice = "Give its parameters ids that do not come from addresses, the time or random numbers.\n"
+        if self.narrowing.has_skipped:
+            advice += (
+                "This worker skipped other test files, so the id must not depend on their import either.\n"
+            )
+        summary = "this worker did not collect the test: its id differs between processes\n"
+        self.report("error", summary + advice + "\n".join(causes))
 
     def report_problem(self, message: str) -> None:
         """An error that belongs to the suite and to no test."""
