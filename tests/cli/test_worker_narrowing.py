@@ -133,3 +133,27 @@ def test_the_controller_uses_its_reports_and_deletes_no_snapshot(project, start)
     assert project.notes() == [f"{A} 0 of 2", f"{B} 1 of 1"]
     assert len(list(controller.folder.glob("listing-*"))) == 1
     assert all("test_it" in project.read(f"__snapshots__/test_{name}.ambr") for name in "ab")
+
+
+@FRAMEWORKS
+def test_a_fork_exits_as_the_first_worker_does(project, start, framework):
+    project.write("log.py", "file = open('log.txt', 'a')\ndef write(text): file.write(text)")
+    project.write(
+        "test_a.py",
+        """
+        import atexit, ctypes
+        from log import write
+        libc = ctypes.CDLL(None)
+        atexit.register(write, "handler ")
+        def test_it(): write("test ")
+        def test_status(): libc["__cxa_atexit"](libc._exit, ctypes.c_void_p(7), None)
+        """,
+    )
+    slot = start(Slot, framework=framework)
+    assert passes(slot, A)
+    slot.fork(slot.templates[-1])
+    assert passes(slot, A)
+    assert project.read("log.txt") == "test handler " * 2
+
+    slot.fork(slot.templates[-1])
+    assert (slot.run("test_a.py::test_status")["outcome"], slot.end_worker()) == ("passed", 7)

@@ -11,7 +11,9 @@ therefore never depends on a fork having been safe.
 
 from __future__ import annotations
 
+import atexit
 import ctypes
+import gc
 import os
 import sys
 import warnings
@@ -80,6 +82,20 @@ def leave_template(socket_name: str, own_channel: Channel, collected: bool) -> M
     if random:
         random.setstate(random_state)  # Python reseeds it in a child
     return request
+
+
+def freeze_inherited_objects() -> None:
+    """Keeps the garbage collector away from the objects that a forked worker has inherited.
+
+    Otherwise the worker's exit copies, scans and frees them all, which takes seconds for 20,000 collected
+    tests. The exit is still Python's own, so the exit handlers of Python and of C run as usual.
+    """
+    # A module's globals are in a cycle with its functions, so once frozen they are never collected. But at
+    # exit Python clears the globals of each module that is still alive, which closes the files in them.
+    kept_alive: list[object] = []
+    kept_alive.append(kept_alive)
+    atexit.register(lambda: kept_alive.extend(list(sys.modules.values())))
+    gc.freeze()
 
 
 def _vanish() -> NoReturn:

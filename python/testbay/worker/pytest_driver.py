@@ -17,7 +17,13 @@ from .pytest_guard import SessionGuard
 from .pytest_habits import Habits, marked_timeout, usual_timeout
 from .pytest_narrowing import NarrowCollection, path_and_name
 from .pytest_options import ConftestWatch, pytest_arguments, run_pytest, take_over_options, workers_folder
-from .pytest_output import hooks_read_output, keep_output_in_files, pass_output_through, quiet_terminal
+from .pytest_output import (
+    hooks_read_output,
+    keep_output_in_files,
+    omit_failure_summary,
+    pass_output_through,
+    quiet_terminal,
+)
 from .pytest_plugins import (
     choose_plugins_modes,
     leave_to_controller,
@@ -131,6 +137,7 @@ class Driver:
                     self._run(items, position, teardown)
             teardown.prepare_for(None)
         self._guard.end(session)
+        omit_failure_summary(config)
         return True
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)

@@ -14,12 +14,11 @@ class SessionGuard:
     def __init__(self, worker: Worker) -> None:
         self._worker = worker
         self._config: pytest.Config | None = None  # set once pytest calls for a loop
-        self._listed: set[pytest.Item] | None = None  # None until the runner's own loop has begun
-        self._item_count = 0
+        self._listed: list[pytest.Item] | None = None  # None until the runner's own loop has begun
         self._failures_known = 0  # the part of `session.testsfailed` that the runner has been told of
 
     def begin(self, session: pytest.Session) -> None:
-        self._listed, self._item_count = set(session.items), len(session.items)
+        self._listed = list(session.items)
 
     def count_failures(self, count: int) -> None:
         self._failures_known += count
@@ -28,7 +27,7 @@ class SessionGuard:
         if session.testsfailed > self._failures_known:
             self._failures_known = session.testsfailed
             self._worker.report_problem(f"a hook has counted a failure that is no test's own, {when}")
-        if len(session.items) != self._item_count:
+        if len(session.items) != len(self._listed or ()):
             self._check_items(session, when)
 
     def end(self, session: pytest.Session) -> None:
@@ -39,7 +38,10 @@ class SessionGuard:
 
     def _check_items(self, session: pytest.Session, when: str) -> None:
         assert self._listed is not None
-        if added := [item.nodeid for item in session.items if item not in self._listed]:
+        if session.items == self._listed:  # far cheaper than hashing every item
+            return
+        listed = set(self._listed)
+        if added := [item.nodeid for item in session.items if item not in listed]:
             self._worker.report_problem(
                 f"a hook has added {added[0]} to the session {when}, and only collected tests are run; "
                 "add tests in pytest_collection_modifyitems"

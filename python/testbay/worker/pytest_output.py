@@ -76,6 +76,12 @@ def quiet_terminal(config: pytest.Config) -> Iterator[None]:
         yield
 
 
+def omit_failure_summary(config: pytest.Config) -> None:
+    """Each failure has been formatted for the runner, so pytest need not format it again at the end."""
+    if reporter := config.pluginmanager.getplugin("terminalreporter"):
+        vars(reporter)["summary_failures"] = lambda: None
+
+
 def _only_count_reports(reporter: Any, patch: pytest.MonkeyPatch) -> None:
     """Laying out the progress is a tenth of a small test's time. The counts stay, since plugins read them."""
     config = reporter.config

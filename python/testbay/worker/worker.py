@@ -176,6 +176,8 @@ class Worker:
         if request is None:
             return
         self.forked = True
+        if not self.settings.under_tool:  # a leak check would report what is frozen and never freed
+            forks.freeze_inherited_objects()
         self.narrowing = Narrowing([] if collected else request.get("collect", []), self.settings.base)
         self._may_leave_template = False
         self._pid = getpid()
