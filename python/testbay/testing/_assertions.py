@@ -21,7 +21,7 @@ LARGEST_FINITE = {
 
 
 class WeakToleranceWarning(UserWarning):
-    """A result of nothing but zeros would have passed too."""
+    """The tolerance is so loose that an array of zeros would have passed too."""
 
 
 def _compare(
@@ -33,7 +33,7 @@ def _compare(
     allowed_mismatches: int = 0,
     view: Callable[[Any, Any], View] = lambda value, _other: view_of(value),
 ) -> Result:
-    """numpy's masks must be equal, and what they hide is left out."""
+    """For numpy's masked arrays, the masks must be equal and the masked elements are not compared."""
     ma, remark = sys.modules.get("numpy.ma"), ""
     if ma and (ma.is_masked(reference) or ma.is_masked(actual)):
         masks = [
@@ -52,7 +52,7 @@ def _compare(
     return result._replace(text=remark + result.text) if result.text else result
 
 
-def _conclude(result: Result, description: str = "") -> None:
+def _raise_or_warn(result: Result, description: str = "") -> None:
     if not result.passed:
         raise AssertionError(description + result.text)
     if result.text:
@@ -81,11 +81,11 @@ def assert_close(
             f"{description} relative error: at most {result.max_error:.6g} (maxtol {maxtol}),",
             f"RMS {result.rms_error:.6g} (rmstol {rmstol})",
         )
-    _conclude(result, "" if description == "--" else f"{description}: ")
+    _raise_or_warn(result, "" if description == "--" else f"{description}: ")
 
 
-def _beside(value: Any, other: Any) -> View:
-    """A plain number stands for an array that is full of it, in the other's precision, as it does in `==`."""
+def _broadcast_view(value: Any, other: Any) -> View:
+    """A view of the value. As in `==`, a plain number takes the other array's shape and precision."""
     is_scalar = getattr(value, "shape", None) == () and type(value).__module__.startswith(
         ("numpy", "ml_dtypes")
     )
@@ -103,7 +103,9 @@ def _beside(value: Any, other: Any) -> View:
 def assert_equal(ref: Any, tri: Any, *, equal_nan: bool = False, allowed_mismatches: int = 0) -> None:
     """Every element is equal. Values that are not arrays are compared with `==`."""
     if is_array(ref) or is_array(tri):
-        _conclude(_compare(ref, tri, Rule.EXACT, (None, None), equal_nan, allowed_mismatches, _beside))
+        _raise_or_warn(
+            _compare(ref, tri, Rule.EXACT, (None, None), equal_nan, allowed_mismatches, _broadcast_view)
+        )
     elif not ref == tri:  # noqa: SIM201 - a class may define == alone
         raise AssertionError(f"the reference is {ref!r}, and the actual {tri!r}")
 
@@ -118,19 +120,19 @@ def assert_allclose(
     allowed_mismatches: int = 0,
 ) -> None:
     """|actual - reference| <= atol + rtol * |reference|. The defaults are torch's for the types."""
-    _conclude(_compare(reference, actual, Rule.CLOSE, (atol, rtol), equal_nan, allowed_mismatches))
+    _raise_or_warn(_compare(reference, actual, Rule.CLOSE, (atol, rtol), equal_nan, allowed_mismatches))
 
 
 def assert_ulps(
     reference: Any, actual: Any, ulps: float, *, equal_nan: bool = False, allowed_mismatches: int = 0
 ) -> None:
     """At most `ulps` steps apart, in the coarser of the two types."""
-    _conclude(_compare(reference, actual, Rule.ULPS, (ulps, None), equal_nan, allowed_mismatches))
+    _raise_or_warn(_compare(reference, actual, Rule.ULPS, (ulps, None), equal_nan, allowed_mismatches))
 
 
 def assert_similar(reference: Any, actual: Any, limit: float = 1e-3, *, equal_nan: bool = False) -> None:
     """DeepGEMM's rule: sum((actual - reference)^2) / sum(actual^2 + reference^2) <= limit."""
-    _conclude(_compare(reference, actual, Rule.SIMILAR, (limit, None), equal_nan))
+    _raise_or_warn(_compare(reference, actual, Rule.SIMILAR, (limit, None), equal_nan))
 
 
 def compute_actual_scale(x: Any, dtype: Any) -> Any:

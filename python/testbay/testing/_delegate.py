@@ -1,4 +1,4 @@
-"""Under plain pytest: has one run of testbay check all the session's decorated cases, in warm workers."""
+"""Under plain pytest, runs all the session's decorated cases in one run of testbay, to share workers."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from ..worker.decorated import tools_of
 
 __tracebackhide__ = True
 
-PASSED_ON = ("--update_checksum", "--ignore_checksum_error")
+FORWARDED_FLAGS = ("--update_checksum", "--ignore_checksum_error")
 CONFIG = """
 cwd = "{cwd}"
 env = { CUDA_LAUNCH_BLOCKING = "1", TORCH_SHOW_CPP_STACKTRACES = "1" }
@@ -29,7 +29,7 @@ Verdicts = dict[str, list[tuple[str, str]]]
 
 
 def check_through_testbay(tools: list[str]) -> None:
-    """Ends the running test as it has ended under its tools."""
+    """Gives the running test the outcome that it had under its tools."""
     item = _running_item()
     pytest = sys.modules["pytest"]
     own = _verdicts_for(item.session).get(_id_of(item))
@@ -45,7 +45,7 @@ def check_through_testbay(tools: list[str]) -> None:
 
 
 def _running_item() -> Any:
-    """From pytest's own frames, so that neither a fixture nor a plugin is needed."""
+    """Finds the item in pytest's stack frames, so that neither a fixture nor a plugin is needed."""
     pytest = sys.modules.get("pytest")
     frame = inspect.currentframe()
     while pytest and frame:
@@ -96,7 +96,7 @@ def _run_testbay(config: Any, items: list[Any], flags: list[str]) -> Verdicts:
         return {}
     arguments = [
         f"--rootdir={config.rootpath}",
-        *(flag for flag in PASSED_ON if flag in config.invocation_params.args),
+        *(flag for flag in FORWARDED_FLAGS if flag in config.invocation_params.args),
     ]
     arguments += ["-c", str(config.inipath)] if config.inipath else []
     environment = {
@@ -104,7 +104,7 @@ def _run_testbay(config: Any, items: list[Any], flags: list[str]) -> Verdicts:
         for name, value in os.environ.items()
         if not name.startswith(("PYTEST_XDIST", "PYTEST_CURRENT"))
     }
-    # The ids are the whole selection, whatever pytest's config would deselect or stop at.
+    # Override the selection and the failure limit of pytest's config, so that exactly these ids run.
     arguments += ["-m", "", "-k", "", "--maxfail=0", f"--junit-xml={os.devnull}"]
     arguments += ["--no-cov"] if hasattr(config.option, "no_cov") else []
     with tempfile.TemporaryDirectory() as folder:
@@ -132,14 +132,14 @@ def _run_testbay(config: Any, items: list[Any], flags: list[str]) -> Verdicts:
             json.loads(report.read_text())["results"] if report.exists() and report.stat().st_size else []
         )
         verdicts: Verdicts = {test: [] for test in ids}
-        of_suite = [] if results else [("error", ended.stderr + ended.stdout)]
+        suite_verdicts = [] if results else [("error", ended.stderr + ended.stdout)]
         for result in results:
             path, _, name = result["id"].partition("::")
-            verdicts.get(f"{os.path.normpath(os.path.join(folder, path))}::{name}", of_suite).append(
+            verdicts.get(f"{os.path.normpath(os.path.join(folder, path))}::{name}", suite_verdicts).append(
                 (result["outcome"], _explain(result))
             )
     missing = [("error", "testbay reported nothing of this test")]
-    return {test: own + of_suite if own else of_suite + missing for test, own in verdicts.items()}
+    return {test: own + suite_verdicts if own else suite_verdicts + missing for test, own in verdicts.items()}
 
 
 def _explain(result: dict[str, Any]) -> str:

@@ -1,4 +1,4 @@
-"""Calls the comparison library. compare/src/c_interface.cpp is the other half."""
+"""Calls the comparison library. compare/src/c_interface.cpp defines the functions."""
 
 from __future__ import annotations
 
@@ -52,7 +52,7 @@ def _pack(view: View) -> array[int]:
 
 
 def _threads() -> int:
-    """As many as the tests' own library has been told to use; 0 for one for each core."""
+    """The thread count that torch or OMP_NUM_THREADS sets, or 0, which means one for each core."""
     if torch := sys.modules.get("torch"):
         return int(torch.get_num_threads())
     given = os.environ.get("OMP_NUM_THREADS", "")

@@ -21,8 +21,8 @@ class ComputeSanitizerTool(enum.Enum):
     INITCHECK = "initcheck"
 
 
-def _is_taken_care_of() -> bool:
-    """In a worker of testbay's, which has asked `testbay_tools`, or under a tool already."""
+def _should_run_directly() -> bool:
+    """True in a testbay worker, which has already chosen the tools, and under a tool."""
     under_tool = os.environ.get("TESTBAY_TOOL") or "NV_SANITIZER_INJECTION_PORT_BASE" in os.environ
     return "_testbay_worker" in sys.modules or bool(under_tool)
 
@@ -57,7 +57,7 @@ def compute_sanitizer(**target_kwargs: Any) -> Callable[[Test], Test]:
             __tracebackhide__ = True
             if clears_cache and os.environ.get("SKIP_COMPUTE_SANITIZER") != "1" and "torch" in sys.modules:
                 sys.modules["torch"].cuda.empty_cache()
-            if _is_taken_care_of() or not tools_for(kwargs):
+            if _should_run_directly() or not tools_for(kwargs):
                 return test(*args, **kwargs)
             return check_through_testbay(tools)
 

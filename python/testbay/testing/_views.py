@@ -1,4 +1,4 @@
-"""Says where an array's elements are, by asking the array. No array library is imported here."""
+"""Describes an array's memory: its address, type, shape and strides. No array library is imported here."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ def view_of(value: Any) -> View:
     cupy = sys.modules.get("cupy")
     if cupy and isinstance(value, cupy.ndarray):
         stream = cupy.cuda.get_current_stream(value.device.id).ptr
-        return _by_bytes(value, value.data.ptr)._replace(
+        return _from_byte_strides(value, value.data.ptr)._replace(
             memory=HIP if cupy.cuda.runtime.is_hip else CUDA, stream=stream
         )
     if hasattr(value, "__array_interface__") and is_array(value):
@@ -68,7 +68,7 @@ def _code_of(name: str) -> int:
     return TYPE_CODES[name]
 
 
-def _more_than_memory(value: object) -> TypeError:
+def _not_plain_array_error(value: object) -> TypeError:
     return TypeError(f"a {type(value).__name__} is more than the numbers in its memory; pass a plain array")
 
 
@@ -77,11 +77,10 @@ def _of_torch(tensor: Any, torch: Any) -> View:
         tensor = tensor.to_dense()
     if hasattr(tensor, "full_tensor"):  # a DTensor has only its own rank's part
         tensor = tensor.full_tensor()
-    if (
-        tensor.numel() and not tensor.data_ptr()
-    ):  # a wrapper, such as a MaskedTensor, has no memory of its own
-        raise _more_than_memory(tensor)
-    if tensor.is_conj() or tensor.is_neg():  # its memory has the other sign
+    # A wrapper, such as a MaskedTensor, has no memory of its own.
+    if tensor.numel() and not tensor.data_ptr():
+        raise _not_plain_array_error(tensor)
+    if tensor.is_conj() or tensor.is_neg():  # torch applies these lazily, so the memory has the other sign
         tensor = tensor.resolve_conj().resolve_neg()
     memory, stream = HOST, 0
     if tensor.is_cuda:
@@ -103,9 +102,9 @@ def _of_torch(tensor: Any, torch: Any) -> View:
     return View(tensor.data_ptr(), TYPE_CODES["float4_e2m1fn"], shape, strides, tensor, memory, stream)
 
 
-def _by_bytes(value: Any, address: int) -> View:
+def _from_byte_strides(value: Any, address: int) -> View:
     name, size = value.dtype.name, value.dtype.itemsize
-    halves = 2 if name == "float4_e2m1fn" else 1  # ml_dtypes gives each a byte
+    halves = 2 if name == "float4_e2m1fn" else 1  # ml_dtypes stores each 4-bit element in a whole byte
     return View(
         address, _code_of(name), value.shape, [stride // size * halves for stride in value.strides], value
     )
@@ -116,14 +115,14 @@ def _of_numpy(value: Any) -> View:
     if ma and type(value) is ma.MaskedArray and not ma.is_masked(value):
         value = value.data
     _code_of(value.dtype.name)
-    # A subclass with its own `==` has a mask, a unit or the like.
+    # A subclass with its own `==` is refused, because it has more than its memory, such as a mask or a unit.
     if numpy and isinstance(value, numpy.ndarray) and type(value).__eq__ is not numpy.ndarray.__eq__:
-        raise _more_than_memory(value)
-    if value.shape == ():  # a scalar's interface describes a copy that is gone at once
+        raise _not_plain_array_error(value)
+    if value.shape == ():  # a scalar's interface points at a temporary copy, so make a lasting one
         value = value.__array__()
     if not value.dtype.isnative or any(stride % value.dtype.itemsize for stride in value.strides):
         value = value.astype(value.dtype.newbyteorder("="), order="C")
-    return _by_bytes(value, value.__array_interface__["data"][0])
+    return _from_byte_strides(value, value.__array_interface__["data"][0])
 
 
 def _of_jax(value: Any) -> View:

@@ -5,7 +5,7 @@ import importlib.util
 import os
 import sys
 
-# Not `testbay.worker`: the tests may import another version of testbay.
+# The package is not loaded as `testbay.worker`, because the tests may import another version of testbay.
 PACKAGE = "_testbay_worker"
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import socket
 
-# Bound now, because tests replace these in their modules.
+# Imported by name, so that a test that patches `json` or `os` does not affect the channel.
 from json import dumps, loads
 from os import close, read, write
 from typing import Any
@@ -12,8 +12,8 @@ from typing import Any
 Message = dict[str, Any]
 
 
-def clean(text: str) -> str:
-    """The text without lone surrogates, which JSON cannot carry."""
+def escape_surrogates(text: str) -> str:
+    """Escapes lone surrogates, because the runner accepts only JSON that is valid Unicode."""
     return text.encode("utf-8", "backslashreplace").decode("utf-8")
 
 

@@ -1,4 +1,4 @@
-"""Which tools a pytest case is to run under, by testbay.testing's decorator."""
+"""Reads the tools that testbay.testing's `compute_sanitizer` decorator selects for a pytest item."""
 
 from __future__ import annotations
 
@@ -6,16 +6,16 @@ from typing import Any
 
 
 def tools_of(item: Any) -> list[str]:
-    ask = getattr(getattr(item, "function", None), "testbay_tools", None)
-    if ask is None:
+    select_tools = getattr(getattr(item, "function", None), "testbay_tools", None)
+    if select_tools is None:
         return []
-    given = item.callspec.params if hasattr(item, "callspec") else {}
-    # An indirect parameter goes to a fixture, whose value the test gets instead.
+    params = item.callspec.params if hasattr(item, "callspec") else {}
+    # Indirect parameters are left out, because the test gets the fixture's value and not the parameter.
     fixtures = getattr(getattr(item, "_fixtureinfo", None), "name2fixturedefs", {})
     direct = {
         name: value
-        for name, value in given.items()
+        for name, value in params.items()
         if name not in fixtures or fixtures[name][-1].func.__module__.startswith("_pytest")
     }
-    tools: list[str] = ask(direct, item.fixturenames)
+    tools: list[str] = select_tools(direct, item.fixturenames)
     return tools

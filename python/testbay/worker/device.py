@@ -9,13 +9,13 @@ CUDA_ERROR_NOT_INITIALIZED = 3
 HIP_ERROR_NO_DEVICE = 100
 HSA_SYSTEM_INFO_VERSION_MAJOR = 0
 
-_open = open  # which a test may replace
+_open = open  # saved now, because a test may patch the built-in
 _dlopen = ctypes.CDLL(None).dlopen
 _dlopen.restype = ctypes.c_void_p
 
 
 def loaded_library(name: str) -> ctypes.CDLL | None:
-    # Asked after every test, and several times as fast as letting CDLL fail.
+    # dlopen is called directly, because this runs after every test and a failing CDLL is much slower.
     handle = _dlopen(fsencode(name), RTLD_LAZY | RTLD_NOLOAD)
     return ctypes.CDLL(name, handle=handle) if handle else None
 
@@ -39,11 +39,11 @@ class Cuda:
         return self._library is not None
 
     def started(self) -> bool:
-        """After this, a forked child cannot use the GPU."""
+        """Whether the driver has started. Once it has, a forked child cannot use the GPU."""
         return self._started_library() is not None
 
     def synchronize(self) -> str:
-        """Waits for all queued work. Returns the name of the error that has killed a context, or ""."""
+        """Waits for all queued work. Returns the name of the error that has broken a context, or ""."""
         cuda = self._started_library()
         if cuda is None:
             return ""
@@ -80,21 +80,21 @@ def _synchronize_primary(cuda: ctypes.CDLL, device: int, current: ctypes.c_void_
 
 
 def _mapped_library(part_of_name: str) -> ctypes.CDLL | None:
-    """For a library whose name changes with each release."""
+    """Finds a loaded library by a part of its path, for one whose name changes with each release."""
     with _open("/proc/self/maps", encoding="utf-8", errors="surrogateescape") as maps:
         paths = {line.split(maxsplit=5)[-1].rstrip("\n") for line in maps if part_of_name in line}
     return next(filter(None, map(loaded_library, sorted(paths))), None)
 
 
 class Hip:
-    """Any call of HIP's own would start it, so the HSA runtime below it is asked whether it has started."""
+    """Asks the HSA runtime whether HIP has started, because any call to HIP itself would start it."""
 
     def __init__(self) -> None:
         self._hsa: ctypes.CDLL | None = None
         self._hip: ctypes.CDLL | None = None
 
     def started(self) -> bool:
-        """After this, a forked child cannot use the GPU."""
+        """Whether the driver has started. Once it has, a forked child cannot use the GPU."""
         self._hsa = self._hsa or loaded_library("libhsa-runtime64.so.1")
         version = ctypes.c_uint16()
         return self._hsa is not None and not self._hsa.hsa_system_get_info(

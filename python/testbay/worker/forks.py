@@ -1,12 +1,12 @@
 """The processes around a worker.
 
-    host                waits for everything below it, so that the tool around it stays open
-    +- first worker     forked before anything is imported, so it is as good as a new process
-    +- template         a copy of the first worker, left when that had done its slow imports
+    host                waits for all its descendants, so that a tool that wraps it keeps running
+    +- first worker     forked before any test library is imported, so it is like a new process
+    +- template         a copy of the first worker, made after its slow imports or after collection
        +- later worker
 
-The first worker goes on as the parent and the copy waits. A run in which no worker is retired
-therefore never depends on a fork having been safe.
+The original process continues as the first worker, and the copy waits as the template. So a run
+in which no worker is retired never depends on whether the fork was safe.
 """
 
 from __future__ import annotations
@@ -31,7 +31,7 @@ def _fork() -> int:
 
 
 def become_host(socket_name: str) -> None:
-    """Returns in the first worker."""
+    """Forks the first worker, and returns only in it. The parent becomes the host."""
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     channel = Channel(socket_name, "host")
     worker = _fork()
@@ -70,17 +70,17 @@ def leave_template(socket_name: str, own_channel: Channel, collected: bool) -> M
     random = sys.modules.get("random")
     random_state = random.getstate() if random else None
     original = os.getpid()
-    middle = _fork()
-    if middle:
-        os.waitpid(middle, 0)
+    intermediate = _fork()
+    if intermediate:
+        os.waitpid(intermediate, 0)
         return None
     try:
         own_channel.close()
         request = _serve_as_template(_detach(original, socket_name, collected))
     except BaseException:
-        _vanish()  # this copy must never run the caller's clean-up
+        _exit_without_cleanup()  # this copy must never run the caller's clean-up
     if random:
-        random.setstate(random_state)  # Python reseeds it in a child
+        random.setstate(random_state)  # undoes the reseeding that Python does after a fork
     return request
 
 
@@ -98,24 +98,25 @@ def freeze_inherited_objects() -> None:
     gc.freeze()
 
 
-def _vanish() -> NoReturn:
+def _exit_without_cleanup() -> NoReturn:
     os._exit(0)
 
 
 def _detach(original: int, socket_name: str, collected: bool) -> Channel:
-    """Returns in a child of the host, so that the tests never see the template as theirs."""
-    # A pool that can cope with a fork, such as OpenBLAS's, has just stopped its threads. Any that
-    # remain (OpenMP's, JAX's) would be missing in the copy, which would wait for them for ever.
+    """Forks again and returns in the orphan, which the host adopts. So the tests never see it as a child."""
+    # No template is made if the worker has native threads (OpenMP's, JAX's), because the copy would lack
+    # them and wait for them for ever. This is checked after the fork, since a thread pool that can cope
+    # with one, such as OpenBLAS's, stops its threads only then.
     if len(os.listdir(f"/proc/{original}/task")) > 1:
-        _vanish()
-    connected, announce = os.pipe()
+        _exit_without_cleanup()
+    wait_end, signal_end = os.pipe()
     if _fork():
-        os.close(announce)
-        os.read(connected, 1)
-        _vanish()
+        os.close(signal_end)
+        os.read(wait_end, 1)  # holds the worker back until the template has connected
+        _exit_without_cleanup()
     channel = Channel(socket_name, "template", collected=collected)
-    os.close(connected)
-    os.close(announce)
+    os.close(wait_end)
+    os.close(signal_end)
     return channel
 
 
@@ -127,4 +128,4 @@ def _serve_as_template(channel: Channel) -> Message:
             channel.close()
             return request
         channel.send({"type": "exited", "status": os.waitpid(worker, 0)[1]})
-    _vanish()
+    _exit_without_cleanup()

@@ -29,7 +29,7 @@ class NoSuchTestError(Exception):
 def run(worker: Worker) -> int:
     faulthandler.enable()
     sys.argv = ["", *worker.settings.args]
-    ImportWatcher(SEED_FUNCTIONS, _seed_library)  # for a library that a test imports by itself
+    ImportWatcher(SEED_FUNCTIONS, _seed_library)  # seeds a library that is first imported inside a test
     listing = Listing(worker.settings.base)
     functions: dict[str, Function] = {}
     try:
@@ -78,7 +78,7 @@ def _locate(name: str, paths: list[str]) -> str:
 
 
 def _modules_in(root: str, settings: Settings) -> list[str]:
-    """All of the folder's own, and further down, those that are named as tests."""
+    """Every module directly in the folder, and those in its subfolders that are named like tests."""
     modules = []
     for folder, subfolders, files in os.walk(root):
         for names in (subfolders, files):
@@ -149,7 +149,7 @@ def _collect(path: str, wanted: set[str] | None, listing: Listing) -> dict[str, 
 
 
 def _tools_of(function: Function) -> list[str]:
-    """As testbay.testing's decorator has them."""
+    """The tools that testbay.testing's `compute_sanitizer` decorator selects for the function."""
     tools: list[str] = getattr(function, "testbay_tools", lambda _: [])({})
     return tools
 
@@ -176,7 +176,7 @@ def _call(function: Function) -> tuple[str, str]:
 
 
 def _describe(error: BaseException) -> tuple[str, str]:
-    # unittest's and pytest's ways to skip, known by name so that neither has to be imported.
+    # The skip exceptions of unittest and pytest are matched by name, so that neither has to be imported.
     if type(error).__name__ in ("SkipTest", "Skipped"):
         return "skipped", str(error)
     frames = error.__traceback__

@@ -23,7 +23,7 @@ class ImportWatcher:
         for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
             spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
             if spec is not None:
-                if isinstance(spec.loader, SourceFileLoader):  # the kind that serves one module only
+                if isinstance(spec.loader, SourceFileLoader):  # safe to patch: it loads only this module
                     self._watch(spec.loader)
                 return spec
         return None

@@ -1,6 +1,7 @@
-"""Keeps a process on the GPUs that it was lent, whatever it writes to the variables that choose them.
+"""Keeps a process on its leased GPUs, whatever it writes to CUDA_VISIBLE_DEVICES and the like.
 
-Many a conftest.py deals GPUs out by worker number. Here its numbers count round the lease instead.
+A conftest.py often picks a GPU by worker number. Such a number is taken as an index into the lease, modulo
+the lease's size, so that the worker cannot take another slot's GPU.
 """
 
 from __future__ import annotations
@@ -13,9 +14,10 @@ CUDA, _, HIP, _ = MASKS
 
 class LeaseGuard:
     def __init__(self) -> None:
-        # A test's own body reads back what it wrote, since it may be testing how that is parsed.
+        # In a test's body `os.environ` keeps the value as written, since the test may check how it is parsed.
+        # The real environment, which the driver reads, always gets the confined value.
         self.in_test_body = False
-        self._lent = {name: os.environ.get(name) for name in MASKS}
+        self._leased_masks = {name: os.environ.get(name) for name in MASKS}
         self._size = len([device for device in os.environ.get("TESTBAY_DEVICES", "").split(",") if device])
 
     def install(self) -> None:
@@ -29,41 +31,44 @@ class LeaseGuard:
                 confined = guard.confine(name, value)
                 super().__setitem__(name, value if guard.in_test_body else confined)
                 os.putenv(name, confined)
-                if guard.is_shadowed(name):
+                if guard.needs_hip_mask(name):
                     self[HIP] = value
 
             def __delitem__(self, name: str) -> None:
                 super().__delitem__(name)
-                if guard.is_shadowed(name):
-                    self[HIP] = guard._lent[HIP] or ""
-                if (lent := guard._lent.get(name)) is not None:
-                    os.putenv(name, lent)
+                if guard.needs_hip_mask(name):
+                    self[HIP] = guard._leased_masks[HIP] or ""
+                if (leased_mask := guard._leased_masks.get(name)) is not None:
+                    os.putenv(name, leased_mask)
                     if not guard.in_test_body:
-                        super().__setitem__(name, lent)
+                        super().__setitem__(name, leased_mask)
 
-            def clear(self) -> None:  # the inherited one goes on until nothing is left
+            def clear(self) -> None:  # the inherited method would loop for ever, since masks come back
                 for name in list(self):
                     del self[name]
 
         os.environ.__class__ = GuardedEnviron
 
-    def is_shadowed(self, name: str) -> bool:
-        """HIP obeys CUDA's mask only without its own, which the runner sets."""
-        return name == CUDA and self._lent[CUDA] is None and self._lent[HIP] is not None
+    def needs_hip_mask(self, name: str) -> bool:
+        """Whether a write to CUDA's mask must also go to HIP's. HIP ignores the first if it has its own."""
+        return name == CUDA and self._leased_masks[CUDA] is None and self._leased_masks[HIP] is not None
 
     def confine(self, name: str, mask: str) -> str:
-        """The mask's nearest meaning within the lease."""
-        lent = self._lent[name]
-        # A mask that the runner has not set counts within the one that it has.
-        ours = [str(place) for place in range(self._size)] if lent is None else lent.split(",")
-        # An entry that was read from the mask must mean itself, and 0, 1, ... must mean different devices.
-        places = [str(place) for place in range(len(ours))]
-        others = iter([entry for entry in ours if entry not in places])
-        by_place = [place if place in ours else next(others) for place in places]
+        """Maps each entry of the mask to a leased device."""
+        leased_mask = self._leased_masks[name]
+        # A variable that the runner has not set holds indexes into the devices of the one that it has set.
+        leased = (
+            [str(index) for index in range(self._size)] if leased_mask is None else leased_mask.split(",")
+        )
+        # An entry that names a leased device maps to itself, because it may have been read from the mask.
+        # The other indexes map to the remaining devices, so that 0, 1, ... are all different.
+        indexes = [str(index) for index in range(len(leased))]
+        others = iter([entry for entry in leased if entry not in indexes])
+        by_index = [index if index in leased else next(others) for index in indexes]
         chosen: dict[str, None] = {}
         for entry in (part.strip() for part in mask.split(",")):
-            if not entry or entry.startswith("-") or not ours:
+            if not entry or entry.startswith("-") or not leased:
                 break
-            place = int(entry) % len(ours) if entry.isdecimal() else 0
-            chosen[entry if entry in ours else by_place[place]] = None
-        return ",".join(chosen) if chosen or not ours else mask
+            index = int(entry) % len(leased) if entry.isdecimal() else 0
+            chosen[entry if entry in leased else by_index[index]] = None
+        return ",".join(chosen) if chosen or not leased else mask

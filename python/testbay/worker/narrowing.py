@@ -6,14 +6,14 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 
-from .channel import clean
+from .channel import escape_surrogates
 
 DUPLICATE_SUFFIX = re.compile(r"#\d+$")
 
 
 def file_in_id(path: str, base: str) -> str:
     """The path as it is written at the start of a test's id."""
-    return clean(os.path.relpath(path, base))
+    return escape_surrogates(os.path.relpath(path, base))
 
 
 class Narrowing:

@@ -1,7 +1,7 @@
 """Carries pytest-benchmark's measurements to the controller, which shows, saves and compares them all.
 
-The plugin has no way to do so, since it measures nothing under xdist. Left in the workers, the results would
-be saved by each in turn, and last by one that only confirms a failure.
+The plugin cannot do this itself, since it measures nothing under xdist. If each worker saved its own results,
+it would overwrite the others', and the last to save might be one that only confirms a failure.
 """
 
 from __future__ import annotations
@@ -23,8 +23,8 @@ def _measured(config: Any) -> list[Any]:
     return benchmarks
 
 
-def hand_over_benchmarks(config: Any) -> None:
-    """For a worker, before its session finishes."""
+def export_benchmarks(config: Any) -> None:
+    """Moves a worker's measurements into its `workeroutput`. Call before its session finishes."""
     if benchmarks := _measured(config):
         config.workeroutput[KEY] = [
             {
@@ -40,7 +40,7 @@ def hand_over_benchmarks(config: Any) -> None:
 
 
 class BenchmarkCollector:
-    """The controller's plugin."""
+    """The controller's plugin. It adds each worker's measurements to the controller's own session."""
 
     def __init__(self, is_serial: bool) -> None:
         self._is_serial = is_serial

@@ -18,20 +18,26 @@ from typing import Any
 
 import pytest
 
-from .channel import Message, clean
+from .channel import Message, escape_surrogates
 from .pytest_benchmarks import BenchmarkCollector
-from .pytest_coverage import workers_data
-from .pytest_options import ConftestWatch, pytest_arguments, run_pytest, take_over_options, workers_folder
+from .pytest_coverage import staged_coverage_data
+from .pytest_options import (
+    ConftestErrorRecorder,
+    pytest_arguments,
+    run_pytest,
+    shared_basetemp,
+    take_over_options,
+)
 from .pytest_output import quiet_terminal
-from .pytest_plugins import choose_plugins_modes, share_seed
-from .pytest_relay import FinalResult, Relay
+from .pytest_plugins import choose_plugin_modes, use_run_seed
+from .pytest_relay import FinalResult, ReportRelay
 from .pytest_snapshots import keep_unused_snapshots
 from .pytest_xdist import (
     Node,
     add_dist_option,
     hide_xdist_from,
+    register_xdist_stub,
     run_uid,
-    stand_in_for_xdist,
     worker_name,
     worker_variables,
 )
@@ -47,11 +53,12 @@ def run(settings: Settings) -> int:
     """Returns 0 unless the session has failed for a reason that the runner does not know."""
     variables = worker_variables(settings)
     _unset(variables)
-    conftest = ConftestWatch()
+    conftest = ConftestErrorRecorder()
     status = Controller(settings).run(conftest)
     if isinstance(conftest.error, KeyError) and str(conftest.error).strip("'") in variables:
-        os.environ.update(variables)  # a conftest.py that only a worker can import; they go once it has been
-        status = Controller(settings).run(ConftestWatch())
+        # A conftest.py needs a worker's variables. They are set for its import, and unset again after it.
+        os.environ.update(variables)
+        status = Controller(settings).run(ConftestErrorRecorder())
     return status
 
 
@@ -60,7 +67,7 @@ def _unset(variables: dict[str, str]) -> None:
         os.environ.pop(name, None)
 
 
-class Distributed:
+class DistributedOptions:
     """Makes the options say that the tests are distributed. xdist itself stays idle."""
 
     def __init__(self, settings: Settings) -> None:
@@ -77,13 +84,13 @@ class Controller:
         self._files = SessionFiles(settings.controller)
         self._inherited = {n: v for n, v in os.environ.items() if n not in worker_variables(settings)}
         self._session: pytest.Session | None = None
-        self._relay: Relay | None = None
-        self._has_stopped = False  # and the runner knows why
+        self._relay: ReportRelay | None = None
+        self._has_stopped = False  # true once the session has stopped for a reason that the runner knows
         self._at_end = contextlib.ExitStack()
 
-    def run(self, conftest: ConftestWatch) -> int:
-        plugins = [self, Distributed(self._settings), BenchmarkCollector(self._settings.is_serial)]
-        return self._unexplained(run_pytest(pytest_arguments(self._settings), plugins, conftest))
+    def run(self, conftest: ConftestErrorRecorder) -> int:
+        plugins = [self, DistributedOptions(self._settings), BenchmarkCollector(self._settings.is_serial)]
+        return self._unexplained_status(run_pytest(pytest_arguments(self._settings), plugins, conftest))
 
     def pytest_addoption(self, parser: pytest.Parser) -> None:
         add_dist_option(parser)
@@ -97,11 +104,11 @@ class Controller:
     def pytest_cmdline_main(self, config: pytest.Config) -> Wrapper:
         _unset(worker_variables(self._settings))
         take_over_options(config)
-        stand_in_for_xdist(config)
+        register_xdist_stub(config)
         hide_xdist_from(config, "xdist")  # or an old release would start workers of its own
-        choose_plugins_modes(config, self._settings)
-        share_seed(config.option, self._settings.seed)
-        config.option.inline_snapshot = "disable"  # it sees no test here, and would say so in each run
+        choose_plugin_modes(config, self._settings)
+        use_run_seed(config.option, self._settings.seed)
+        config.option.inline_snapshot = "disable"  # or it would remark in each run that it has seen no test
         config.pluginmanager.register(object(), "dsession")  # some plugins know the controller by this name
         with self._at_end:
             yield
@@ -119,35 +126,35 @@ class Controller:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         config = session.config
-        relay = self._relay = Relay(session, self._files, self._start_workers(config))
-        is_whole = False
+        relay = self._relay = ReportRelay(session, self._files, self._start_workers(config))
+        is_complete = False
         try:
             with quiet_terminal(config):
                 stopped = self._relay_results(session, relay)
                 config.option.numprocesses = relay.finish()
-            is_whole = not (stopped or relay.has_gaps or self._hides_tests(config))
+            is_complete = not (stopped or relay.is_incomplete or self._hides_tests(config))
         finally:
-            if not is_whole:
+            if not is_complete:
                 keep_unused_snapshots(config)
-            _leave_results_to_runner(config)
+            _omit_duplicate_summary(config)
             print(SUMMARY_MARKER, end="", flush=True)
             gc.freeze()  # pytest ends with several full collections, while the run waits
             self._at_end.callback(gc.unfreeze)
         if stopped or self._has_stopped:
             self._has_stopped = True
             raise session.Failed(stopped) if relay.failures else session.Interrupted(stopped)
-        self._at_end.enter_context(workers_data(config, self._settings.shared))
+        self._at_end.enter_context(staged_coverage_data(config, self._settings.shared))
         return True
 
     def _hides_tests(self, config: pytest.Config) -> bool:
         """Whether workers leave tests out before they are collected, so that no plugin here knows of them."""
         return bool(self._settings.exclude or getattr(config.option, "lf", False))
 
-    def _unexplained(self, status: int) -> int:
+    def _unexplained_status(self, status: int) -> int:
         if self._session is None or self._relay is None:
             return status
         if status == pytest.ExitCode.OK and self._session.testscollected == 0:
-            self._tell({"type": "empty_is_fine"})  # a plugin has replaced the status for no tests
+            self._send_to_runner({"type": "empty_is_fine"})  # a plugin has replaced the status for no tests
         known = {pytest.ExitCode.NO_TESTS_COLLECTED}
         if self._relay.failures and self._session.testsfailed <= self._relay.failures:
             known.add(pytest.ExitCode.TESTS_FAILED)
@@ -156,7 +163,7 @@ class Controller:
         return 0 if status in known else status
 
     def _start_workers(self, config: pytest.Config) -> list[dict[str, Any]]:
-        """Returns each seat's `workerinput`. Workers that follow each other in a seat have the same."""
+        """Returns the `workerinput` for each worker index. A worker that replaces another gets the same."""
         settings = self._settings
         uid = run_uid(config.option, settings)
         common = {"workercount": settings.seats, "testrunuid": uid, "mainargv": sys.argv}
@@ -172,10 +179,10 @@ class Controller:
         changed = {name: (before, after) for name, (before, after) in values.items() if before != after}
         inputs = [node.workerinput for node in nodes]
         self._files.write_start(Start(inputs, changed))
-        self._tell({"type": "ready"})
+        self._send_to_runner({"type": "ready"})
         return inputs
 
-    def _relay_results(self, session: pytest.Session, relay: Relay) -> str:
+    def _relay_results(self, session: pytest.Session, relay: ReportRelay) -> str:
         """Returns why the runner has stopped the suite early, or ""."""
         messages = self._messages_from_runner()
         try:
@@ -183,11 +190,11 @@ class Controller:
                 if "stopped" in message:
                     return str(message["stopped"])
                 message["log"] = message["log"] and os.path.join(self._settings.base, message["log"])
-                relay.pass_on(FinalResult(**message))
+                relay.forward(FinalResult(**message))
                 if reason := session.shouldfail or session.shouldstop:
                     self._stop(f"a plugin has stopped the session: {reason}", is_error=not relay.failures)
         except BaseException as error:
-            # The session's last hooks may remove what the workers still use, so they have to wait.
+            # Wait until the workers have ended, because the session's last hooks may remove what they use.
             self._stop(f"a hook has stopped the session: {type(error).__name__}: {error}", is_error=True)
             next(message for message in messages if "stopped" in message)
             raise
@@ -207,9 +214,9 @@ class Controller:
     def _stop(self, reason: str, is_error: bool) -> None:
         if not self._has_stopped:
             self._has_stopped = True
-            self._tell({"type": "stop", "message": clean(reason), "is_error": is_error})
+            self._send_to_runner({"type": "stop", "message": escape_surrogates(reason), "is_error": is_error})
 
-    def _tell(self, message: Message) -> None:
+    def _send_to_runner(self, message: Message) -> None:
         with open(os.path.join(self._settings.controller, "messages.jsonl"), "a", encoding="ascii") as file:
             file.write(json.dumps(message) + "\n")
 
@@ -228,18 +235,18 @@ def _prepare_basetemp(config: Any, settings: Settings) -> None:
             if name not in emptied.read().split(b"\0"):
                 factory.getbasetemp()
                 emptied.write(name + b"\0")
-    factory._basetemp = factory._given_basetemp = workers_folder(config.option, settings)
+    factory._basetemp = factory._given_basetemp = shared_basetemp(config.option, settings)
 
 
 def _share_log_file(config: pytest.Config) -> None:
-    """The controller has emptied the file of --log-file, and from now on every process appends to it."""
+    """Switches --log-file to appending once the controller has emptied it, since workers write there too."""
     handler = getattr(config.pluginmanager.getplugin("logging-plugin"), "log_file_handler", None)
     if stream := getattr(handler, "stream", None):
         fcntl.fcntl(stream, fcntl.F_SETFL, fcntl.fcntl(stream, fcntl.F_GETFL) | os.O_APPEND)
 
 
-def _leave_results_to_runner(config: pytest.Config) -> None:
-    """Keeps the parts of pytest's summary out that say what the runner's own does."""
+def _omit_duplicate_summary(config: pytest.Config) -> None:
+    """Omits the parts of pytest's summary that would repeat the runner's."""
     reporter = config.pluginmanager.getplugin("terminalreporter")
     if reporter is None:
         return

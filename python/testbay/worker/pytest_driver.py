@@ -9,33 +9,46 @@ from typing import Any
 
 import pytest
 
-from .channel import clean
+from .channel import escape_surrogates
 from .decorated import tools_of
-from .pytest_coverage import go_on_measuring, is_measuring, measure_only
-from .pytest_groups import Groups, bring_together
+from .pytest_controller_link import ControllerLink
+from .pytest_coverage import is_coverage_enabled, redirect_coverage_data, update_coverage_pid
+from .pytest_groups import Groups, make_groups_adjacent
 from .pytest_guard import SessionGuard
-from .pytest_habits import Habits, marked_timeout, usual_timeout
 from .pytest_narrowing import NarrowCollection, path_and_name
-from .pytest_options import ConftestWatch, pytest_arguments, run_pytest, take_over_options, workers_folder
+from .pytest_options import (
+    ConftestErrorRecorder,
+    pytest_arguments,
+    run_pytest,
+    shared_basetemp,
+    take_over_options,
+)
 from .pytest_output import (
     hooks_read_output,
-    keep_output_in_files,
     omit_failure_summary,
     pass_output_through,
     quiet_terminal,
+    restore_capture_files,
 )
 from .pytest_plugins import (
-    choose_plugins_modes,
-    leave_to_controller,
+    choose_plugin_modes,
+    disable_controller_options,
     seed_arguments,
-    share_seed,
     shares_rerun_count,
+    use_run_seed,
 )
 from .pytest_snapshots import WorkerSnapshots, keep_inline_snapshots
 from .pytest_teardown import Teardown
-from .pytest_uplink import Uplink
-from .pytest_verdict import describe_failure, is_marked_to_skip, is_subtest, judge, properties_in, skip_reason
-from .pytest_xdist import stand_in_for_xdist
+from .pytest_verdict import (
+    describe_failure,
+    is_marked_to_skip,
+    is_subtest,
+    outcome_and_message,
+    properties_in,
+    skip_reason,
+)
+from .pytest_xdist import register_xdist_stub
+from .pytest_xdist_compat import XdistCompat, configured_timeout, marked_timeout
 from .worker import Listing, Worker
 
 Wrapper = Generator[None, Any, None]
@@ -43,66 +56,70 @@ Wrapper = Generator[None, Any, None]
 
 def run(worker: Worker) -> int:
     guard = SessionGuard(worker)
-    plugins = [Driver(worker, guard), Habits(worker), guard, EarlyCapture(), WorkerSnapshots(worker)]
+    plugins = [Driver(worker, guard), XdistCompat(worker), guard, EarlyCapture(), WorkerSnapshots(worker)]
     plugins.append(NarrowCollection(worker))
     if worker.settings.under_tool:
-        plugins.append(WiderFixtures(worker))
-    status = run_pytest(pytest_arguments(worker.settings), plugins, ConftestWatch())
+        plugins.append(WiderFixtureMarker(worker))
+    status = run_pytest(pytest_arguments(worker.settings), plugins, ConftestErrorRecorder())
     return 0 if status == pytest.ExitCode.NO_TESTS_COLLECTED else status
 
 
 class EarlyCapture:
+    """Redirects pytest's capture before any conftest.py is imported, so that no output is lost."""
+
     @pytest.hookimpl(tryfirst=True)
     def pytest_load_initial_conftests(self, early_config: pytest.Config) -> None:
         pass_output_through(early_config)
 
 
 class Driver:
+    """The plugin that lists the collected tests, and replaces pytest's loop by the runner's requests."""
+
     def __init__(self, worker: Worker, guard: SessionGuard) -> None:
         self._worker = worker
         self._guard = guard
-        self._groups: Groups  # once the options have been parsed
-        self._uplink: Uplink | None = None
+        self._groups: Groups  # set once the options have been parsed
+        self._controller: ControllerLink | None = None
         self._listing = Listing(worker.settings.base)
         self._collector_paths: dict[str, str] = {}
         self._reports: list[pytest.TestReport] = []
-        self._has_no_failure: set[int] = set()  # the positions of the tests that have run without one
+        self._ran_without_failure: set[int] = set()  # the positions of the tests that have run without one
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Wrapper:
-        if is_measuring(early_config.known_args_namespace):
-            measure_only(early_config.known_args_namespace, self._worker.settings.shared)
-            self._listing.about_suite["needs_controller"] = True
+        if is_coverage_enabled(early_config.known_args_namespace):
+            redirect_coverage_data(early_config.known_args_namespace, self._worker.settings.shared)
+            self._listing.suite_details["needs_controller"] = True
         yield
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Wrapper:
         option, settings = config.option, self._worker.settings
         junit = os.path.expanduser(os.path.expandvars(getattr(option, "xmlpath", None) or ""))
-        self._listing.about_suite.update(
-            max_fail=option.maxfail or 0, junit=clean(junit and os.path.abspath(junit))
+        self._listing.suite_details.update(
+            max_fail=option.maxfail or 0, junit=escape_surrogates(junit and os.path.abspath(junit))
         )
         self._groups = Groups(option, settings)
         take_over_options(config)
         option.max_warnings = sys.maxsize if settings.controller else getattr(option, "max_warnings", None)
         if settings.controller:
-            stand_in_for_xdist(config)
-            choose_plugins_modes(config, settings)
-            leave_to_controller(option)
+            register_xdist_stub(config)
+            choose_plugin_modes(config, settings)
+            disable_controller_options(option)
             if shares_rerun_count(option):
-                self._worker.forgo_templates()
-            self._uplink = Uplink(self._worker, config)
-            config.pluginmanager.register(self._uplink)
-        else:  # a rank of a suite that has only ranks, which is a session of its own
-            share_seed(option, settings.seed)
-        option.basetemp = str(workers_folder(option, settings) / f"worker-{os.getpid()}")
+                self._worker.disable_templates()
+            self._controller = ControllerLink(self._worker, config)
+            config.pluginmanager.register(self._controller)
+        else:  # a suite that has only ranks has no controller, so each rank is a whole session
+            use_run_seed(option, settings.seed)
+        option.basetemp = str(shared_basetemp(option, settings) / f"worker-{os.getpid()}")
         yield
 
     def pytest_configure(self, config: pytest.Config) -> None:
-        needs = (
+        keywords = (
             "gpus, gpu_memory, exclusive, timeout, isolation, tools, ranks, share_gpus, retries, keep_pools"
         )
-        config.addinivalue_line("markers", f"testbay({needs}): what the test needs from testbay")
+        config.addinivalue_line("markers", f"testbay({keywords}): what the test keywords from testbay")
 
     def pytest_collectstart(self, collector: pytest.Collector) -> None:
         self._collector_paths[collector.nodeid] = str(collector.path)
@@ -118,15 +135,15 @@ class Driver:
             self._guard.count_failures(1)
             self._listing.add_verdict(path, name, "error", describe_failure(report, "cannot be collected: "))
 
-    # Not first: it stands in for pytest's own loop, and those of plugins come before that.
+    # Not `tryfirst`: a plugin's own loop must still come before this one, so that SessionGuard notices it.
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         config, items = session.config, list(session.items)
         self._guard.begin(session)
         positions = self._list_all(config, items)
         self._worker.leave_template(collected=True)
-        go_on_measuring(config)
+        update_coverage_pid(config)
         if hooks_read_output(config) or "--capture=fd" in self._worker.settings.args:
-            keep_output_in_files(config)
+            restore_capture_files(config)
         teardown = Teardown(session, self._worker)
         with quiet_terminal(config):
             for test_id in self._worker.serve(self._listing):
@@ -142,35 +159,41 @@ class Driver:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Wrapper:
-        if self._worker.is_narrowed or not 0 < len(self._has_no_failure) == len(session.items):
+        if self._worker.is_narrowed or not 0 < len(self._ran_without_failure) == len(session.items):
             keep_inline_snapshots()
         yield
 
     def pytest_runtest_logstart(self) -> None:
-        # A plugin that runs the test again has taken its failed subtests back. The guard notices if not.
+        # A plugin may run the test again, so the failed subtests of the earlier try are dropped. If pytest
+        # still counts them, SessionGuard reports that.
         self._reports = [report for report in self._reports if not (report.failed and is_subtest(report))]
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self._reports.append(report)
         if report.failed and self._worker.settings.progress:
-            self._worker.report_failing(judge(self._reports)[1])
+            self._worker.report_failing(outcome_and_message(self._reports)[1])
 
     def _list_all(self, config: pytest.Config, items: list[pytest.Item]) -> dict[str, int]:
-        """Returns each test's place among the items, by its id."""
+        """Lists the items. Returns each one's position, by its id."""
         if self._worker.is_narrowed:  # it sends no listing, so it needs only the ids
-            if self._uplink:
-                self._uplink.drop_listing()
-            return {self._listing.add(*path_and_name(item)): place for place, item in enumerate(items)}
-        usual, groups = usual_timeout(config), self._groups.names(items)
-        positions = {self._list(item, usual, groups.get(item)): place for place, item in enumerate(items)}
+            if self._controller:
+                self._controller.drop_listing()
+            return {self._listing.add(*path_and_name(item)): position for position, item in enumerate(items)}
+        default_timeout, groups = configured_timeout(config), self._groups.names(items)
+        positions = {
+            self._list(item, default_timeout, groups.get(item)): position
+            for position, item in enumerate(items)
+        }
         if groups:
-            bring_together(self._listing.tests)
-        self._listing.about_suite["seed_args"] = seed_arguments(config.option)
-        if self._uplink:
-            self._uplink.send_listing({test_id: items[place].nodeid for test_id, place in positions.items()})
+            make_groups_adjacent(self._listing.tests)
+        self._listing.suite_details["seed_args"] = seed_arguments(config.option)
+        if self._controller:
+            self._controller.send_listing(
+                {test_id: items[position].nodeid for test_id, position in positions.items()}
+            )
         return positions
 
-    def _list(self, item: pytest.Item, usual: float | None, group: str | None) -> str:
+    def _list(self, item: pytest.Item, default_timeout: float | None, group: str | None) -> str:
         marks = list(item.iter_markers())
         # The mark nearest the test comes last, and wins.
         settings = [pair for mark in reversed(marks) if mark.name == "testbay" for pair in _settings_in(mark)]
@@ -179,10 +202,10 @@ class Driver:
             settings.insert(0, ("timeout", f"{seconds:f}"))
         if tools := tools_of(item):
             details["usual_tools"] = tools
-        if usual:
-            details["usual_timeout"] = usual
+        if default_timeout:
+            details["usual_timeout"] = default_timeout
         if group:
-            details.update(file=clean(group), whole=True)
+            details.update(file=escape_surrogates(group), whole=True)
         path, name = path_and_name(item)
         return self._listing.add(path, name, **details)
 
@@ -217,27 +240,29 @@ class Driver:
         reports = self._reports
         self._guard.count_failures(sum(report.failed for report in reports))
         self._guard.check(item.session, f"during {item.nodeid}")
-        if self._uplink:
-            self._uplink.send_reports(reports)
-        outcome, message = judge(reports)
+        if self._controller:
+            self._controller.send_reports(reports)
+        outcome, message = outcome_and_message(reports)
         if outcome not in ("failed", "error"):
-            self._has_no_failure.add(position)
+            self._ran_without_failure.add(position)
         always_skips = outcome == "skipped" and is_marked_to_skip(item)
         self._worker.report(outcome, message, always_skips=always_skips, properties=properties_in(reports))
 
 
 def _settings_in(mark: pytest.Mark) -> list[tuple[str, str]]:
-    """As text, which the runner reads as it does a flag's or a config's."""
+    """The mark's arguments as text, which the runner parses like the value of a flag or a config key."""
 
     def as_text(value: object) -> str:
-        return clean(",".join(map(str, value)) if isinstance(value, (list, tuple, set)) else str(value))
+        return escape_surrogates(
+            ",".join(map(str, value)) if isinstance(value, (list, tuple, set)) else str(value)
+        )
 
     unnamed = [(as_text(value), "") for value in mark.args]
     return unnamed + [(name, as_text(value)) for name, value in mark.kwargs.items() if value is not None]
 
 
-class WiderFixtures:
-    """Keeps what a tool finds while a wider fixture is built apart from the test that first needs it."""
+class WiderFixtureMarker:
+    """Marks the set-up of each wider fixture, so that a finding there is not blamed on the current test."""
 
     def __init__(self, worker: Worker) -> None:
         self._worker = worker
@@ -249,6 +274,6 @@ class WiderFixtures:
             yield
             return
         self._inside = True
-        with self._worker.outside():
+        with self._worker.outside_test():
             yield
         self._inside = False

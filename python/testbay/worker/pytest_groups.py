@@ -16,7 +16,7 @@ class Groups:
         """Call before xdist's options are turned off."""
         self._option = option
         self._distribution = getattr(option, "dist", "no")
-        # A -n on the command line never gets here, so this one is from addopts and ranks below it.
+        # The runner consumes a -n on the command line. So this one is from addopts, and has lower priority.
         counts = (getattr(option, "numprocesses", None), getattr(option, "maxprocesses", None) or None)
         self._is_serial = (counts[0] in (0, 1) and not settings.workers) or counts[1] == 1
 
@@ -24,7 +24,7 @@ class Groups:
         """The group of each test that has one."""
         by_file = self._distribution in ("loadfile", "loadscope")
         ordered = _marked(items, "order") if hasattr(self._option, "order_scope") else {}
-        # --sw takes the tests before the last failure for passed.
+        # --sw needs pytest's order, because it assumes that every test before the last failure has passed.
         if self._is_serial or getattr(self._option, "stepwise", False):
             return dict.fromkeys(items, WHOLE_SUITE)
         if ordered and not by_file and self._option.order_scope not in ("module", "class"):
@@ -56,8 +56,8 @@ def _xdist_group(item: pytest.Item) -> str:
     return "@group " + "_".join(sorted(names))
 
 
-def bring_together(tests: list[dict[str, Any]]) -> None:
-    """Moves the listed tests of each group to its first, since the runner takes only neighbours as one."""
+def make_groups_adjacent(tests: list[dict[str, Any]]) -> None:
+    """Moves each group's tests next to its first, because the runner groups only adjacent tests."""
     firsts: dict[str, int] = {}
     places = {
         test["id"]: firsts.setdefault(test["file"], place) if test.get("whole") else place

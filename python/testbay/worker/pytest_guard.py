@@ -1,4 +1,4 @@
-"""Notices what hooks do to a session beside its tests, which the runner would otherwise never hear of."""
+"""Reports hooks that count a failure, add a test or run the tests, which the runner would not notice."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from .worker import Worker
 class SessionGuard:
     def __init__(self, worker: Worker) -> None:
         self._worker = worker
-        self._config: pytest.Config | None = None  # set once pytest calls for a loop
+        self._config: pytest.Config | None = None  # set when pytest_runtestloop is called
         self._listed: list[pytest.Item] | None = None  # None until the runner's own loop has begun
         self._failures_known = 0  # the part of `session.testsfailed` that the runner has been told of
 
@@ -31,7 +31,7 @@ class SessionGuard:
             self._check_items(session, when)
 
     def end(self, session: pytest.Session) -> None:
-        """With the known failures taken off, any status but 0 means that something more has gone wrong."""
+        """Resets the failure count, so that an exit status other than 0 means an unreported problem."""
         self.check(session, "outside any test")
         self._check_items(session, "outside any test")
         session.testsfailed = 0

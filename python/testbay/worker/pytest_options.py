@@ -1,4 +1,4 @@
-"""Starts a worker's or a controller's pytest, less the options that only the runner can honour."""
+"""Starts a worker's or a controller's pytest, without the options that only the runner can honour."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ def pytest_arguments(settings: Settings) -> list[str]:
     return [*settings.paths, *settings.args]
 
 
-class ConftestWatch:
+class ConftestErrorRecorder:
     error: BaseException | None = None  # what the import of a conftest.py has raised
 
     @pytest.hookimpl(hookwrapper=True)
@@ -45,7 +45,7 @@ class ConftestWatch:
             self.error = raised[1].__cause__ or raised[1]
 
 
-def run_pytest(args: list[str], plugins: list[object], conftest: ConftestWatch) -> int:
+def run_pytest(args: list[str], plugins: list[object], conftest: ConftestErrorRecorder) -> int:
     sys.argv = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py"), *args]
     if "--version" in args or "-V" in args:  # pytest answers before any hook
         print(f"ERROR: {REFUSED['version']}", file=sys.stderr)
@@ -56,7 +56,7 @@ def run_pytest(args: list[str], plugins: list[object], conftest: ConftestWatch) 
 
 
 def take_over_options(config: pytest.Config) -> None:
-    """The runner distributes the tests, counts their failures and writes the JUnit file."""
+    """Turns off xdist, --maxfail and --junit-xml, which the runner handles. Refuses what cannot work."""
     option = config.option
     for name, refusal in REFUSED.items():
         if getattr(option, name, False):
@@ -67,8 +67,8 @@ def take_over_options(config: pytest.Config) -> None:
     option.maxfail, option.xmlpath = 0, None
 
 
-def workers_folder(option: Any, settings: Settings) -> Path:
-    """The folder above each worker's base folder, in which they can meet."""
+def shared_basetemp(option: Any, settings: Settings) -> Path:
+    """The parent of every worker's basetemp. As under xdist, workers can share files through it."""
     folder = Path(option.basetemp or settings.shared).resolve()
     folder.mkdir(parents=True, exist_ok=True)
     return folder

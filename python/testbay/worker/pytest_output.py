@@ -38,15 +38,15 @@ def hooks_read_output(config: pytest.Config) -> bool:
     for hook in (config.hook.pytest_runtest_makereport, config.hook.pytest_runtest_logreport):
         for implementation in hook.get_hookimpls():
             names = getattr(getattr(implementation.function, "__code__", None), "co_names", ())
-            # Installed plugins use `sections` to add their own.
+            # `sections` counts only in a conftest.py, because installed plugins use it just to add sections.
             in_conftest = implementation.plugin_name.endswith("conftest.py")
             if not OUTPUT_ATTRIBUTES.isdisjoint(names) or (in_conftest and "sections" in names):
                 return True
     return False
 
 
-def keep_output_in_files(config: pytest.Config) -> None:
-    """Gives pytest its files back. The runner gets the output as each phase of a test ends."""
+def restore_capture_files(config: pytest.Config) -> None:
+    """Restores pytest's capture files. The runner then gets the output as each phase of a test ends."""
     for stream in _captured_streams(config):
         with tempfile.TemporaryFile() as file:
             os.dup2(file.fileno(), stream.tmpfile.fileno(), inheritable=False)
@@ -61,7 +61,7 @@ def keep_output_in_files(config: pytest.Config) -> None:
 
 @contextlib.contextmanager
 def quiet_terminal(config: pytest.Config) -> Iterator[None]:
-    """Drops pytest's progress, which is the runner's to show."""
+    """Discards pytest's progress output, because the runner shows the progress."""
     reporter: Any = config.pluginmanager.getplugin("terminalreporter")
     if not hasattr(reporter, "_tw"):
         yield
@@ -83,7 +83,7 @@ def omit_failure_summary(config: pytest.Config) -> None:
 
 
 def _only_count_reports(reporter: Any, patch: pytest.MonkeyPatch) -> None:
-    """Laying out the progress is a tenth of a small test's time. The counts stay, since plugins read them."""
+    """Skips formatting the progress, a tenth of a small test's time. Keeps the counts for plugins."""
     config = reporter.config
 
     def count(report: pytest.TestReport) -> None:

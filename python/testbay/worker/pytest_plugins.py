@@ -1,4 +1,4 @@
-"""What particular plugins must be told, where xdist's hooks have no way to say it."""
+"""Sets the options of particular plugins, where imitating xdist is not enough to make them work."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from .pytest_xdist import hide_xdist_from
 from .worker import Settings
 
 RANDOM_ORDER_DEFAULT = "default:"
-# What is done once for a session, and the value that keeps a worker from doing it too.
-CONTROLLERS_OPTIONS = {
+# Options that must act once in a session, so in the controller. Each has the value that a worker gets.
+CONTROLLER_ONLY_OPTIONS = {
     "cacheclear": False,
     "pastebin": None,
     "log_file_mode": "a",
@@ -23,8 +23,8 @@ CONTROLLERS_OPTIONS = {
 }
 
 
-def share_seed(option: Any, seed: int) -> None:
-    """Replaces the seeds that plugins would draw by the run's, which its reruns and shards have too."""
+def use_run_seed(option: Any, seed: int) -> None:
+    """Gives plugins the run's seed, so that all its workers, reruns and shards shuffle alike."""
     if getattr(option, "randomly_seed", None) == "default":
         option.randomly_seed = seed
     if getattr(option, "random_order_seed", "").startswith(RANDOM_ORDER_DEFAULT):
@@ -41,23 +41,26 @@ def seed_arguments(option: Any) -> list[str]:
     return arguments
 
 
-def leave_to_controller(option: Any) -> None:
-    """For a worker. One that starts late would otherwise wipe what the others have written."""
-    vars(option).update({name: value for name, value in CONTROLLERS_OPTIONS.items() if hasattr(option, name)})
+def disable_controller_options(option: Any) -> None:
+    """Call in a worker. One that starts late would otherwise wipe what the others have written."""
+    vars(option).update(
+        {name: value for name, value in CONTROLLER_ONLY_OPTIONS.items() if hasattr(option, name)}
+    )
 
 
-def choose_plugins_modes(config: pytest.Config, settings: Settings) -> None:
-    """For a worker and for its controller, where a plugin is better off without its mode for xdist."""
+def choose_plugin_modes(config: pytest.Config, settings: Settings) -> None:
+    """Hides xdist from the plugins that work better without it. Call in workers and in the controller."""
     option = config.option
     if settings.is_serial:  # these turn themselves off under xdist
         hide_xdist_from(config, "pytest_benchmark", "inline_snapshot")
     elif getattr(option, "inline_snapshot", None) not in (None, "", "disable"):
         raise pytest.UsageError("--inline-snapshot works only with one worker; pass -j1, or -n 1")
-    # It would ask the controller over localhost about each test, which a rank on another machine cannot.
+    # Under xdist, pytest-rerunfailures asks the controller about each test over localhost. That is allowed
+    # only where it is needed, and never for a rank, which may be on another machine.
     if not shares_rerun_count(option) or settings.progress:
         hide_xdist_from(config, "pytest_rerunfailures")
 
 
 def shares_rerun_count(option: Any) -> bool:
-    """Whether pytest-rerunfailures has a use for its connection, which two workers must not share."""
+    """Whether pytest-rerunfailures needs its connection to the controller, which a fork must not inherit."""
     return getattr(option, "max_suite_reruns", None) is not None

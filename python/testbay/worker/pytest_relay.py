@@ -1,4 +1,4 @@
-"""Gives the controller's plugins the reports behind each final result, as xdist gives them its workers'."""
+"""Forwards the pytest reports of each final result to the controller's plugins, as xdist does."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ END_OF_OUTPUT = "\n[testbay: end of the test's output]\n"  # in a log, before th
 
 
 class FinalResult(NamedTuple):
-    """As the runner sends it."""
+    """One line of results.jsonl."""
 
     id: str
     outcome: str
@@ -26,7 +26,7 @@ class FinalResult(NamedTuple):
     attempt: tuple[int, int] | None  # the worker, and the position in it
 
 
-class Relay:
+class ReportRelay:
     def __init__(self, session: pytest.Session, files: SessionFiles, inputs: list[dict[str, Any]]) -> None:
         self._session = session
         self._config = session.config
@@ -38,29 +38,33 @@ class Relay:
         self._nodes: dict[int, Node] = {}  # by the runner's number for the worker
         self._has_failed: dict[str, bool] = {}  # by the id of each test that has had a result
         self._collectors_seen: set[str] = set()
-        self.failures = 0  # the failed reports that have been passed on
-        self.has_gaps = False  # a test did not get to its end, or its worker's `workeroutput` never came
+        self.failures = 0  # the number of failed reports that have been forwarded
+        # True if a test did not run to its end, or a worker's `workeroutput` is missing or partial.
+        self.is_incomplete = False
 
-    def pass_on(self, result: FinalResult) -> None:
+    def forward(self, result: FinalResult) -> None:
         if result.id not in self._node_ids:
             self._read_listings()
         record = self._files.take_record(*result.attempt) if result.attempt else None
         if result.id not in self._node_ids:  # a module that could not be collected
             return
         # A narrowed worker's `workeroutput` describes only a part of the suite.
-        self.has_gaps = self.has_gaps or record is None or record.details["narrowed"]
+        self.is_incomplete = self.is_incomplete or record is None or record.details["narrowed"]
         node = self._node_of(result.attempt[0], record) if result.attempt and record else None
-        # Under a second tool or target. Plugins keep a test's last report, and that must not hide a failure.
+        # A test has a result for each tool and target. A pass is dropped after a failure, because plugins
+        # keep only a test's last report.
         if self._has_failed.get(result.id) and not result.has_failed:
             return
         if record and result.id not in self._has_failed:
-            self._pass_on_warnings(record)
+            self._forward_warnings(record)
         self._has_failed[result.id] = result.has_failed
 
         reports = [self._rebuild(data) for data in record.reports] if record else []
-        self.has_gaps = self.has_gaps or result.has_failed or any(report.failed for report in reports)
-        if not _agree(reports, result):
-            reports = _made_up_reports(self._node_ids[result.id], result)
+        self.is_incomplete = (
+            self.is_incomplete or result.has_failed or any(report.failed for report in reports)
+        )
+        if not _reports_match(reports, result):
+            reports = _synthetic_reports(self._node_ids[result.id], result)
         _attach_log(reports, result.log)
         node = node or Node(self._config, self._inputs[0])
         origin = {"node": node, "worker_id": node.gateway.id, "testrun_uid": node.workerinput["testrunuid"]}
@@ -75,19 +79,19 @@ class Relay:
     def finish(self) -> int:
         """Call once every worker has ended. Returns how many of them have left their `workeroutput`."""
         self._read_listings()
-        self.has_gaps = self.has_gaps or len(self._has_failed) < len(self._node_ids)
+        self.is_incomplete = self.is_incomplete or len(self._has_failed) < len(self._node_ids)
         for worker, node in self._nodes.items():
             if record := self._files.take_record(worker, SESSION_END):
-                self._pass_on_warnings(record)
+                self._forward_warnings(record)
                 node.workeroutput = record.details
-            self.has_gaps = self.has_gaps or record is None
+            self.is_incomplete = self.is_incomplete or record is None
             self._hook.pytest_testnodedown(node=node, error=None if record else "Not properly terminated")
         return sum(hasattr(node, "workeroutput") for node in self._nodes.values())
 
     def _read_listings(self) -> None:
         for listing in self._files.read_new_listings():
             if not self._node_ids:
-                self._pass_on_warnings(listing)
+                self._forward_warnings(listing)
             self._node_ids.update(listing.details)
             self._item_indexes = {test_id: index for index, test_id in enumerate(self._node_ids)}
             self._session.testscollected = len(self._node_ids)
@@ -95,11 +99,11 @@ class Relay:
                 if report.nodeid not in self._collectors_seen:
                     self._collectors_seen.add(report.nodeid)
                     self.failures += report.failed
-                    self.has_gaps = self.has_gaps or report.failed
+                    self.is_incomplete = self.is_incomplete or report.failed
                     self._hook.pytest_collectreport(report=report)
 
     def _node_of(self, worker: int, record: Record) -> Node:
-        """A worker is made known by the first final result that comes from it."""
+        """Announces a worker to the plugins at its first final result, so they never see one without any."""
         if worker not in self._nodes:
             node = self._nodes[worker] = Node(self._config, self._inputs[record.details["seat"]])
             self._hook.pytest_testnodeready(node=node)
@@ -113,7 +117,7 @@ class Relay:
     def _rebuild(self, data: dict[str, Any]) -> Any:
         return self._hook.pytest_report_from_serializable(config=self._config, data=data)
 
-    def _pass_on_warnings(self, record: Record) -> None:
+    def _forward_warnings(self, record: Record) -> None:
         for warning in (RecordedWarning(*fields) for fields in record.warnings):
             if warning.module == "builtins" and hasattr(builtins, warning.category):
                 kind = getattr(builtins, warning.category)
@@ -130,12 +134,12 @@ class Relay:
             )
 
 
-def _agree(reports: list[pytest.TestReport], result: FinalResult) -> bool:
-    """They do not if a tool, a crash or an override has decided the result."""
+def _reports_match(reports: list[pytest.TestReport], result: FinalResult) -> bool:
+    """Whether pytest's reports have the final verdict. A tool, a crash or an override can change it."""
     return bool(reports) and any(report.failed for report in reports) == result.has_failed
 
 
-def _made_up_reports(nodeid: str, result: FinalResult) -> list[pytest.TestReport]:
+def _synthetic_reports(nodeid: str, result: FinalResult) -> list[pytest.TestReport]:
     path, _, name = nodeid.partition("::")
 
     def report(when: Any, outcome: Any = "passed", longrepr: Any = None, **extra: Any) -> pytest.TestReport:
@@ -153,7 +157,7 @@ def _made_up_reports(nodeid: str, result: FinalResult) -> list[pytest.TestReport
 
 
 def _attach_log(reports: list[pytest.TestReport], log: str) -> None:
-    """The runner has captured the output in pytest's place."""
+    """Adds the test's output from its log, because the runner has captured it and pytest has not."""
     if not log or any(report.capstdout or report.capstderr for report in reports):
         return
     with open(log, encoding="utf-8", errors="replace") as file:

@@ -1,4 +1,4 @@
-"""Keeps syrupy and inline-snapshot from taking a part of the tests for all, and deleting the rest's data."""
+"""Keeps syrupy and inline-snapshot from deleting the snapshots of tests that a process has not run."""
 
 from __future__ import annotations
 
@@ -14,9 +14,9 @@ from .worker import Settings, Worker
 
 
 def keep_unused_snapshots(config: Any) -> None:
-    """For a session that has not seen all its tests run to their end.
+    """Stops syrupy from deleting or listing unused snapshots, in a session that has not run every test.
 
-    Old releases of syrupy have no option for this, and new ones print advice against theirs.
+    syrupy is patched, because old releases have no option for this and new ones warn when it is used.
     """
     if snapshots := getattr(config, "_syrupy", None):
         config.option.warn_unused_snapshots = config.option.no_cleanup = True
@@ -26,7 +26,7 @@ def keep_unused_snapshots(config: Any) -> None:
 
 
 class WorkerSnapshots:
-    """A worker's plugin."""
+    """A worker's plugin. Only the controller may decide that a snapshot is unused."""
 
     def __init__(self, worker: Worker) -> None:
         self._worker = worker
@@ -36,13 +36,14 @@ class WorkerSnapshots:
         if snapshots := getattr(session.config, "_syrupy", None):
             keep_unused_snapshots(session.config)
             finish, settings = snapshots.finish, self._worker.settings
-            snapshots.finish = lambda: _finish_in_turn(finish, settings, session.config.option)
-        # It rewrites the tests' files by the positions in the code that runs, which a fork would have kept.
+            snapshots.finish = lambda: _finish_under_lock(finish, settings, session.config.option)
+        # No template is left if inline-snapshot edits the tests' files. It finds each place to edit from the
+        # running code, and a fork would still run the code from before an earlier worker's edits.
         if not _inline_flags().issubset({"report", "short-report", "disable"}):
-            self._worker.forgo_templates()
+            self._worker.disable_templates()
 
 
-def _finish_in_turn(finish: Any, settings: Settings, option: Any) -> Any:
+def _finish_under_lock(finish: Any, settings: Settings, option: Any) -> Any:
     """Before release 7, syrupy rewrites a file in place without a lock, so workers would lose snapshots."""
     os.makedirs(settings.shared, exist_ok=True)  # a rank on another machine has its own
     with open(os.path.join(os.path.dirname(settings.shared), "snapshots.lock"), "w") as lock:
@@ -54,7 +55,7 @@ def _finish_in_turn(finish: Any, settings: Settings, option: Any) -> Any:
 
 
 def keep_inline_snapshots() -> None:
-    """For a worker that has not passed every test. Those that share a snapshot need other parts of it."""
+    """Turns off trimming in a worker that has not passed every test, as the others may need the rest."""
     _inline_flags().discard("trim")
 
 

@@ -1,8 +1,8 @@
-"""Ends the fixtures that are wider than one test.
+"""Tears down the fixtures whose scope is wider than one test.
 
-pytest decides which of them to keep from the next test. Promising that test in advance would tie it to
-this worker while others sit idle. So pytest is told the one that follows in its own order, and if another
-comes instead, what that one does not share is torn down before it starts.
+pytest needs to know the next test to decide which fixtures to keep. The runner does not choose that test in
+advance, because that would tie it to this worker while others sit idle. So pytest is told the test that
+follows in its own order. If another test comes, the fixtures that it does not share are torn down first.
 """
 
 from __future__ import annotations
@@ -37,13 +37,13 @@ class Teardown:
             self._running = None
 
     def prepare_for(self, item: pytest.Item | None) -> bool:
-        """Ends what the item does not share with the test before. Returns whether to go on and run it."""
+        """Tears down what the item does not share with the previous test. Returns whether to run it."""
         previous = self._previous
-        if previous is None or not self._ending_before(item):
+        if previous is None or not self._nodes_not_shared_with(item):
             return True
-        # Outside pytest's own hooks, so its warning filters have to be put back.
+        # This runs outside pytest's hooks, so pytest's warning filters have to be applied here.
         with catch_warnings_for_item(previous.config, previous.ihook, "runtest", previous):
-            self._end_wider(item, before_test=True)
+            self._tear_down_wider(item, before_test=True)
         return not self._worker.told_to_stop
 
     def _after_test(self, nextitem: pytest.Item | None) -> None:
@@ -53,19 +53,19 @@ class Teardown:
             self._tear_down(nextitem)
             return
         try:
-            self._tear_down(running.parent)  # the test's own, whose errors are the test's
+            self._tear_down(running.parent)  # function-scoped fixtures, whose errors fail the test
         finally:
-            if self._ending_before(nextitem):
-                self._end_wider(nextitem, before_test=False)
+            if self._nodes_not_shared_with(nextitem):
+                self._tear_down_wider(nextitem, before_test=False)
 
-    def _ending_before(self, item: pytest.Item | None) -> list[Any]:
+    def _nodes_not_shared_with(self, item: pytest.Item | None) -> list[Any]:
         kept = item.listchain() if item else []
         return [node for node in self._state.stack if node not in kept]
 
-    def _end_wider(self, item: pytest.Item | None, before_test: bool) -> None:
-        """Which test happens to come last in a worker is chance, so an error here is the suite's."""
-        innermost = self._ending_before(item)[-1]
-        with self._worker.outside(before_test):
+    def _tear_down_wider(self, item: pytest.Item | None, before_test: bool) -> None:
+        """Reports an error here as the suite's, because it is chance which test comes last in a worker."""
+        innermost = self._nodes_not_shared_with(item)[-1]
+        with self._worker.outside_test(before_test):
             try:
                 self._tear_down(item)
             except (KeyboardInterrupt, pytest.exit.Exception):

@@ -40,8 +40,8 @@ def add_dist_option(parser: pytest.Parser) -> None:
         parser.addoption("--dist", default="no", help="loadfile, loadscope or loadgroup, as in xdist")
 
 
-def stand_in_for_xdist(config: pytest.Config) -> None:
-    """Plugins register the hooks that fill `workerinput` only if there is a plugin named xdist."""
+def register_xdist_stub(config: pytest.Config) -> None:
+    """Registers a plugin named xdist, without which others do not add the hooks that fill `workerinput`."""
     manager = config.pluginmanager
     if manager.hasplugin("xdist"):
         return
@@ -82,7 +82,7 @@ def _without_xdist(config: pytest.Config) -> Iterator[None]:
 
 @contextlib.contextmanager
 def worker_variable(name: str | None) -> Iterator[None]:
-    """Meanwhile, the environment says that this is that worker, or none."""
+    """Sets PYTEST_XDIST_WORKER to the name for the duration, or unsets it for None."""
     with pytest.MonkeyPatch.context() as patch:
         patch.delenv("PYTEST_XDIST_WORKER", raising=False)
         if name:
@@ -94,8 +94,8 @@ def run_uid(option: Any, settings: Settings) -> str:
     return getattr(option, "testrunuid", None) or settings.run_id
 
 
-def worker_name(seat: int) -> str:
-    return f"gw{seat}"
+def worker_name(index: int) -> str:
+    return f"gw{index}"
 
 
 def worker_variables(settings: Settings) -> dict[str, str]:

@@ -1,11 +1,11 @@
-"""A rank's stand-in for the channel: it reports into a file, and answers from the batch that it was given."""
+"""Replaces the socket for a rank: messages go to a file, and the next test comes from a fixed batch."""
 
 from __future__ import annotations
 
 import os
 import sys
 
-# Bound now, because tests replace these in their modules.
+# Imported by name, so that a test that patches `json`, `os` or `time` does not affect the channel.
 from json import dumps
 from os import fstat, write
 from time import time
@@ -20,36 +20,39 @@ class RankChannel:
         self._fd = os.open(path, os.O_WRONLY | os.O_APPEND)
         self._output = os.dup(1)
         self._is_listing = not batch
-        self._left = batch[::-1]
-        self._asked = ""
+        self._remaining_tests = batch[::-1]
+        self._last_sent_type = ""
 
     def send(self, message: Message) -> None:
-        self._asked = message["type"]
+        self._last_sent_type = message["type"]
         if not self._is_listing:
             message.pop("tests", None)
-        if self._asked == "stop":
-            self._left.clear()
-        if self._asked == "result":
-            _check_world(message)
-            # It may now be out of step with its peers, so nothing that it went on to do would count.
+        if self._last_sent_type == "stop":
+            self._remaining_tests.clear()
+        if self._last_sent_type == "result":
+            _check_world_size(message)
+            # A rank stops after a failure, because it may now be out of step with the other ranks.
             if message["outcome"] in ("failed", "error") or message["device_error"]:
-                self._left.clear()
+                self._remaining_tests.clear()
         message.update(at=time(), offset=fstat(self._output).st_size)
         data = memoryview(dumps(message).encode() + b"\n")
         while data:
             data = data[write(self._fd, data) :]
 
     def receive(self) -> Message | None:
-        if self._asked not in ("ready", "result"):
+        if self._last_sent_type not in ("ready", "result"):
             return {"go_on": True}
-        if not self._left:
+        if not self._remaining_tests:
             return None
         self.send({"type": "began"})
-        return {"run": self._left.pop(), "last": False}
+        return {"run": self._remaining_tests.pop(), "last": False}
 
 
-def _check_world(result: Message) -> None:
-    """Under a launcher that is not its MPI's, each rank is a world of its own, and may well pass."""
+def _check_world_size(result: Message) -> None:
+    """Turns the result into an error if MPI's world has the wrong size.
+
+    Under another MPI's launcher each rank gets a world of size 1, in which the test may well pass.
+    """
     mpi = sys.modules.get("mpi4py.MPI")
     if mpi is None or not mpi.Is_initialized() or mpi.Is_finalized():
         return

@@ -4,7 +4,7 @@
     listing-DIGEST     what a worker has collected
     worker-NUMBER      a record of each test that the worker ran, and one of its session's end
 
-Files, because a worker's reports must outlive its crash, and a rank may be on another machine.
+They are files and not a socket, because reports must outlive a crash, and a rank may be on another machine.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ import pickle
 import time
 from collections.abc import Iterator
 
-# Bound now, because tests replace these in their module.
+# Imported by name, so that a test that patches `os` does not affect the records.
 from os import open as open_fd
 from os import write
 from typing import Any, NamedTuple
@@ -27,7 +27,7 @@ PLAIN_TYPES: tuple[Any, ...] = (int, float, str, bytes, dict, list, tuple, set, 
 
 
 class Start(NamedTuple):
-    inputs: list[dict[str, Any]]  # the `workerinput` of each seat
+    inputs: list[dict[str, Any]]  # the `workerinput` for each worker index
     variables: dict[str, tuple[str | None, str | None]]  # those that the controller changed: before, after
 
 
@@ -72,7 +72,7 @@ class SessionFiles:
         self._own_fd: int | None = None
         self._listings_read: set[str] = set()
         self._offsets: dict[int, int] = {}
-        self._unclaimed: dict[tuple[int, int], Record] = {}
+        self._pending: dict[tuple[int, int], Record] = {}
 
     def _publish(self, name: str, value: tuple[Any, ...]) -> None:
         draft = os.path.join(self._folder, f"draft-{os.uname().nodename}-{os.getpid()}")
@@ -113,10 +113,10 @@ class SessionFiles:
             data = data[write(self._own_fd, data) :]
 
     def take_record(self, worker: int, position: int) -> Record | None:
-        """None if the worker did not live to write it."""
-        if (worker, position) not in self._unclaimed:
+        """Returns None if the worker ended before it wrote the record."""
+        if (worker, position) not in self._pending:
             self._read_records(worker)
-        return self._unclaimed.pop((worker, position), None)
+        return self._pending.pop((worker, position), None)
 
     def _read_records(self, worker: int) -> None:
         path = os.path.join(self._folder, f"worker-{worker}")
@@ -129,5 +129,5 @@ class SessionFiles:
                 if len(body := file.read(size)) < size:
                     break
                 position, fields = pickle.loads(body)
-                self._unclaimed[worker, position] = Record(*fields)
+                self._pending[worker, position] = Record(*fields)
                 self._offsets[worker] = file.tell()

@@ -28,7 +28,7 @@ def start(settings_file: str) -> int:
     if not getattr(sys.flags, "safe_path", False):
         sys.path.insert(0, os.getcwd())  # as `python -m` does
     if settings.progress:
-        # A rank that is stopped shows where it was waiting.
+        # A rank prints its stacks when it is terminated, to show where it was waiting.
         faulthandler.register(signal.SIGTERM, file=os.dup(2), all_threads=True, chain=True)
     elif settings.socket:
         forks.become_host(settings.socket)
@@ -37,7 +37,7 @@ def start(settings_file: str) -> int:
 
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            # As forgiving as pytest's capture, and with nothing held back for a crash to lose.
+            # Any text can be printed, as under pytest's capture. Lines are flushed in case of a crash.
             stream.reconfigure(encoding="utf-8", errors="backslashreplace", line_buffering=True)
     faulthandler.register(settings.stack_signal, file=os.dup(2), all_threads=True)
 

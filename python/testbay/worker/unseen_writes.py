@@ -1,7 +1,7 @@
-"""Makes up for the writes that initcheck does not see, so that reading what they wrote is no finding.
+"""Tells initcheck of the writes that it cannot see, so that it does not report reads of that memory.
 
-It misses a store through a tensor map (TMA), with which cuBLAS and Triton write their results on Hopper
-and later, and any write of another process to shared GPU memory.
+initcheck misses a store through a tensor map (TMA), with which cuBLAS and Triton write their results on
+Hopper and later, and any write of another process to shared GPU memory.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ from typing import Any
 
 from .device import loaded_library
 
-# The runner names a file here for the tool that has these blind spots, and reads a word a line from it.
+# Under initcheck, this variable names a file. Each line in it tells the runner of one kind of unseen write.
 NOTES_VARIABLE = "TESTBAY_BLIND_SPOTS"
 
 TENSOR_MAP_STORE = re.compile(r"cp\.(reduce\.)?async\.bulk\.tensor\.\dd\.global")
@@ -34,7 +34,7 @@ def _struct(**fields: Any) -> Any:
 
 
 class Nvtx:
-    """nvtxMemCudaMarkInitialized, which NVTX offers only in C headers. The numbers are from those."""
+    """Calls nvtxMemCudaMarkInitialized. NVTX has it only in C headers, which the constants are from."""
 
     VERSION, MEMORY_MODULE, MEMORY_COMPATIBILITY, SLOTS, MARK_SLOT, VIRTUAL_ADDRESS = 3, 1, 0x102, 63, 16, 1
     short, size, pointer = ctypes.c_uint16, ctypes.c_size_t, ctypes.c_void_p
@@ -85,7 +85,7 @@ class Nvtx:
 
 
 def written_by_matmul(trace: str) -> list[Range]:
-    """What the call in this line of cuBLASLt's log overwrites. Nothing, if it adds to what was there."""
+    """The memory that the call in this line of cuBLASLt's log overwrites. Empty if it accumulates."""
     found = MATMUL_RESULT.search(trace)
     if not found or not re.search(r" (beta=0|outOfPlace=1) ", trace):
         return []
@@ -108,25 +108,25 @@ def written_by_matmul(trace: str) -> list[Range]:
 
 class UnseenWrites:
     def __init__(self) -> None:
-        self._notes = os.environ.get(NOTES_VARIABLE)
+        self._notes_file = os.environ.get(NOTES_VARIABLE)
         self._nvtx = Nvtx()
         self._cublas_logger = CublasLogger(self._after_cublas_call)
-        # A user who has asked for cuBLAS's log keeps it.
+        # cuBLASLt has one logger, so it is left alone if the user has turned it on.
         self._wants_cublas = not any(name.startswith("CUBLASLT_LOG_") for name in os.environ)
 
     def after_import(self, module: ModuleType) -> None:
-        if not self._notes:
+        if not self._notes_file:
             return
         self.watch_cublas()
         if module.__name__ == "triton":
-            _follow(getattr(module, "JITFunction", None), "run", self._after_triton_launch)
+            _call_after(getattr(module, "JITFunction", None), "run", self._after_triton_launch)
         if module.__name__ == "torch":
             for method in ("_share_cuda_", "_new_shared_cuda"):
-                _follow(getattr(module, "UntypedStorage", None), method, lambda *_: self._note("shared"))
+                _call_after(getattr(module, "UntypedStorage", None), method, lambda *_: self._note("shared"))
 
     def watch_cublas(self) -> None:
-        """Its log has the place and shape of each result, whichever library made the call."""
-        if not self._notes or not self._wants_cublas:
+        """Subscribes to cuBLASLt's log, which has each result's address and shape, whoever made the call."""
+        if not self._notes_file or not self._wants_cublas:
             return
         for version in (11, 12, 13):
             if library := loaded_library(f"libcublasLt.so.{version}"):
@@ -139,10 +139,10 @@ class UnseenWrites:
         trace = message.decode(errors="replace")
         stream = re.search(r" stream=(0X\w+)", trace)
         ranges = written_by_matmul(trace)
-        # Only kernels for Hopper and later have clusters.
-        # It keeps the parts of a long sum there, and reads them in a second kernel.
+        # The workspace counts as written, because cuBLAS stores partial sums there for a second kernel.
         if workspace := re.search(r" workSpace=(0X\w+) workSpaceSizeInBytes=([1-9]\d*)", trace):
             ranges.append((int(workspace[1], 16), int(workspace[2])))
+        # Only kernels for Hopper and later have a cluster shape, and only they store through tensor maps.
         if (
             stream
             and ranges
@@ -152,11 +152,11 @@ class UnseenWrites:
             self._note("tensor-map-unmarked")
 
     def _after_triton_launch(self, kernel: Any, arguments: list[Any]) -> None:
-        """Which arguments it wrote is not known, so all count as written, and the result says so."""
+        """Marks every tensor argument as written, since it is unknown which were, and tells the runner."""
         torch = sys.modules.get("torch")
         if torch is None or not _stores_through_tensor_map(getattr(kernel, "asm", {}).get("ptx", "")):
             return
-        bases = (getattr(argument, "base", argument) for argument in arguments)  # of a descriptor
+        bases = (getattr(argument, "base", argument) for argument in arguments)  # a descriptor's tensor
         storages = [
             base.untyped_storage() for base in bases if isinstance(base, torch.Tensor) and base.is_cuda
         ]
@@ -165,7 +165,7 @@ class UnseenWrites:
         self._note("tensor-map" if is_marked else "tensor-map-unmarked")
 
     def _note(self, word: str) -> None:
-        with open(self._notes or os.devnull, "a") as notes:
+        with open(self._notes_file or os.devnull, "a") as notes:
             print(word, file=notes)
 
 
@@ -174,14 +174,14 @@ def _stores_through_tensor_map(ptx: str) -> bool:
     return TENSOR_MAP_STORE.search(ptx) is not None
 
 
-def _follow(owner: Any, name: str, callback: Callable[[Any, list[Any]], None]) -> None:
+def _call_after(owner: Any, name: str, callback: Callable[[Any, list[Any]], None]) -> None:
     """Calls back with the result and the arguments after each call of the method, if there is one."""
     method = getattr(owner, name, None)
     if method is None:
         return
 
     @functools.wraps(method)
-    def followed(*args: Any, **kwargs: Any) -> Any:
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
         __tracebackhide__ = True
         result = method(*args, **kwargs)
         callback(result, [*args, *kwargs.values()])
@@ -189,4 +189,4 @@ def _follow(owner: Any, name: str, callback: Callable[[Any, list[Any]], None]) -
 
     # A static or a class method needs no instance.
     is_bound = getattr(method, "__self__", None) is not None or not hasattr(method, "__get__")
-    setattr(owner, name, staticmethod(followed) if is_bound else followed)
+    setattr(owner, name, staticmethod(wrapper) if is_bound else wrapper)

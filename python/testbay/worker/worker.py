@@ -1,4 +1,4 @@
-"""The worker's half of the conversation with the runner, shared by the frameworks.
+"""The worker's side of the protocol in docs/worker-protocol.md, shared by the frameworks.
 
 After each message that ends a piece of work, the worker waits for an answer. The runner reads the
 output and the tool's log in that pause, so it knows exactly which test they came from.
@@ -20,7 +20,7 @@ from typing import NamedTuple
 
 from . import forks
 from .allocators import Allocators
-from .channel import Channel, Message, clean
+from .channel import Channel, Message, escape_surrogates
 from .device import Cuda, Hip
 from .imports import ImportWatcher
 from .lease import LeaseGuard
@@ -28,14 +28,16 @@ from .narrowing import Narrowing, file_in_id
 from .rank_channel import RankChannel
 from .unseen_writes import UnseenWrites
 
-# Slow to import, and safe to fork after.
+# A template is left after the import of each of these, because they are slow to import and safe to fork.
 HEAVY_LIBRARIES = frozenset({"torch", "triton", "jax", "cupy", "numba", "tensorflow", "transformers"})
 LONGEST_MESSAGE = 32_000
 
 
 class Settings(NamedTuple):
+    """The contents of settings.json. Each field has the name of its key."""
+
     socket: str  # empty for a rank and for a controller
-    progress: str  # for a rank, which has no socket, the file to report into
+    progress: str  # the file that a rank reports into, since it has no socket
     batch: list[str]  # for a rank, the tests to run
     framework: str
     paths: list[str]
@@ -44,11 +46,11 @@ class Settings(NamedTuple):
     args: list[str]
     shared: str  # a folder for all the suite's workers
     controller: str  # the folder of the suite's pytest controller, if it has one
-    seed: int  # the run's
+    seed: int  # the same for the whole run
     lists_only: bool
-    seat: int  # the lowest number that no other live worker has
-    seats: int
-    workers: int  # as many as -n or the config gives the suite, or 0
+    seat: int  # this worker's index, as in xdist's gwN: the lowest that no other live worker has
+    seats: int  # the most workers that can be alive at once
+    workers: int  # the number of workers that -n or the config gives the suite, or 0
     guards_lease: bool
     base: str  # the folder to which ids are relative
     stack_signal: int
@@ -79,7 +81,7 @@ class Listing:
         self._relative: dict[str, str] = {}
         self._ids: set[str] = set()
         self.tests: list[Message] = []
-        self.about_suite: Message = {}
+        self.suite_details: Message = {}
 
     def __contains__(self, test_id: str) -> bool:
         return test_id in self._ids
@@ -91,7 +93,7 @@ class Listing:
 
     def plain_id(self, path: str, name: str) -> str:
         """The id without the `#2` that tells duplicates apart."""
-        return f"{self._file(path)}::{clean(name)}" if name else self._file(path)
+        return f"{self._file(path)}::{escape_surrogates(name)}" if name else self._file(path)
 
     def add(self, path: str, name: str, **details: object) -> str:
         """Returns the test's id, which is unique in this listing."""
@@ -105,12 +107,12 @@ class Listing:
         return test_id
 
     def add_verdict(self, path: str, name: str, outcome: str, message: str) -> None:
-        """For something that will not run, such as a module that cannot be imported."""
+        """Lists an entry whose outcome is already known, such as a module that cannot be imported."""
         self.add(path, name, outcome=outcome, message=_abridge(message))
 
 
 def headline(text: str) -> str:
-    """The first line that says something. One that ends in a colon is joined to the next."""
+    """The first line that is not blank. If it ends in a colon, it is joined to the next."""
     lines = list(islice(filter(None, map(str.strip, text.splitlines())), 2))
     return " ".join(lines if lines and lines[0].endswith(":") else lines[:1]).rstrip(":")
 
@@ -119,7 +121,7 @@ def _abridge(text: str) -> str:
     half = LONGEST_MESSAGE // 2
     if len(text) > LONGEST_MESSAGE:
         text = f"{text[:half]}\n[testbay: {len(text) - 2 * half} characters omitted]\n{text[-half:]}"
-    return clean(text)
+    return escape_surrogates(text)
 
 
 class Worker:
@@ -128,7 +130,7 @@ class Worker:
         self.forked = False
         self.narrowing = Narrowing(settings.collect, settings.base)
         self.is_last_test = False
-        # The runner's number for this worker, and the position in it of the present or last test.
+        # The runner's number for this worker, and how many tests it ran before the current or last one.
         self.attempt: tuple[int, int] | None = None
         self.lease = LeaseGuard()
         if settings.guards_lease:
@@ -152,7 +154,7 @@ class Worker:
         if self.settings.pools_off and module.__name__ == "cupy":
             module.cuda.set_allocator(None)
         self._unseen_writes.after_import(module)
-        # Collection may yet start the driver, and then this is the last template that there can be.
+        # A template is left now, because the rest of collection may start the GPU driver and rule one out.
         if self._imports.depth == 0:
             self.leave_template(collected=False)
 
@@ -183,8 +185,8 @@ class Worker:
         self._pid = getpid()
         self._channel = Channel(self.settings.socket, "worker")
 
-    def forgo_templates(self) -> None:
-        """For when this process comes to hold something that a later worker must not inherit."""
+    def disable_templates(self) -> None:
+        """Call when this process gets state that a forked worker must not inherit."""
         self._may_leave_template = False
 
     def is_own_process(self) -> bool:
@@ -192,7 +194,7 @@ class Worker:
         return getpid() == self._pid
 
     def serve(self, listing: Listing) -> Iterator[str]:
-        """Yields the ids to run. Each must be answered by `report`, unless `outside` has said to stop."""
+        """Yields the ids to run. The caller must `report` each one, unless `told_to_stop` becomes true."""
         self._may_leave_template = False
         ready: Message = {"type": "ready"}
         if self.is_narrowed:
@@ -200,8 +202,8 @@ class Worker:
             if missing := [test_id for test_id in self.narrowing.ids if test_id not in listing]:
                 ready["missing"] = missing
         elif not self.forked:
-            ready.update(listing.about_suite, tests=listing.tests)
-        self._ask(ready)
+            ready.update(listing.suite_details, tests=listing.tests)
+        self._send_and_wait(ready)
         while "run" in self._answer:
             self.is_last_test = self._answer["last"]
             self.attempt = self._answer.get("attempt")
@@ -210,10 +212,10 @@ class Worker:
 
     def report(self, outcome: str, message: str = "", **details: object) -> None:
         given = {name: value for name, value in details.items() if value}
-        self._ask({"type": "result", "outcome": outcome, "message": _abridge(message), **given})
+        self._send_and_wait({"type": "result", "outcome": outcome, "message": _abridge(message), **given})
 
     def report_failing(self, message: str) -> None:
-        """For a rank, whose teardown may wait for ever for its peers."""
+        """Reports a rank's failure before its teardown, which may wait for ever for the other ranks."""
         if self.is_own_process():
             self._flush()
             self._channel.send({"type": "failing", "message": _abridge(message)})
@@ -229,23 +231,23 @@ class Worker:
         self.report("error", summary + advice + "\n".join(causes))
 
     def report_problem(self, message: str) -> None:
-        """An error that belongs to the suite and to no test."""
+        """Reports an error of the suite, which belongs to no test."""
         if self.is_own_process():
             self._channel.send({"type": "problem", "message": _abridge(message)})
 
     def report_stop(self, message: str, is_error: bool) -> None:
-        """No more of the suite's tests are to run. That is no error if a failed test explains it."""
+        """Asks the runner to stop the suite. `is_error` is false if a failed test explains the stop."""
         if self.is_own_process():
             self._channel.send({"type": "stop", "message": _abridge(message), "is_error": is_error})
 
     @contextlib.contextmanager
-    def outside(self, before_test: bool = False) -> Iterator[None]:
+    def outside_test(self, before_test: bool = False) -> Iterator[None]:
         """Marks work that is not the test's own: the set-up or teardown of something wider."""
-        self._ask({"type": "enter", "before_test": before_test})
+        self._send_and_wait({"type": "enter", "before_test": before_test})
         try:
             yield
         finally:
-            self._ask({"type": "leave"})
+            self._send_and_wait({"type": "leave"})
 
     @property
     def told_to_stop(self) -> bool:
@@ -257,11 +259,11 @@ class Worker:
                 stream.flush()  # type: ignore[union-attr]
         self._flush_c_streams(None)
 
-    def _ask(self, message: Message) -> None:
+    def _send_and_wait(self, message: Message) -> None:
         if not self.is_own_process():
-            os._exit(0)  # a test's child has returned into the framework
+            os._exit(0)  # a child that a test forked has returned from the test, and must not report
         message["device_error"] = self._cuda.synchronize() or self._hip.synchronize()
-        if message["type"] == "result" and (figures := self._allocators.settle(self._cuda.is_in_use)):
+        if message["type"] == "result" and (figures := self._allocators.trim_caches(self._cuda.is_in_use)):
             message["allocated"] = figures
         self._flush()
         message["clock"] = clock_gettime(CLOCK_MONOTONIC)

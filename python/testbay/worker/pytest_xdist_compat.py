@@ -1,4 +1,4 @@
-"""Lets what people already use with pytest keep its meaning: xdist's names, pytest-timeout, --ignore."""
+"""Makes a worker look like one of xdist's to its tests, and adapts pytest-timeout and --ignore."""
 
 from __future__ import annotations
 
@@ -15,7 +15,9 @@ from .worker import Worker
 NO_TIMEOUT = 3_600_000.0
 
 
-class Habits:
+class XdistCompat:
+    """A worker's plugin. It provides xdist's variables, its fixtures and its --dist option."""
+
     def __init__(self, worker: Worker) -> None:
         settings = worker.settings
         self._worker = worker
@@ -32,7 +34,7 @@ class Habits:
     def pytest_load_initial_conftests(self, early_config: pytest.Config) -> None:
         settings = self._worker.settings
 
-        class Names:
+        class XdistFixtures:
             @pytest.fixture(scope="session")
             def worker_id(self) -> str:
                 """This worker's name, which no other live worker has."""
@@ -43,8 +45,8 @@ class Habits:
                 """The same in all the workers of a run."""
                 return run_uid(early_config.option, settings)
 
-        # Registered now, so that they replace xdist's own, and a conftest.py's replace them.
-        early_config.pluginmanager.register(Names(), "testbay-names")
+        # Registered now, so that they override xdist's fixtures and a conftest.py can override them.
+        early_config.pluginmanager.register(XdistFixtures(), "testbay-names")
 
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
         return self._worker.settings.excludes(str(collection_path)) or None
@@ -57,7 +59,7 @@ class Habits:
 
     @pytest.hookimpl(optionalhook=True, tryfirst=True)
     def pytest_timeout_set_timer(self) -> bool:
-        """The runner keeps the time instead: it scales it for a tool, and can end native code."""
+        """Disables pytest-timeout's timer. The runner's own scales for a tool, and can end native code."""
         return True
 
 
@@ -73,7 +75,7 @@ def marked_timeout(item: pytest.Item) -> float | None:
     return _seconds(mark.args[0] if mark.args else mark.kwargs.get("timeout")) if mark else None
 
 
-def usual_timeout(config: pytest.Config) -> float | None:
+def configured_timeout(config: pytest.Config) -> float | None:
     if not hasattr(config.option, "timeout_method"):
         return None
     given = (config.option.timeout, os.environ.get("PYTEST_TIMEOUT"), config.getini("timeout"))

@@ -1,4 +1,4 @@
-"""A worker's link to its suite's controller: it gets `workerinput`, and leaves its reports and warnings."""
+"""A worker's link to its suite's controller: it reads `workerinput`, and writes reports and warnings."""
 
 from __future__ import annotations
 
@@ -10,12 +10,12 @@ from typing import Any
 import pytest
 
 from .lease import MASKS
-from .pytest_benchmarks import hand_over_benchmarks
+from .pytest_benchmarks import export_benchmarks
 from .session_files import SESSION_END, Record, RecordedWarning, SessionFiles
 from .worker import Worker
 
 
-class Uplink:
+class ControllerLink:
     def __init__(self, worker: Worker, config: pytest.Config) -> None:
         """Waits until the controller's session has started."""
         self._worker = worker
@@ -25,7 +25,7 @@ class Uplink:
         self._warnings: list[Any] = []
         start = self._files.wait_for_start()
         vars(config).update(workerinput=start.inputs[worker.settings.seat], workeroutput={})
-        _inherit(start.variables)
+        _inherit_variables(start.variables)
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if not report.passed:
@@ -34,7 +34,7 @@ class Uplink:
     def pytest_warning_recorded(
         self, warning_message: warnings.WarningMessage, when: str, nodeid: str
     ) -> None:
-        if when == "config":  # the controller has had the same
+        if when == "config":  # the controller's own configuration raises the same warnings
             return
         kind, text = warning_message.category, str(warning_message.message)
         place = warning_message.filename, warning_message.lineno
@@ -58,7 +58,7 @@ class Uplink:
         output.update(exitstatus=exitstatus, shouldfail=session.shouldfail, shouldstop=session.shouldstop)
         attempt = self._worker.attempt if self._worker.is_own_process() else None
         if attempt:
-            hand_over_benchmarks(self._config)
+            export_benchmarks(self._config)
         if (yield).excinfo is None and attempt:
             self._files.write_record(attempt[0], SESSION_END, self._record([], output))
 
@@ -70,8 +70,8 @@ class Uplink:
         )
 
 
-def _inherit(variables: dict[str, tuple[str | None, str | None]]) -> None:
-    """xdist's workers are the controller's children, and so have the variables that its hooks have set."""
+def _inherit_variables(variables: dict[str, tuple[str | None, str | None]]) -> None:
+    """Copies the variables that the controller's hooks have set. xdist's workers would inherit them."""
     for name, (before, after) in variables.items():
         if name in MASKS or os.environ.get(name) != before:  # this worker has a value of its own
             continue
