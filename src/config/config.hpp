@@ -10,9 +10,9 @@
 #include "config/options.hpp"
 #include "config/own_options.hpp"
 #include "config/scope.hpp"
+#include "config/suppression.hpp"
 #include "model/device.hpp"
 #include "model/job.hpp"
-#include "tools/suppression.hpp"
 
 namespace testbay {
 

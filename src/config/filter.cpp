@@ -6,11 +6,11 @@
 #include <array>
 #include <vector>
 
-#include "devices/architecture.hpp"
+#include "config/known_tools.hpp"
 #include "model/error.hpp"
 #include "os/glob.hpp"
+#include "text/architecture.hpp"
 #include "text/strings.hpp"
-#include "tools/tool.hpp"
 
 namespace testbay {
 
@@ -121,7 +121,7 @@ class Parser {
     argument = kind == Kind::exists ? variables_.expand_pattern(argument) : expand(argument);
     if (kind == Kind::tool || kind == Kind::vendor) argument = lower(argument);
     if (kind == Kind::tool && argument != "none" && argument.find_first_of("*?") == std::string::npos)
-      tool_needs_gpu(argument);  // which knows the names
+      known_tool(argument);  // throws for an unknown name
     return {kind, argument, {}};
   }
 

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "config/launch_options.hpp"
 #include "config/settings.hpp"
-#include "launchers/options.hpp"
 #include "model/mask_form.hpp"
 #include "model/remainder.hpp"
 #include "model/shard.hpp"

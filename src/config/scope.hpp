@@ -6,11 +6,11 @@
 #include <string>
 #include <vector>
 
+#include "config/known_tools.hpp"
 #include "config/options.hpp"
 #include "config/settings.hpp"
 #include "config/table.hpp"
 #include "os/environment.hpp"
-#include "tools/tool.hpp"
 
 namespace testbay {
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "config/known_tools.hpp"
 #include "model/error.hpp"
 #include "text/strings.hpp"
 #include "text/units.hpp"
-#include "tools/tool.hpp"
 
 namespace testbay {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "frameworks/framework.hpp"
+#include "config/known_frameworks.hpp"
 #include "model/error.hpp"
 #include "text/printable.hpp"
 #include "text/strings.hpp"

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "devices/amd.hpp"
-#include "devices/architecture.hpp"
 #include "devices/masks.hpp"
 #include "devices/nvidia.hpp"
 #include "model/error.hpp"
+#include "text/architecture.hpp"
 #include "text/strings.hpp"
 #include "text/units.hpp"
 

@@ -1,4 +1,3 @@
-// The table of frameworks.
 #include "frameworks/framework.hpp"
 
 #include <algorithm>
@@ -8,8 +7,6 @@
 #include "frameworks/command.hpp"
 #include "frameworks/ctest.hpp"
 #include "frameworks/gtest.hpp"
-#include "model/error.hpp"
-#include "text/strings.hpp"
 
 namespace testbay {
 namespace {
@@ -29,19 +26,14 @@ constexpr std::array table = {
     Entry{"pytest", nullptr},
     Entry{"functions", nullptr},
 };
+static_assert(std::ranges::equal(table, known_frameworks, {}, &Entry::name),
+              "list the same frameworks, in the same order, as config/known_frameworks.hpp");
 
 const Entry& entry_for(std::string_view name) {
-  const auto* found = std::ranges::find(table, replace_all(lower(name), "googletest", "gtest"), &Entry::name);
-  if (found != table.end()) return *found;
-  std::vector<std::string> choices;
-  choices.reserve(table.size());
-  for (const auto& entry : table) choices.emplace_back(entry.name);
-  throw UsageError("unknown framework '" + std::string(name) + "'" + suggest(name, choices));
+  return *std::ranges::find(table, resolve_framework_name(name), &Entry::name);
 }
 
 }  // namespace
-
-std::string resolve_framework_name(std::string_view name) { return std::string(entry_for(name).name); }
 
 bool is_python_framework(std::string_view name) { return entry_for(name).make == nullptr; }
 

@@ -15,6 +15,7 @@
 #include <variant>
 #include <vector>
 
+#include "config/known_frameworks.hpp"
 #include "model/finding.hpp"
 #include "model/suite.hpp"
 #include "os/event_loop.hpp"
@@ -110,9 +111,6 @@ class BatchFramework {
   // Whether the finding's host stack shows that no test was running.
   virtual bool is_outside_tests(const Finding& /*finding*/) const { return false; }
 };
-
-// Folds case. Throws a UsageError for an unknown name.
-std::string resolve_framework_name(std::string_view name);
 
 bool is_python_framework(std::string_view name);
 

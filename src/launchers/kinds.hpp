@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "config/launch_options.hpp"
 #include "launchers/mpi.hpp"
-#include "launchers/options.hpp"
 #include "model/job.hpp"
 
 namespace testbay {

@@ -3,6 +3,7 @@
 
 #include <charconv>
 #include <cstdint>
+#include <initializer_list>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -27,12 +28,16 @@ inline bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
 
+bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> prefixes);
+bool contains_any(std::string_view text, std::initializer_list<std::string_view> parts);
+
 // Removes the prefix if the text has it.
 bool consume(std::string_view& text, std::string_view prefix);
 // The text before and after the first separator. Without one, all of it is before.
 std::pair<std::string_view, std::string_view> cut(std::string_view text, std::string_view separator);
 std::pair<std::string_view, std::string_view> cut_last(std::string_view text, std::string_view separator);
 inline std::string_view first_line(std::string_view text) { return cut(text, "\n").first; }
+inline std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
 // Whether the text holds one, in Python's own form or in pytest's.
 inline bool is_python_traceback(std::string_view text) {

@@ -8,10 +8,6 @@
 namespace testbay {
 namespace {
 
-bool starts_with_any(std::string_view text, std::initializer_list<std::string_view> prefixes) {
-  return std::ranges::any_of(prefixes, [&](auto prefix) { return text.starts_with(prefix); });
-}
-
 bool is_foreign_path(std::string_view path) {
   constexpr auto parts = std::to_array<std::string_view>(
       {"/usr/include/", "/usr/lib/", "/usr/lib64/", "/usr/local/cuda", "-linux/include/", "/lib/python3",
@@ -21,16 +17,10 @@ bool is_foreign_path(std::string_view path) {
          std::ranges::any_of(parts, [&](auto part) { return contains(path, part); });
 }
 
-// What lies between any caller and the GPU or the tool.
-bool is_plumbing(const Frame& frame) {
-  return starts_with_any(base_name(frame.library.empty() ? frame.file : frame.library),
-                         {"libcuda.so", "libcudart", "libsanitizer", "vgpreload_", "vg_replace_", "libc.so"});
-}
-
 // Code that was compiled without -g has only its function's and its library's names to go by.
 bool may_be_users(const Frame& frame) {
   if (frame.line > 0) return is_users_code(frame);
-  return !frame.function.empty() && !is_plumbing(frame) && !is_foreign_path(frame.library) &&
+  return !frame.function.empty() && !is_runtime_frame(frame) && !is_foreign_path(frame.library) &&
          !starts_with_any(base_name(frame.library), {"python", "libpython", "__triton_launcher", "libffi"}) &&
          !starts_with_any(short_function_name(frame.function), {"testing::", "Catch::", "_start", "__libc_",
                                                                 "libcudart_", "__cuda", "__device_stub"});
@@ -63,11 +53,6 @@ const Frame* users_caller(const Finding& finding) {
   return found == finding.host_stack.end() ? nullptr : &*found;
 }
 
-const Frame* caller_of(const Finding& finding) {
-  const auto found = std::ranges::find_if_not(finding.host_stack, is_plumbing);
-  return found == finding.host_stack.end() ? nullptr : &*found;
-}
-
 std::vector<Frame> users_frames(std::vector<Frame> host_stack) {
   constexpr std::size_t innermost = 5;
   if (std::ranges::any_of(host_stack, may_be_users)) {
@@ -92,7 +77,5 @@ std::string short_function_name(std::string_view signature) {
   }
   return name.substr(start);
 }
-
-std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
 }  // namespace testbay

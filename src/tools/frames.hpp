@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "model/finding.hpp"
+#include "text/caller.hpp"
 
 namespace testbay {
 
@@ -23,17 +24,11 @@ const Frame* frame_at_fault(const std::vector<Frame>& stack);
 // The innermost frame on the host that is in the user's code, other than the line at fault. Null if none is.
 const Frame* users_caller(const Finding& finding);
 
-// The frame that made the call or the launch. Further out, a framework's libraries are in every stack, and
-// would match the faults of any kernel that runs through them.
-const Frame* caller_of(const Finding& finding);
-
 // Without the frames of interpreters, test frameworks, the CUDA runtime and installed libraries. If that is
 // all of them, the innermost few.
 std::vector<Frame> users_frames(std::vector<Frame> host_stack);
 
 // "ns::scale<float>" for "void ns::scale<float>(float *, int)".
 std::string short_function_name(std::string_view signature);
-
-std::string_view base_name(std::string_view path);
 
 }  // namespace testbay

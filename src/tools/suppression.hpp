@@ -1,31 +1,16 @@
-// Rules that set findings aside.
+// The suppression that applies to every run under compute-sanitizer, beside those of the config.
 #pragma once
 
-#include <string>
-
-#include "model/finding.hpp"
+#include "config/suppression.hpp"
 
 namespace testbay {
 
-// Each part that is not empty must match. `kind` and `kernel` are whole patterns, and the others are parts.
-struct Suppression {
-  std::string kind;
-  std::string kernel;
-  std::string library;
-  std::string file;
-  std::string message;
-  std::string reason;
-
-  // Never for a tool's own failure to check.
-  bool matches(const Finding& finding) const;
-  // "kind api-error, library libcublas".
-  std::string describe() const;
-};
-
-// For every run under compute-sanitizer.
-const Suppression& driver_probes();
-
-// Throws a UsageError unless some finding could have a kind that the pattern matches.
-void check_suppressed_kind(const std::string& pattern);
+// NVIDIA's Python bindings ask the driver for every function that they know, and expect some calls to fail.
+inline const Suppression& driver_probes() {
+  static const Suppression rule{.kind = std::string(finding_kind::api_error),
+                                .message = "cuGetProcAddress",
+                                .reason = "a library has asked which functions the driver has"};
+  return rule;
+}
 
 }  // namespace testbay

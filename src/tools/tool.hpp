@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "config/known_tools.hpp"
 #include "model/finding.hpp"
 #include "os/process.hpp"
 
@@ -103,13 +104,6 @@ struct ToolTraits {
   bool is_parent = false;
 };
 
-struct ToolOptions {
-  std::vector<std::string> args;  // each replaces a default of the same name
-  bool keep_pools = false;
-  std::optional<double> timeout_factor;
-  std::string program;  // empty for the usual one
-};
-
 class Tool {
  public:
   virtual ~Tool() = default;
@@ -123,18 +117,6 @@ class Tool {
   virtual Command wrap(Command command, const ToolUse& use) const = 0;
   virtual std::unique_ptr<LogParser> new_parser(const ToolUse& use) const = 0;
 };
-
-// Expands "all", folds case and drops repeats. Throws a UsageError for an unknown name.
-std::vector<std::string> resolve_tool_names(const std::vector<std::string>& names);
-
-bool tool_needs_gpu(std::string_view name);
-
-// Of the user's arguments, those for this tool: "TOOL:ARG" for it, and those that name no tool.
-std::vector<std::string> arguments_for(std::string_view tool, const std::vector<std::string>& args);
-
-// Throws a UsageError for an argument on which the reading of the log depends, or that would let tests pass
-// unchecked.
-void check_tool_args(std::string_view tool, const std::vector<std::string>& args);
 
 // Throws a SetupError if the tool's program is not installed.
 std::unique_ptr<Tool> make_tool(std::string_view name, const ToolOptions& options,

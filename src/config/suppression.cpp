@@ -1,10 +1,10 @@
-#include "tools/suppression.hpp"
+#include "config/suppression.hpp"
 
 #include <algorithm>
 
 #include "model/error.hpp"
+#include "text/caller.hpp"
 #include "text/strings.hpp"
-#include "tools/frames.hpp"
 
 namespace testbay {
 namespace {
@@ -48,23 +48,11 @@ std::string Suppression::describe() const {
   return join(parts, ", ");
 }
 
-// NVIDIA's own Python bindings ask for every function that they know of, and expect some to be refused.
-const Suppression& driver_probes() {
-  static const Suppression rule{std::string(finding_kind::api_error),
-                                "",
-                                "",
-                                "",
-                                "cuGetProcAddress",
-                                "a library has asked which functions the driver has"};
-  return rule;
-}
-
 void check_suppressed_kind(const std::string& pattern) {
   const auto choices = split_list(
       "invalid-read,invalid-write,invalid-atomic,invalid-copy,invalid-free,misaligned-read,misaligned-write,"
       "misaligned-atomic,uninitialized-read,race,barrier,deadlock,api-error,device-assert,device-fault,"
-      "device-heap,"
-      "stream-order,leak,host-fault");
+      "device-heap,stream-order,leak,host-fault");
   if (std::ranges::any_of(choices, [&](const std::string& kind) { return glob_match(pattern, kind); }))
     return;
   throw UsageError("no finding that can be suppressed has the kind '" + pattern + "'" +

@@ -1,4 +1,4 @@
-#include "launchers/options.hpp"
+#include "config/launch_options.hpp"
 
 #include "model/error.hpp"
 #include "text/shell.hpp"
