@@ -1,4 +1,3 @@
-// Reads /sys/class/kfd.
 #include "devices/amd_topology.hpp"
 
 #include <fmt/format.h>
@@ -6,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "devices/amd.hpp"
+#include "devices/inventory.hpp"
 #include "model/error.hpp"
 #include "os/files.hpp"
 #include "text/strings.hpp"

@@ -1,12 +1,25 @@
-// The device files of the AMD GPUs in the kernel's topology.
+// Reads AMD GPUs and their device files from /sys/class/kfd, so ROCm need not be installed.
 #pragma once
 
 #include <filesystem>
+#include <string>
 #include <vector>
 
+#include "devices/usage.hpp"
+#include "model/device.hpp"
 #include "os/environment.hpp"
 
 namespace testbay {
+
+struct AmdCard {
+  Device device;
+  std::string uuid;  // empty if it has none; partitions of one card share theirs
+  bool integrated = false;
+  Gauge gauge;
+};
+
+// Those that this process may open, numbered as ROCm numbers them.
+std::vector<AmdCard> find_amd_cards(const Environment& environment);
 
 struct AmdFiles {
   std::vector<std::filesystem::path> render_nodes;  // those that are there

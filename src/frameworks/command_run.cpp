@@ -31,7 +31,7 @@ class CommandRun : public Batch {
     if (!missing_.empty()) return {{missing_}, {}, invocation_.folder};
     Command command = invocation_.in(std::move(environment));
     if (rules_.may_leave_server) command.strays = Strays::spared;
-    if (!rules_.may_leave_server && !found_.empty()) command.strays = Strays::heard_out;
+    if (!rules_.may_leave_server && !found_.empty()) command.strays = Strays::killed_after_output;
     return command;
   }
   void receive() override {}

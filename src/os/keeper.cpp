@@ -1,4 +1,3 @@
-// The runner's side of a keeper.
 #include "os/keeper.hpp"
 
 #include <fcntl.h>
@@ -13,7 +12,6 @@
 #include <cstring>
 
 #include "os/files.hpp"
-#include "os/keeper_protocol.hpp"
 #include "os/keeper_registry.hpp"
 #include "os/process_tree.hpp"
 
@@ -51,7 +49,7 @@ Keeper::Keeper(EventLoop& loop, const std::function<void()>& on_activity, const 
   }
 }
 
-// Its tree is usually gone at once, and what follows may count on that, as for a server's port.
+// Waits for the tree because the next slot may need what it holds, such as a server's port.
 Keeper::~Keeper() {
   constexpr double longest_wait = 0.5;
   constexpr double time_to_clean_up = 60;
@@ -59,12 +57,13 @@ Keeper::~Keeper() {
   ::shutdown(control_->fd(), SHUT_WR);
   continue_stopped({pid_});
   pollfd control{control_->fd(), POLLIN, 0};
-  for (const double deadline = now() + longest_wait; is_connected_ && !said_farewell_ && now() < deadline;
+  for (const double deadline = now() + longest_wait; is_connected_ && !tree_is_gone_ && now() < deadline;
        poll())
     ::poll(&control, 1, 50);
   KeeperRegistry::instance().dismiss(
-      pid_, scratch_, time_to_clean_up + static_cast<double>(bequests_) * keeper_protocol::longest_bequest,
-      !is_connected_ && !said_farewell_);
+      pid_, scratch_,
+      time_to_clean_up + static_cast<double>(cleanup_count_) * keeper_protocol::cleanup_timeout,
+      !is_connected_ && !tree_is_gone_);
 }
 
 // If the keeper has died, `poll` says so.
@@ -77,12 +76,10 @@ void Keeper::send(Request request, const Command& command) {
   if (pid_ >= 0) continue_stopped({pid_});
 }
 
-void Keeper::run(const Command& command) { send(Request::run, command); }
-
-void Keeper::bequeath(const std::vector<Command>& will) {
-  send(Request::revoke, {});
-  for (const Command& command : will) send(Request::bequeath, command);
-  bequests_ = will.size();
+void Keeper::bequeath(const std::vector<Command>& commands) {
+  send(Request::clear_cleanup, {});
+  for (const Command& command : commands) send(Request::add_cleanup, command);
+  cleanup_count_ = commands.size();
 }
 
 void Keeper::discard(const fs::path& folder) {
@@ -95,17 +92,17 @@ void Keeper::discard(const fs::path& folder) {
 std::optional<ProcessEnd> Keeper::poll() {
   std::optional<ProcessEnd> end;
   is_connected_ = pid_ >= 0 && control_->read([&](std::string_view bytes) {
-    for (ProcessEnd told; bytes.size() >= sizeof told; bytes.remove_prefix(sizeof told)) {
-      std::memcpy(&told, bytes.data(), sizeof told);
-      said_farewell_ = said_farewell_ || told.how == keeper_protocol::farewell.how;
-      if (!end) end = told;
+    for (ProcessEnd message; bytes.size() >= sizeof message; bytes.remove_prefix(sizeof message)) {
+      std::memcpy(&message, bytes.data(), sizeof message);
+      tree_is_gone_ = tree_is_gone_ || message.how == keeper_protocol::tree_gone.how;
+      if (!end) end = message;
     }
   });
   if (!is_connected_ && !end) return ProcessEnd{ProcessEnd::How::lost, 0};
   return end;
 }
 
-// A stopped process neither acts on a signal nor tells of its child's end.
+// Stopped processes are continued, because they would neither act on a signal nor report a child's end.
 void Keeper::signal_some(const std::vector<pid_t>& some, int signal, const std::vector<pid_t>& tree) const {
   signal_all(some, signal);
   continue_stopped(tree);
@@ -135,11 +132,9 @@ bool Keeper::signal_below(pid_t process, int signal, std::optional<pid_t> except
 }
 
 void Keeper::kill_below(pid_t process, std::optional<pid_t> except) const {
-  // In rounds, since a process can fork between being seen and being killed. What outlasts them all is
-  // ended with the keeper's tree.
+  // In rounds, since a process can fork between being seen and being killed. Any process that survives every
+  // round is killed when the keeper ends.
   for (int round = 0; round < 50 && signal_below(process, SIGKILL, except); ++round) ::usleep(1000);
 }
-
-void Keeper::abandon() { pid_ = -1; }
 
 }  // namespace testbay

@@ -1,5 +1,5 @@
-// A keeper is a small process that starts commands for the runner and lets nothing outlive them.
-// It kills its whole tree when its socket closes, so even a killed runner leaves nothing behind.
+// The runner's handle on one keeper process (keeper_process.hpp). It owns the control socket and the pipe of
+// the commands' output. Destroying it tells the keeper to end, with every process below it.
 #pragma once
 
 #include <sys/types.h>
@@ -7,17 +7,14 @@
 #include <filesystem>
 #include <functional>
 #include <optional>
-#include <string>
-#include <string_view>
+#include <vector>
 
 #include "os/event_loop.hpp"
+#include "os/keeper_process.hpp"
+#include "os/keeper_protocol.hpp"
 #include "os/process.hpp"
 
 namespace testbay {
-
-namespace keeper_protocol {
-enum class Request : char;
-}
 
 class Keeper {
  public:
@@ -27,7 +24,7 @@ class Keeper {
          const std::filesystem::path& scratch_parent = {});
   Keeper(const Keeper&) = delete;
   Keeper& operator=(const Keeper&) = delete;
-  // Waits only briefly for the tree to be gone. The process waits for the rest when it exits.
+  // Waits briefly for the tree to be gone. KeeperRegistry waits for the rest when the runner exits.
   ~Keeper();
 
   pid_t pid() const { return pid_; }
@@ -35,10 +32,11 @@ class Keeper {
   const std::filesystem::path& scratch() const { return scratch_; }
 
   // One command at a time. Its input is empty, and its standard output and error share one pipe.
-  void run(const Command& command);
-  // What the keeper runs before it ends, should the runner be killed. Replaces any earlier will.
-  void bequeath(const std::vector<Command>& will);
-  // Takes a folder inside the scratch folder away at once, and has the keeper remove it.
+  void run(const Command& command) { send(keeper_protocol::Request::run, command); }
+  // Sets the clean-up commands, which the keeper runs before it ends, even if the runner has been killed.
+  // They replace any earlier ones.
+  void bequeath(const std::vector<Command>& commands);
+  // Renames a folder in the scratch folder at once, and has the keeper remove it, which can be slow.
   void discard(const std::filesystem::path& folder);
   void read_output(const ByteSink& sink) { output_->read(sink); }
   // How the command ended, once it and its descendants are gone, unless those are spared.
@@ -51,7 +49,7 @@ class Keeper {
   bool signal_below(pid_t process, int signal, std::optional<pid_t> except) const;
   void kill_below(pid_t process, std::optional<pid_t> except) const;
   // Stops waiting for a tree that does not die even of SIGKILL, as happens with a stuck driver.
-  void abandon();
+  void abandon() { pid_ = -1; }
 
  private:
   void send(keeper_protocol::Request request, const Command& command);
@@ -62,13 +60,9 @@ class Keeper {
   std::optional<Source> control_;
   std::optional<Source> output_;
   bool is_connected_ = true;
-  bool said_farewell_ = false;
-  std::size_t bequests_ = 0;
+  bool tree_is_gone_ = false;
+  std::size_t cleanup_count_ = 0;
   unsigned discards_ = 0;
 };
-
-// The keeper is this program, started with this first argument.
-constexpr std::string_view keeper_argument = "--internal-keeper";
-int keeper_main(const std::filesystem::path& scratch);
 
 }  // namespace testbay

@@ -1,6 +1,5 @@
-// What passes between the runner and a keeper. Both ends are the same binary.
-// The runner sends a 32-bit size, a request's letter and an encoded command. A run is answered by a
-// ProcessEnd.
+// The messages between the runner and a keeper, which are the same binary. A request is a 32-bit size, a
+// letter and an encoded command. The keeper answers `run` with a ProcessEnd.
 #pragma once
 
 #include <string>
@@ -13,13 +12,13 @@ namespace testbay::keeper_protocol {
 
 constexpr int control_fd = 3;
 
-enum class Request : char { run = 'r', bequeath = 'b', revoke = 'v', discard = 'd' };
+enum class Request : char { run = 'r', add_cleanup = 'a', clear_cleanup = 'c', discard = 'd' };
 
 // The keeper's last message, once its tree is gone. It then removes its folder, which can take long.
-constexpr ProcessEnd farewell = {ProcessEnd::How::lost, 1};
+constexpr ProcessEnd tree_gone = {ProcessEnd::How::lost, 1};
 
-// For each command of a will.
-constexpr double longest_bequest = 60;
+// Seconds for each clean-up command.
+constexpr double cleanup_timeout = 60;
 
 // Fields end in NUL, and their first letter says what they are.
 inline std::string encode(const Command& command) {

@@ -1,5 +1,5 @@
-// The keepers that this process has started. Every other child is an orphan of a keeper that was killed, or
-// was inherited from the process that became this one.
+// The one list of this process's keepers, which it reaps. Any other child was either inherited at exec, and
+// is left alone, or is an orphan of a killed keeper, and is killed. Safe to use from several threads.
 #pragma once
 
 #include <sys/types.h>
@@ -20,9 +20,9 @@ class KeeperRegistry {
   // At the process's exit. Waits for the dismissed keepers, and kills those that pass their time.
   ~KeeperRegistry();
 
-  // Returns what `spawn` does.
+  // Calls `spawn` under the lock, so that the new keeper is never taken for an orphan. Returns its pid.
   pid_t add(const std::function<pid_t()>& spawn);
-  // For a keeper that has been told to end, and may take `seconds` to. Waits only if it `is_dead`.
+  // Records that a keeper has been told to end within `seconds`. Blocks only to reap one that `is_dead`.
   void dismiss(pid_t keeper, const std::filesystem::path& scratch, double seconds, bool is_dead);
 
  private:
@@ -33,7 +33,7 @@ class KeeperRegistry {
   };
 
   KeeperRegistry();
-  // Returns whether it has ended. Does the clean-up of one that was killed.
+  // Returns whether the keeper has ended. If it was killed, kills its orphans and removes its folder.
   bool reap(const Dismissed& keeper, bool waits);
 
   std::mutex mutex_;

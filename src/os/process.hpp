@@ -17,8 +17,8 @@ namespace testbay {
 // What becomes of the processes that a command leaves running.
 enum class Strays : char {
   killed = 'k',
-  heard_out = 'h',  // killed once none of them has its output open
-  spared = 's',     // they last as long as its keeper
+  killed_after_output = 'h',  // killed once none of them has its output open
+  spared = 's',               // they last as long as its keeper
 };
 
 struct Command {

@@ -1,4 +1,5 @@
-// The keeper process itself.
+#include "os/keeper_process.hpp"
+
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/prctl.h>
@@ -14,16 +15,16 @@
 #include <future>
 #include <list>
 
+#include "os/event_loop.hpp"
 #include "os/files.hpp"
-#include "os/keeper.hpp"
 #include "os/keeper_protocol.hpp"
 #include "os/process_tree.hpp"
 
 namespace testbay {
 namespace {
 
+using keeper_protocol::cleanup_timeout;
 using keeper_protocol::control_fd;
-using keeper_protocol::longest_bequest;
 using keeper_protocol::Request;
 
 bool receive(void* buffer, std::size_t size) {
@@ -56,8 +57,9 @@ bool has_our_output(pid_t process) {
   return fs::read_symlink(theirs + "1", ignored) == ours || fs::read_symlink(theirs + "2", ignored) == ours;
 }
 
-// The runner keeps the time, and says nothing meanwhile unless it has gone.
-void hear_out() {
+// Has no time limit of its own: the runner enforces the test's. Activity on the socket ends the wait, since
+// at this point it can only mean that the runner has gone.
+void await_output_closed() {
   pollfd control{control_fd, POLLIN, 0};
   while (std::ranges::any_of(descendants(::getpid()), has_our_output) && ::poll(&control, 1, 20) <= 0) {
   }
@@ -65,25 +67,25 @@ void hear_out() {
 
 void reap(pid_t child, Strays strays) {
   while (auto end = reap_children(child)) {
-    if (strays == Strays::heard_out) hear_out();
+    if (strays == Strays::killed_after_output) await_output_closed();
     end->at = machine_time();
     if (strays != Strays::spared) kill_own_tree();
     report(*end);
   }
 }
 
-// Nobody reads the output any more, and nobody else can keep the time.
-void execute_will(const std::vector<Command>& will) {
+// The runner has gone, so the output is discarded and the keeper enforces the time limit itself.
+void run_cleanup(const std::vector<Command>& cleanup) {
   const Fd nothing(::open("/dev/null", O_WRONLY | O_CLOEXEC));
   for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) ::dup2(nothing.get(), stream);
-  for (const Command& command : will) {
+  for (const Command& command : cleanup) {
     const pid_t child = start(command);
-    const double deadline = now() + longest_bequest;
+    const double deadline = now() + cleanup_timeout;
     while (child > 0 && ::waitpid(child, nullptr, WNOHANG) == 0 && now() < deadline) ::usleep(10'000);
   }
 }
 
-// Destroying them waits for them.
+// A future waits for its removal when it is destroyed.
 using Removals = std::list<std::future<void>>;
 
 void start_removing(const std::string& folder, Removals& removals) {
@@ -93,7 +95,7 @@ void start_removing(const std::string& folder, Removals& removals) {
   removals.push_back(std::async(std::launch::async, [folder] { remove_folder(folder); }));
 }
 
-void serve(std::vector<Command>& will, Removals& removals) {
+void serve(std::vector<Command>& cleanup, Removals& removals) {
   const Fd signals = catch_signals({SIGCHLD, SIGTERM, SIGINT, SIGHUP});
   std::array<pollfd, 2> sources = {{{control_fd, POLLIN, 0}, {signals.get(), POLLIN, 0}}};
   pid_t child = -1;
@@ -107,8 +109,8 @@ void serve(std::vector<Command>& will, Removals& removals) {
     auto received = receive_request();
     if (!received) return;
     auto& [request, command] = *received;
-    if (request == Request::revoke) will.clear();
-    if (request == Request::bequeath) will.push_back(command);
+    if (request == Request::clear_cleanup) cleanup.clear();
+    if (request == Request::add_cleanup) cleanup.push_back(command);
     if (request == Request::discard) start_removing(command.folder, removals);
     if (request != Request::run) continue;
     child = start(command);
@@ -123,17 +125,17 @@ int keeper_main(const std::filesystem::path& scratch) {
   ::prctl(PR_SET_NAME, "keeper");
   ::fcntl(control_fd, F_SETFD, FD_CLOEXEC);
   become_subreaper();
-  // Stopped, it would never see that the runner has gone.
+  // Continue when the runner dies, since a stopped keeper would never notice that.
   ::prctl(PR_SET_PDEATHSIG, SIGCONT);
-  std::vector<Command> will;
+  std::vector<Command> cleanup;
   Removals removals;
-  serve(will, removals);
-  execute_will(will);
+  serve(cleanup, removals);
+  run_cleanup(cleanup);
   kill_own_tree();
-  report(keeper_protocol::farewell);
+  report(keeper_protocol::tree_gone);
   removals.clear();
   remove_folder(scratch);
-  // Without exit handlers: a leak checker's waits for ever if the runner continues this process meanwhile.
+  // Skip the exit handlers: LeakSanitizer's hangs if the runner sends SIGCONT while it runs.
   ::_exit(0);
 }
 

@@ -1,9 +1,9 @@
-// Which AMD GPUs the inherited masks leave.
+#include "devices/amd.hpp"
+
 #include <fmt/format.h>
 
 #include <algorithm>
 
-#include "devices/amd.hpp"
 #include "devices/masks.hpp"
 #include "model/error.hpp"
 #include "text/strings.hpp"
