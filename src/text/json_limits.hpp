@@ -1,4 +1,4 @@
-// Checks of JSON that comes from outside, for what the JSON library does not check itself.
+// Limits on JSON that comes from outside, which the JSON library does not set itself.
 #pragma once
 
 #include <algorithm>
@@ -13,15 +13,15 @@
 
 namespace testbay {
 
-// For an object that keeps the order of its keys, since the library searches them all to add one.
+// The limit for ordered_json, which searches all the keys of an object to add one.
 constexpr std::size_t most_ordered_keys = 10'000;
 
-// Call before parsing, since the library copies a value by recursion. Throws std::invalid_argument if the
-// text has more than 32 levels, or an object with too many keys.
+// Throws std::invalid_argument if the text has more than 32 levels, or an object with too many keys. Call it
+// before parsing, since the library copies a value by recursion. Syntax errors are left to that parse.
 void check_json_shape(std::string_view text, std::size_t most_keys = std::numeric_limits<std::size_t>::max());
 
-// The library casts any number to the integer that is asked for, which drops a fraction and is undefined
-// beyond the type's range. Throws std::invalid_argument if one of these keys has such a number, at any depth.
+// Throws std::invalid_argument if one of these keys, at any depth, has a floating-point number. The library
+// would cast it to an integer, which drops the fraction and is undefined beyond the type's range.
 template <class Json>
 void check_whole_numbers(const Json& root, std::initializer_list<std::string_view> keys) {
   std::vector<std::pair<std::string_view, const Json*>> waiting = {{"", &root}};

@@ -26,7 +26,13 @@ TEST(Limits, JsonHas32Levels) {
   EXPECT_THROW(check_json_shape(nested(33)), std::invalid_argument);
   EXPECT_NO_THROW(check_json_shape(R"("\")" + nested(33) + "\""));
   EXPECT_THROW(check_json_shape(R"(["\\",)" + nested(32) + "]"), std::invalid_argument);
-  EXPECT_THROW(check_json_shape("]]]" + nested(33)), std::invalid_argument);
+  EXPECT_NO_THROW(check_json_shape(nested(32)));
+}
+
+TEST(Limits, JsonIsCheckedAsFarAsTheParserWouldRead) {
+  const std::string unclosed(33, '[');
+  EXPECT_THROW(check_json_shape(unclosed), std::invalid_argument);
+  EXPECT_NO_THROW(check_json_shape("]]]" + unclosed));
 }
 
 TEST(Limits, JsonKeysAreCountedByObject) {
