@@ -108,14 +108,9 @@ std::optional<fs::path> python_beside_us(const Environment& environment) {
 }  // namespace
 
 Names scope_keys() {
-  return setting_names() + Names{"each",         "arch",
-                                 "env",          "python",
-                                 "cwd",          "exclude",
-                                 "workers",      "tool",
-                                 "setup",        "cleanup",
-                                 "must_exist",   "should_exist",
-                                 "launcher",     "local_rank_variable",
-                                 "visible_gpus", "remote_ranks"};
+  return setting_names() + Names{"each", "arch", "env", "python", "cwd", "exclude", "workers", "tool"} +
+         Names{"setup", "cleanup", "must_exist", "should_exist"} +
+         Names{"launcher", "local_rank_variable", "visible_gpus", "remote_ranks"};
 }
 
 std::string find_python(const std::string& name, const Environment& environment) {

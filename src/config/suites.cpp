@@ -82,8 +82,7 @@ SuiteConfig read_suite(const Table& outer_table, const Scope& outer, const std::
 
   config.hooks = read_hooks(table);
   config.description = table.text("description");
-  config.args = table.conditional_list("args", About::suite,
-                                       [&](const std::string& text) { return variables.spread(text); });
+  config.args = table.conditional_list("args", About::suite);
   config.select = table.condition("select", About::test, true);
   config.when = table.condition("when", About::suite, true);
   config.advisory = table.condition("advisory", About::suite, false);

@@ -120,7 +120,8 @@ std::vector<Conditional> Table::conditional_list(std::string_view key, Filter::A
   std::vector<Conditional> parts;
   for (const Value& entry : entries_of(table_->find(key))) {
     if (entry.kind != Value::Kind::table) {
-      blame(key, [&] { parts.push_back({{}, expand(scalar(key, entry))}); });
+      const auto text = scalar(key, entry);
+      blame(key, [&] { parts.push_back({{}, expand ? expand(text) : variables_.spread(text)}); });
       continue;
     }
     const Table part(entry, file_, "in '" + std::string(key) + "' " + place_, {"when", "then"}, variables_);
@@ -139,10 +140,6 @@ Names Table::list(std::string_view key, const Expand& expand) const {
   return values;
 }
 
-Names Table::list(std::string_view key) const {
-  return list(key, [&](const std::string& text) { return variables_.spread(text); });
-}
-
 Names Table::patterns(std::string_view key) const {
   return list(key, [&](const std::string& text) {
     return variables_.lacks_value(text) ? Names{} : Names{variables_.expand_pattern(text)};
@@ -157,10 +154,6 @@ Names Table::command(std::string_view key, const Expand& expand) const {
         R"(it must be a list of a program and its arguments, as in ["./run", "--fast"]; no shell is involved)");
   }
   return argv;
-}
-
-Names Table::command(std::string_view key) const {
-  return command(key, [&](const std::string& text) { return variables_.spread(text); });
 }
 
 std::vector<Names> Table::commands(std::string_view key) const {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <functional>
-#include <optional>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -51,13 +51,11 @@ class Table {
   // One value stands for a list of one. An entry can be { when = CONDITION, then = ENTRIES }.
   using Expand = std::function<Names(const std::string&)>;
   std::vector<Conditional> conditional_list(std::string_view key, Filter::About about,
-                                            const Expand& expand) const;
-  Names list(std::string_view key, const Expand& expand) const;
-  Names list(std::string_view key) const;
+                                            const Expand& expand = {}) const;
+  Names list(std::string_view key, const Expand& expand = {}) const;
   // For `find_paths`, less those that use an option that has no value.
   Names patterns(std::string_view key) const;
-  Names command(std::string_view key, const Expand& expand) const;
-  Names command(std::string_view key) const;
+  Names command(std::string_view key, const Expand& expand = {}) const;
   // One command, or a list of them.
   std::vector<Names> commands(std::string_view key) const;
 

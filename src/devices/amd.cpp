@@ -57,12 +57,10 @@ const char* second_mask(const Environment& environment) {
   if (environment.contains("HIP_VISIBLE_DEVICES")) return "HIP_VISIBLE_DEVICES";
   const auto first = lookup(environment, "ROCR_VISIBLE_DEVICES");
   const auto ordinal = lookup(environment, "GPU_DEVICE_ORDINAL");
-  if (const auto cuda = lookup(environment, "CUDA_VISIBLE_DEVICES")) {
-    // Slurm sets them all to the same indices, and means them once.
-    const bool by_slurm = cuda == first && (ordinal == first || environment.contains("SLURM_JOB_ID"));
-    return by_slurm ? nullptr : "CUDA_VISIBLE_DEVICES";
-  }
-  return nullptr;
+  const auto cuda = lookup(environment, "CUDA_VISIBLE_DEVICES");
+  // Slurm sets every mask to the same indices, which are meant to be applied only once.
+  const bool by_slurm = cuda == first && (ordinal == first || environment.contains("SLURM_JOB_ID"));
+  return cuda && !by_slurm ? "CUDA_VISIBLE_DEVICES" : nullptr;
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "devices/nvidia.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
@@ -101,11 +102,11 @@ std::vector<std::size_t> resolve_mask(const std::string& mask, const std::vector
 std::string uuid_of(const CudaDriver& cuda, int device) {
   std::array<unsigned char, 16> uuid{};
   cuda.call("cuDeviceGetUuid", static_cast<void*>(uuid.data()), device);
-  std::string text = "GPU";
-  for (std::size_t i = 0; i < uuid.size(); ++i) {
-    text += fmt::format("{}{:02x}", i == 0 || i == 4 || i == 6 || i == 8 || i == 10 ? "-" : "", uuid.at(i));
-  }
-  return text;
+  const auto part = [&](int first, int end) {
+    return fmt::join(uuid.begin() + first, uuid.begin() + end, "");
+  };
+  return fmt::format("GPU-{:02x}-{:02x}-{:02x}-{:02x}-{:02x}", part(0, 4), part(4, 6), part(6, 8),
+                     part(8, 10), part(10, 16));
 }
 
 // With no mask that is all of them, unless an MPS daemon serves only some.

@@ -106,9 +106,8 @@ class Commands : public BatchFramework {
     argv.reserve(suite_.command.size() + suite_.args.size());
     for (const auto& word : suite_.command)
       argv.push_back(replace_placeholders(word, [&](auto) { return test; }));
-    argv.insert(argv.end(), suite_.args.begin(), suite_.args.end());
     argv[0] = program_.empty() ? locate_program(argv[0], base_, environment_) : program_;
-    return argv;
+    return std::move(argv) + suite_.args;
   }
 
   Suite suite_;

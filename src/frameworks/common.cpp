@@ -66,13 +66,13 @@ bool stack_is_outside(const Finding& finding, const fs::path& binary,
                       std::initializer_list<std::string_view> of_run) {
   bool outside = false;
   for (const Frame& frame : finding.host_stack) {
-    const auto named = [&](std::string_view part) { return contains(frame.function, part); };
-    if (std::ranges::any_of(of_test, named)) return false;
+    if (contains_any(frame.function, of_test)) return false;
     // A program that a test has started has a `main` too.
     const bool in_other_program = frame.line == 0 && fs::path(frame.file).filename() != binary.filename();
-    outside = outside || std::ranges::any_of(of_run, named) || named("__run_exit_handlers") ||
-              named("_GLOBAL__sub_I") || named("__static_initialization") ||
-              (frame.function == "main" && !in_other_program);
+    outside =
+        outside || contains_any(frame.function, of_run) ||
+        contains_any(frame.function, {"__run_exit_handlers", "_GLOBAL__sub_I", "__static_initialization"}) ||
+        (frame.function == "main" && !in_other_program);
   }
   return outside;  // a stack that is stripped or another thread's shows neither
 }

@@ -76,9 +76,7 @@ class Orderings {
   }
 
   std::shared_ptr<const Ordering> of(const CtestEntry& entry) {
-    const auto add = [](Names& names, const Names& more) {
-      names.insert(names.end(), more.begin(), more.end());
-    };
+    const auto add = [](Names& names, const Names& more) { names = std::move(names) + more; };
     Ordering ordering{{}, {}, {}, entry.locks, entry.serial};
     for (const auto& name : entry.depends) add(ordering.after, ids_[name]);
     for (const auto& name : entry.fixtures) {

@@ -136,12 +136,8 @@ class GoogleTest : public BatchFramework {
   }
 
  private:
-  std::vector<std::string> argv_with(const std::vector<std::string>& ours) const {
-    std::vector<std::string> argv = {binary_};
-    argv.insert(argv.end(), args_.begin(), args_.end());
-    argv.insert(argv.end(), ours.begin(), ours.end());  // last, so that they win
-    return argv;
-  }
+  // Our flags come last, because the last of a name wins.
+  Names argv_with(const Names& ours) const { return Names{binary_} + args_ + ours; }
 
   fs::path binary_;
   std::string prefix_;

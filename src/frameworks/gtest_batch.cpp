@@ -1,7 +1,6 @@
 #include "frameworks/gtest_batch.hpp"
 
 #include <algorithm>
-#include <array>
 #include <list>
 #include <pugixml.hpp>
 #include <set>
@@ -34,11 +33,10 @@ std::string url_decode(std::string_view text) {
 
 // The stream does not tell a failure from a skip, but GoogleTest's own assertions start with set words.
 bool is_surely_failure(std::string_view message) {
-  constexpr auto starts = std::to_array<std::string_view>(
-      {"Expected equality of", "Expected: ", "Value of: ", "Failed\n", "The difference between ",
-       "C++ exception with", "Unknown C++ exception", "Death test: "});
   return message == "Failed" ||
-         std::ranges::any_of(starts, [&](auto start) { return message.starts_with(start); });
+         starts_with_any(message, {"Expected equality of", "Expected: ", "Value of: ", "Failed\n",
+                                   "The difference between ", "C++ exception with", "Unknown C++ exception",
+                                   "Death test: "});
 }
 
 // What assertions and skips have said in one scope.

@@ -9,69 +9,51 @@
 namespace testbay {
 namespace {
 
-using Words = std::vector<std::string>;
-
 // A flag that ends in '*' stands for all that start like it.
-bool has_any(const Words& words, std::string_view flags) {
+bool has_any(const Names& words, std::string_view flags) {
   return std::ranges::any_of(split(flags, ' '), [&](std::string_view flag) {
     return std::ranges::any_of(words,
                                [&](const auto& word) { return glob_match(flag, cut(word, "=").first); });
   });
 }
 
-class Defaults {
- public:
-  explicit Defaults(const LaunchRequest& request) : given_(request.given) {}
-
-  void unless(std::string_view flags, const Words& words) {
-    if (!has_any(given_, flags)) words_.insert(words_.end(), words.begin(), words.end());
-  }
-  Words take() { return std::move(words_); }
-
- private:
-  const Words& given_;
-  Words words_;
-};
-
-Words open_mpi_arguments(const LaunchRequest& request) {
-  Defaults add(request);
-  add.unless("-n -np --n --np -c", {"-n", std::to_string(request.ranks.count)});
-  add.unless("*-map-by *oversubscribe", {"--oversubscribe"});
-  // Each of several launches would bind its ranks to the same first cores.
-  add.unless("*-bind-to *-map-by *-rankfile -rf *-cpu-*", {"--bind-to", "none"});
-  if (runs_as_root()) add.unless("*-allow-run-as-root", {"--allow-run-as-root"});
-  return add.take();
+// Returns `arguments`, or nothing if the user has given one of `flags`.
+Names unless_given(const LaunchRequest& request, std::string_view flags, const Names& arguments) {
+  return has_any(request.given, flags) ? Names{} : arguments;
 }
 
-Words mpich_arguments(const LaunchRequest& request) {
-  Defaults add(request);
-  add.unless("-n -np", {"-n", std::to_string(request.ranks.count)});
-  return add.take();
+// Ranks are not bound to cores, because concurrent launches would all bind theirs to the same first ones.
+Names open_mpi_arguments(const LaunchRequest& request) {
+  return unless_given(request, "-n -np --n --np -c", {"-n", std::to_string(request.ranks.count)}) +
+         unless_given(request, "*-map-by *oversubscribe", {"--oversubscribe"}) +
+         unless_given(request, "*-bind-to *-map-by *-rankfile -rf *-cpu-*", {"--bind-to", "none"}) +
+         (runs_as_root() ? unless_given(request, "*-allow-run-as-root", {"--allow-run-as-root"}) : Names{});
 }
 
-Words srun_arguments(const LaunchRequest& request) {
+Names mpich_arguments(const LaunchRequest& request) {
+  return unless_given(request, "-n -np", {"-n", std::to_string(request.ranks.count)});
+}
+
+// Ranks are not bound to GPUs, because Slurm would then keep them from reaching each other's memory.
+Names srun_arguments(const LaunchRequest& request) {
   const Ranks& ranks = request.ranks;
-  Defaults add(request);
-  add.unless("-n* --ntasks", {"--ntasks=" + std::to_string(ranks.count)});
+  Names args = unless_given(request, "-n* --ntasks", {"--ntasks=" + std::to_string(ranks.count)});
   if (request.mpi && !request.environment.contains("SLURM_MPI_TYPE"))
-    add.unless("--mpi", {request.mpi == Mpi::open_mpi ? "--mpi=pmix" : "--mpi=pmi2"});
-  // Unbound, since ranks that Slurm hides from each other cannot reach each other's memory.
-  const auto count = std::to_string(ranks.gpus);
-  if (ranks.need_gpus) {
-    add.unless("--gpu* --gres --tres-per-task -G*",
-               {(ranks.share_gpus ? "--gpus-per-node=" : "--gpus-per-task=") + count, "--gpu-bind=none"});
-  }
-  return add.take();
+    args =
+        args + unless_given(request, "--mpi", {request.mpi == Mpi::open_mpi ? "--mpi=pmix" : "--mpi=pmi2"});
+  if (!ranks.need_gpus) return args;
+  const auto gpus = (ranks.share_gpus ? "--gpus-per-node=" : "--gpus-per-task=") + std::to_string(ranks.gpus);
+  return args + unless_given(request, "--gpu* --gres --tres-per-task -G*", {gpus, "--gpu-bind=none"});
 }
 
-// With underscores, which every version of torch takes.
-Words torchrun_arguments(const LaunchRequest& request) {
-  Defaults add(request);
-  add.unless("--nproc?per?node", {"--nproc_per_node=" + std::to_string(request.ranks.count)});
-  add.unless("--master?port --standalone --rdzv*", {"--master_port=" + std::to_string(free_port())});
-  add.unless("--monitor?interval", {"--monitor_interval=0.1"});
-  add.unless("--no?python", {"--no_python"});
-  return add.take();
+// The flags are spelled with underscores, which every version of torch accepts.
+Names torchrun_arguments(const LaunchRequest& request) {
+  const auto count = std::to_string(request.ranks.count);
+  const auto port = std::to_string(free_port());
+  return unless_given(request, "--nproc?per?node", {"--nproc_per_node=" + count}) +
+         unless_given(request, "--master?port --standalone --rdzv*", {"--master_port=" + port}) +
+         unless_given(request, "--monitor?interval", {"--monitor_interval=0.1"}) +
+         unless_given(request, "--no?python", {"--no_python"});
 }
 
 }  // namespace

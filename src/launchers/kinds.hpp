@@ -4,11 +4,11 @@
 #include <optional>
 #include <span>
 #include <string>
-#include <vector>
 
 #include "config/launch_options.hpp"
 #include "launchers/mpi.hpp"
 #include "model/job.hpp"
+#include "text/strings.hpp"
 
 namespace testbay {
 
@@ -20,7 +20,7 @@ struct RankVariables {
 };
 
 struct LaunchRequest {
-  const std::vector<std::string>& given;  // the user's arguments, which beat ours
+  const Names& given;  // the user's arguments, which beat ours
   const Environment& environment;
   Ranks ranks;
   std::optional<Mpi> mpi;  // the program's
@@ -31,8 +31,7 @@ struct LauncherKind {
   std::optional<Mpi> mpi;  // the only one whose programs it can start
   RankVariables variables;
   VisibleGpus visible_gpus = VisibleGpus::own;
-  std::vector<std::string> (*arguments)(const LaunchRequest&) =
-      nullptr;  // null if only its variables are known
+  Names (*arguments)(const LaunchRequest&) = nullptr;  // null if only its variables are known
 };
 
 std::span<const LauncherKind> launcher_kinds();

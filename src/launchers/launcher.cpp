@@ -75,15 +75,12 @@ bool Launcher::sets(std::string_view variable) const {
 }
 
 Command Launcher::wrap(Command command, const Ranks& ranks) const {
-  std::vector<std::string> argv = program_;
-  const auto add = [&](const std::vector<std::string>& words) {
-    argv.insert(argv.end(), words.begin(), words.end());
-  };
-  if (kind_ != nullptr) add(kind_->arguments({options_.command, command.environment, ranks, programs_mpi_}));
+  Names argv = program_;
+  if (kind_ != nullptr)
+    argv = argv + kind_->arguments({options_.command, command.environment, ranks, programs_mpi_});
   for (const auto& word : options_.command)
     argv.push_back(replace_all(word, ranks_placeholder, std::to_string(ranks.count)));
-  add(command.argv);
-  command.argv = std::move(argv);
+  command.argv = argv + command.argv;
   // The runner may itself be a rank, as a Slurm job's script is, and every process would claim to be that.
   for (const LauncherKind& kind : launcher_kinds()) {
     command.environment.erase(kind.variables.rank);

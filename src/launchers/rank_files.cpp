@@ -2,8 +2,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include "model/event.hpp"
-
 // NOLINTBEGIN(misc-use-internal-linkage): the library finds these by their arguments' namespace
 template <class Value>
 struct nlohmann::adl_serializer<std::optional<Value>> {

@@ -2,15 +2,12 @@
 
 #include <re2/re2.h>
 
-#include <cctype>
 #include <string>
 
 namespace testbay {
 namespace {
 
-std::string literal(char c) {
-  return std::ispunct(static_cast<unsigned char>(c)) != 0 ? std::string{'\\', c} : std::string{c};
-}
+std::string literal(char c) { return RE2::QuoteMeta({&c, 1}); }
 
 // CMake has no counted repeats and no classes such as \d, and within brackets a backslash is itself.
 std::string translate(std::string_view pattern) {

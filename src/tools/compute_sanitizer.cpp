@@ -78,12 +78,10 @@ class ComputeSanitizer : public Tool {
   }
 
   Command wrap(Command command, const ToolUse& use) const override {
-    std::vector<std::string> argv = {program_, "--tool=" + name_, log_file_option(use.log),
-                                     "--print-limit=" + std::to_string(use.print_limit),
-                                     "--target-processes=all"};
-    for (auto& arg : offered_.with_switch_values(with_defaults(defaults(use), options_.args)))
-      argv.push_back(std::move(arg));
-    command.argv.insert(command.argv.begin(), argv.begin(), argv.end());
+    const Names argv = {program_, "--tool=" + name_, log_file_option(use.log),
+                        "--print-limit=" + std::to_string(use.print_limit), "--target-processes=all"};
+    command.argv =
+        argv + offered_.with_switch_values(with_defaults(defaults(use), options_.args)) + command.argv;
     if (traits().pools_hide_faults && !use.keep_pools) {
       command.environment["PYTORCH_NO_CUDA_MEMORY_CACHING"] = "1";
       command.environment["XLA_PYTHON_CLIENT_ALLOCATOR"] = "platform";

@@ -1,7 +1,6 @@
 #include "tools/frames.hpp"
 
 #include <algorithm>
-#include <array>
 
 #include "text/strings.hpp"
 
@@ -9,12 +8,11 @@ namespace testbay {
 namespace {
 
 bool is_foreign_path(std::string_view path) {
-  constexpr auto parts = std::to_array<std::string_view>(
-      {"/usr/include/", "/usr/lib/", "/usr/lib64/", "/usr/local/cuda", "-linux/include/", "/lib/python3",
-       "/googletest/", "/sysdeps/", "_testbay_worker", "_intrinsics.h", "_functions.h", "vg_replace_",
-       "<frozen ", ".cudafe1.stub.c"});
   return is_installed_package(path) ||
-         std::ranges::any_of(parts, [&](auto part) { return contains(path, part); });
+         contains_any(path,
+                      {"/usr/include/", "/usr/lib/", "/usr/lib64/", "/usr/local/cuda", "-linux/include/",
+                       "/lib/python3", "/googletest/", "/sysdeps/", "_testbay_worker", "_intrinsics.h",
+                       "_functions.h", "vg_replace_", "<frozen ", ".cudafe1.stub.c"});
 }
 
 // Code that was compiled without -g has only its function's and its library's names to go by.

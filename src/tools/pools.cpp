@@ -1,7 +1,6 @@
 #include "tools/pools.hpp"
 
 #include <algorithm>
-#include <array>
 
 #include "text/strings.hpp"
 
@@ -25,9 +24,8 @@ bool shows_missing_pool(const std::vector<Finding>& findings, std::string_view m
     return std::ranges::all_of(findings, is_capture_error) &&
            std::ranges::any_of(findings, is_allocation_in_capture);
   // Only memcheck reports failed calls. The last is torch's, when it is to share a tensor that has no pool.
-  constexpr auto signs = std::to_array<std::string_view>(
-      {"when stream is capturing", "previous error during capture", "invalid device pointer: 0x"});
-  return std::ranges::any_of(signs, [&](auto sign) { return contains(message, sign); });
+  return contains_any(
+      message, {"when stream is capturing", "previous error during capture", "invalid device pointer: 0x"});
 }
 
 }  // namespace testbay

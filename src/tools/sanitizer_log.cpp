@@ -1,7 +1,6 @@
 #include "tools/sanitizer_log.hpp"
 
 #include <algorithm>
-#include <array>
 #include <limits>
 
 #include "text/strings.hpp"
@@ -11,22 +10,20 @@ namespace testbay {
 namespace {
 
 // Lines about the run as a whole, which say nothing that the worker's own end does not.
-constexpr auto run_remarks = std::to_array<std::string_view>({
-    "COMPUTE-SANITIZER", "LEAK SUMMARY", "Target application returned an error",
-    "Error: Target application returned an error", "Error: process didn't terminate successfully",
-    "Variable environment ",  // it has cleared one, such as that for core dumps
-});
+bool is_remark_on_run(std::string_view line) {
+  // "Variable environment" says that the tool has cleared one, such as that for core dumps.
+  return starts_with_any(line, {"COMPUTE-SANITIZER", "LEAK SUMMARY", "Target application returned an error",
+                                "Error: Target application returned an error",
+                                "Error: process didn't terminate successfully", "Variable environment "});
+}
 
 // After one of these, no instance of the tool will check anything.
-constexpr auto refusals = std::to_array<std::string_view>({
-    "Device not supported",
-    "Unable to find injection library",
-    "Failed to initialize WDDM",
-    "GPU debugging features are disabled",
-    "Confidential compute mode detected",
-    "CUDA initialized before the Sanitizer",
-    "Some options are not supported by the target",
-});
+bool is_refusal(std::string_view line) {
+  return contains_any(
+      line, {"Device not supported", "Unable to find injection library", "Failed to initialize WDDM",
+             "GPU debugging features are disabled", "Confidential compute mode detected",
+             "CUDA initialized before the Sanitizer", "Some options are not supported by the target"});
+}
 
 class SanitizerParser : public LogParser {
  public:
@@ -138,8 +135,8 @@ class SanitizerParser : public LogParser {
       return true;
     }
     if (contains(line, "Leakcheck will be disabled")) return true;
-    if (std::ranges::any_of(refusals, [&](auto refusal) { return contains(line, refusal); })) refusal_ = line;
-    return std::ranges::any_of(run_remarks, [&](auto remark) { return line.starts_with(remark); });
+    if (is_refusal(line)) refusal_ = line;
+    return is_remark_on_run(line);
   }
 
   bool is_follow_on(const SanitizerReport& report) const {

@@ -37,9 +37,8 @@ constexpr auto kinds = std::to_array<std::pair<std::string_view, std::string_vie
 
 constexpr std::string_view blind_spot_hint =
     "initcheck has a blind spot: it misses what another process writes, and stores through a tensor map "
-    "(TMA), "
-    "which cuBLAS and cuDNN use on Hopper and later. If the memory was written that way, suppress this "
-    "finding";
+    "(TMA), which cuBLAS and cuDNN use on Hopper and later. If the memory was written that way, suppress "
+    "this finding";
 
 // The errors that stay with a context, and "unknown", which some faults cause.
 constexpr std::array sticky_errors = {700, 702, 710, 714, 715, 716, 717, 718, 719, 999};
@@ -194,10 +193,9 @@ void describe_api_error(std::string_view heading, SanitizerReport& report) {
 
 // Nobody can compile these again with -lineinfo.
 bool is_library_kernel(const Finding& finding) {
-  constexpr auto prefixes = std::to_array<std::string_view>(
-      {"at::", "at_cuda_detail::", "c10::", "cublas", "nvjet", "cudnn", "cusparse", "cufft", "nccl"});
   const Frame* caller = caller_of(finding);
-  return std::ranges::any_of(prefixes, [&](auto prefix) { return finding.kernel.starts_with(prefix); }) ||
+  return starts_with_any(finding.kernel, {"at::", "at_cuda_detail::", "c10::", "cublas", "nvjet", "cudnn",
+                                          "cusparse", "cufft", "nccl"}) ||
          (caller != nullptr && is_installed_package(caller->library));
 }
 

@@ -82,8 +82,7 @@ class LogParser {
 constexpr std::uint64_t usual_print_limit = 100;
 
 struct ToolUse {
-  std::filesystem::path
-      log;  // empty for a person, who gets the report on the terminal and in the exit status
+  std::filesystem::path log;  // empty in a repro command, whose report goes to the terminal
   bool host_backtraces = false;
   // Whether something waits for the device after each test. If not, the tool has to.
   bool worker_synchronises = false;
