@@ -22,7 +22,7 @@ std::optional<fs::path> find_config(const std::string& given) {
   }
 }
 
-// The file, or an empty one if there is none.
+// Owns the parsed config, which is empty if there is no file.
 class ConfigFile {
  public:
   explicit ConfigFile(const std::string& given) {
@@ -84,7 +84,7 @@ SuppressionRule read_suppression(const Table& table) {
                    table.text("file"),        table.text("message"), table.text("reason")};
   if ((rule.kind + rule.kernel + rule.library + rule.file + rule.message).empty())
     table.fail("reason", "say what it suppresses, with kind, kernel, library, file or message");
-  if (!rule.kind.empty()) table.blame("kind", [&] { check_suppressed_kind(rule.kind); });
+  if (!rule.kind.empty()) table.locate_errors("kind", [&] { check_suppressed_kind(rule.kind); });
   return {table.condition("when", About::suite, true), std::move(rule)};
 }
 

@@ -1,4 +1,4 @@
-// testbay.toml. See docs/config.md.
+// Reads and checks testbay.toml. See docs/config.md.
 #pragma once
 
 #include <filesystem>
@@ -17,7 +17,7 @@
 namespace testbay {
 
 struct SuiteConfig {
-  Suite suite;  // its paths are patterns, and it has no arguments yet
+  Suite suite;  // its paths are still patterns, and its `args` are not filled in
   Scope scope;
   Hooks hooks;
   std::string description;
@@ -58,7 +58,7 @@ struct Config {
   unsigned keep_runs = 50;
 };
 
-// As much of a config as can be read before the command line is.
+// The part of a config that is read before the command line, because it defines flags.
 struct ConfigOutline {
   std::string name;
   std::filesystem::path base;
@@ -72,7 +72,7 @@ ConfigOutline load_outline(const std::string& given);
 // Without `to_run`, required options may be missing.
 Config load_config(const Options& options, const Environment& environment, bool to_run = true);
 
-// Where runs and history are kept. A config that cannot be read does not hide them.
+// The project's folder, which holds its runs and history. It is found even if the config has a mistake.
 std::filesystem::path find_base(const std::string& given);
 
 }  // namespace testbay

@@ -12,7 +12,7 @@ struct Value {
   enum class Kind { string, number, boolean, list, table, date };
 
   Kind kind = Kind::table;
-  std::string key;           // under which its table has it
+  std::string key;           // its key in the table that contains it
   std::string text;          // of a string, a number or a boolean
   std::vector<Value> items;  // of a list or a table, in the order of the file
   unsigned line = 1;

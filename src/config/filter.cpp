@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <vector>
 
 #include "config/known_tools.hpp"
@@ -31,7 +30,7 @@ constexpr int deepest = 64;
 
 Node constant_node(bool value) { return {value ? Kind::all : Kind::any, "", {}}; }
 
-// "name" asks whether it has a value and is not false. "name = pattern" asks that of any entry of a list.
+// option(name) is true if it has a value other than false; option(name = pattern) if any entry matches.
 bool test_option(std::string_view argument, const Variables& variables) {
   const auto [name, written] = cut(argument, "=");
   const auto& [type, text] = variables.at(trim(name));
@@ -125,7 +124,7 @@ class Parser {
     return {kind, argument, {}};
   }
 
-  // Ids often have braces, and those that name no option stay as they are.
+  // Text whose braces name no option is kept as it is, because test ids often contain braces.
   std::string expand(std::string_view text) const {
     try {
       return variables_.expand(text);
@@ -163,8 +162,8 @@ class Parser {
   Filter::About about_;
 };
 
-bool holds(const Node& node, const Subject& subject) {
-  const auto operand_holds = [&](const Node& operand) { return holds(operand, subject); };
+bool evaluate(const Node& node, const Subject& subject) {
+  const auto operand_matches = [&](const Node& operand) { return evaluate(operand, subject); };
   const auto matches = [&](std::string_view text) { return glob_match(node.argument, text); };
   switch (node.kind) {
     case Kind::id: return matches(subject.id);
@@ -175,12 +174,12 @@ bool holds(const Node& node, const Subject& subject) {
     case Kind::vendor: return matches(subject.vendor);
     case Kind::exists: return !find_paths(node.argument).empty();
     case Kind::word: return contains(lower(subject.id), node.argument);
-    case Kind::all: return std::ranges::all_of(node.operands, operand_holds);
-    case Kind::any: return std::ranges::any_of(node.operands, operand_holds);
+    case Kind::all: return std::ranges::all_of(node.operands, operand_matches);
+    case Kind::any: return std::ranges::any_of(node.operands, operand_matches);
     case Kind::option:  // a constant, once it is parsed
     case Kind::negation: break;
   }
-  return !operand_holds(node.operands.at(0));
+  return !operand_matches(node.operands.at(0));
 }
 
 }  // namespace
@@ -197,6 +196,6 @@ Filter Filter::constant(bool value) {
   return filter;
 }
 
-bool Filter::matches(const Subject& subject) const { return !root_ || holds(*root_, subject); }
+bool Filter::matches(const Subject& subject) const { return !root_ || evaluate(*root_, subject); }
 
 }  // namespace testbay

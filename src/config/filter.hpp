@@ -10,7 +10,7 @@
 
 namespace testbay {
 
-// What an expression is asked about.
+// The test or lane for which an expression is evaluated.
 struct Subject {
   std::string_view id;
   std::string_view suite;
@@ -20,9 +20,10 @@ struct Subject {
   std::span<const std::string> tags;
 };
 
+// A parsed expression. It never changes, so copies share its tree. option() is evaluated while parsing.
 class Filter {
  public:
-  // What is known when it is asked: options and files; also the suite, tool and device; also the test.
+  // What the expression may refer to: options and files; also the suite, tool and device; also the test.
   enum class About { run, suite, test };
 
   // Matches everything.

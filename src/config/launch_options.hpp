@@ -26,7 +26,7 @@ struct LaunchOptions {
 // In a launcher's arguments, this stands for the number of ranks.
 constexpr std::string_view ranks_placeholder = "{ranks}";
 
-// `upper`'s where it has them, otherwise `lower`'s.
+// Takes each option from `upper` if it is set there, and otherwise from `lower`.
 LaunchOptions overlay(LaunchOptions lower, const LaunchOptions& upper);
 
 // Each throws a UsageError for a wrong value.

@@ -38,7 +38,7 @@ OptionType read_type(const Table& table) {
   return *type;
 }
 
-// Checks the text, and returns it in the one spelling that placeholders give.
+// Checks the text against the option's type and choices, and returns its canonical spelling.
 std::string normalise(const OwnOption& option, const std::string& text, const std::filesystem::path& folder) {
   const auto expect = [&](bool valid, const std::string& what) {
     if (!valid) throw UsageError("'" + text + "' is not " + what);
@@ -65,16 +65,17 @@ std::string normalise(const OwnOption& option, const std::string& text, const st
   }
 }
 
-class Binder {
+// Gives the options their values. A default may use other options, so those are resolved first.
+class OptionResolver {
  public:
-  Binder(const Table& top, const std::map<std::string, std::string>& given, const Environment& environment,
-         Variables& variables)
+  OptionResolver(const Table& top, const std::map<std::string, std::string>& given,
+                 const Environment& environment, Variables& variables)
       : top_(top), given_(given), environment_(environment), variables_(variables) {}
 
-  void bind_all(bool insist) {
+  void bind_all(bool check_required) {
     for (const OwnOption& option : options_) {
       bind(option);
-      if (!insist || !option.required || !variables_.at(option.name).text.empty()) continue;
+      if (!check_required || !option.required || !variables_.at(option.name).text.empty()) continue;
       throw UsageError(top_.position("options") + ": the option '" + option.name + "' needs a value" +
                        (option.flags.empty() ? "" : "; pass " + option.flags[0]) +
                        (option.env.empty() ? "" : "; set " + option.env));
@@ -89,7 +90,7 @@ class Binder {
     chain_.push_back(option.name);
     if (is_cycle) table.fail("default", "the defaults form a cycle: " + join(chain_, " -> "));
     std::string value;
-    table.blame("default", [&] {
+    table.locate_errors("default", [&] {
       replace_placeholders(option.default_text, [&](std::string_view name) {
         const auto other = std::ranges::find(options_, cut(name, ".").first, &OwnOption::name);
         if (other != options_.end()) bind(*other);
@@ -102,7 +103,7 @@ class Binder {
     variables_.set(option.name, {option.type, from_user(option).value_or(value)});
   }
 
-  // CI systems often set a variable to nothing for "not chosen".
+  // An empty environment variable counts as unset, because CI systems use that for "not chosen".
   std::optional<std::string> from_user(const OwnOption& option) const {
     const auto flag = given_.find(option.name);
     const auto text = flag != given_.end() ? flag->second : lookup(environment_, option.env).value_or("");
@@ -150,8 +151,8 @@ std::vector<OwnOption> read_own_options(const Table& top) {
 }
 
 void bind_own_options(const Table& top, const std::map<std::string, std::string>& given,
-                      const Environment& environment, bool insist, Variables& variables) {
-  Binder(top, given, environment, variables).bind_all(insist);
+                      const Environment& environment, bool check_required, Variables& variables) {
+  OptionResolver(top, given, environment, variables).bind_all(check_required);
 }
 
 }  // namespace testbay

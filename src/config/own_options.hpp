@@ -23,9 +23,9 @@ struct OwnOption {
 
 std::vector<OwnOption> read_own_options(const Table& top);
 
-// Gives each option its value: from `given`, by name, or else its variable, or else its default.
-// Without `insist`, a required option may have none.
+// Sets each option's variable from its flag in `given`, or else its environment variable, or else its
+// default. With `check_required`, throws a UsageError if a required option has no value.
 void bind_own_options(const Table& top, const std::map<std::string, std::string>& given,
-                      const Environment& environment, bool insist, Variables& variables);
+                      const Environment& environment, bool check_required, Variables& variables);
 
 }  // namespace testbay

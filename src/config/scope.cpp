@@ -28,7 +28,7 @@ void read_change(const Table& env, const std::string& name, std::vector<EnvChang
            [&](const std::string& value) { changes.push_back({name, Action::set_if_unset, value}); });
   const auto separator = how.has("separator") ? how.literal("separator") : ":";
   for (const auto& [key, action] : {std::pair("prepend", Action::prepend), {"append", Action::append}}) {
-    // A search path's entries are paths, and the tests may run in another folder.
+    // The entries of a search path are made absolute, because the tests may run in another folder.
     Names entries = separator == ":" ? how.patterns(key) : how.list(key);
     for (auto& entry : entries) entry = separator == ":" ? without_escapes(entry) : entry;
     if (!entries.empty()) changes.push_back({name, action, join(entries, separator), separator});
@@ -41,12 +41,12 @@ void read_tools(const Table& table, std::map<std::string, ToolOptions>& tools) {
   std::ranges::stable_partition(names, [](const std::string& name) { return lower(name) == "all"; });
   for (const auto& name : names) {
     Names meant;
-    all.blame(name, [&] { meant = resolve_tool_names({name}); });
+    all.locate_errors(name, [&] { meant = resolve_tool_names({name}); });
     const Table own = all.table(name, "for " + name, {"args", "timeout_factor", "keep_pools", "program"});
     for (const auto& tool : meant) {
       ToolOptions& options = tools[tool];
       options.args = options.args + own.list("args");
-      own.blame("args", [&] { check_tool_args(tool, options.args); });
+      own.locate_errors("args", [&] { check_tool_args(tool, options.args); });
       if (own.has("keep_pools")) options.keep_pools = own.flag("keep_pools");
       own.read("program", [&](const std::string& text) {
         options.program = contains(text, "/") ? (table.variables().root() / text).string() : text;
@@ -82,7 +82,7 @@ std::optional<fs::path> first_python(const Environment& environment) {
   return python ? python : find_program("python", environment);
 }
 
-// Each is asked once, since that takes a start of Python.
+// The answers are cached, because each costs a start of Python.
 bool has_pytest(const fs::path& python, const Environment& environment) {
   static std::map<std::pair<fs::path, std::optional<std::string>>, bool> answers;
   const std::pair key(python, lookup(environment, "PYTHONPATH"));
@@ -96,7 +96,7 @@ bool has_pytest(const fs::path& python, const Environment& environment) {
   }
 }
 
-// That of an environment which has testbay in it, and has not been activated.
+// The Python of the virtual environment in which testbay is installed, if that has not been activated.
 std::optional<fs::path> python_beside_us(const Environment& environment) {
   const auto own = fs::path(own_program()).parent_path();
   const auto path = lookup(environment, "PATH").value_or("");

@@ -1,4 +1,4 @@
-// What the top level of a config and a suite can both say.
+// The keys that both the top level of a config and a suite can have.
 #pragma once
 
 #include <map>
@@ -14,7 +14,7 @@
 
 namespace testbay {
 
-// Inherited: a suite has the top level's, with its own over them.
+// A suite inherits these from the top level, and its own values override them.
 struct Scope {
   Settings settings;
   Each each = Each::any;
@@ -47,12 +47,12 @@ Names scope_keys();
 
 Settings read_settings(const Table& table);
 std::vector<EnvChange> read_env(const Table& table);
-// `python` is the flag's, which beats the config's.
+// `python` is the value of --python, which overrides the config's.
 Scope read_scope(const Table& table, Scope outer, const std::string& python, const Environment& environment);
 Hooks read_hooks(const Table& table);
 
-// By default python3 or python on PATH, or the one beside this program if only that has pytest.
-// A path if it is found, otherwise the name that was looked for.
+// Returns the interpreter's path, or the name if it is not found. With no name, it is python3 or python on
+// PATH, unless only the one beside this program has pytest.
 std::string find_python(const std::string& name, const Environment& environment);
 // A number, or "auto", as pytest's -n takes it. Throws a UsageError.
 unsigned parse_workers(std::string_view text);

@@ -1,6 +1,5 @@
 #include "config/settings.hpp"
 
-#include <algorithm>
 #include <cmath>
 
 #include "config/known_tools.hpp"

@@ -21,13 +21,13 @@ struct Settings {
   std::optional<bool> share_gpus;
   std::optional<unsigned> retries;
   std::optional<bool> keep_pools;
-  std::optional<std::vector<std::string>> tools;  // empty to run under none; beside others, none is ""
+  std::optional<std::vector<std::string>> tools;  // empty for no tool; "" in a list is a run without one
 
   // Whether they state a need that only a GPU can meet.
   bool need_gpu() const { return gpus ? *gpus > 0 : gpu_memory.value_or(0) > 0; }
 };
 
-// `upper`'s where it has them, otherwise `lower`'s.
+// Takes each setting from `upper` if it is set there, and otherwise from `lower`.
 Settings overlay(Settings lower, const Settings& upper);
 
 const std::vector<std::string>& setting_names();

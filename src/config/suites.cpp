@@ -21,7 +21,7 @@ Names suite_keys() {
                               "needs", "after",       "when",      "required",   "advisory"};
 }
 
-// Tests' names are often generated, and one whose braces name no option is taken as it is.
+// A name whose braces name no option is kept as it is, because generated names often contain braces.
 Names read_tests(const Table& table) {
   return table.list("tests", [&](const std::string& name) {
     try {
@@ -93,9 +93,10 @@ SuiteConfig read_suite(const Table& outer_table, const Scope& outer, const std::
   return config;
 }
 
-class Sorter {
+// Sorts the suites depth first by `needs` and `after`. Refuses a repeated name, an unknown one and a cycle.
+class DependencySorter {
  public:
-  Sorter(const std::vector<Table>& tables, std::vector<SuiteConfig> suites)
+  DependencySorter(const std::vector<Table>& tables, std::vector<SuiteConfig> suites)
       : tables_(tables), suites_(std::move(suites)), placed_(suites_.size()) {
     for (std::size_t i = 0; i < suites_.size(); ++i) {
       names_.push_back(suites_[i].suite.name);
@@ -149,7 +150,7 @@ std::vector<SuiteConfig> read_suites(const Table& top, const Scope& outer, const
   std::vector<SuiteConfig> suites;
   suites.reserve(tables.size());
   for (const Table& table : tables) suites.push_back(read_suite(table, outer, python, environment));
-  return Sorter(tables, std::move(suites)).sort();
+  return DependencySorter(tables, std::move(suites)).sort();
 }
 
 }  // namespace testbay

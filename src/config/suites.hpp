@@ -1,4 +1,4 @@
-// [[suite]].
+// Reads the [[suite]] tables of a config.
 #pragma once
 
 #include "config/config.hpp"

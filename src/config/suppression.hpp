@@ -1,4 +1,4 @@
-// Rules that set findings aside.
+// A [[suppress]] rule, which sets the findings that it matches aside.
 #pragma once
 
 #include <string>
@@ -7,7 +7,7 @@
 
 namespace testbay {
 
-// Each part that is not empty must match. `kind` and `kernel` are whole patterns, and the others are parts.
+// Each field that is not empty must match: `kind` and `kernel` as a whole, and the others as a substring.
 struct Suppression {
   std::string kind = {};
   std::string kernel = {};
@@ -16,7 +16,7 @@ struct Suppression {
   std::string message = {};
   std::string reason = {};
 
-  // Never for a tool's own failure to check.
+  // Always false for a tool's own error, since that means that the test was not checked.
   bool matches(const Finding& finding) const;
   // "kind api-error, library libcublas".
   std::string describe() const;

@@ -31,7 +31,7 @@ Table Table::with(Variables variables) const {
   return copy;
 }
 
-Table Table::holding(Value value, const std::string& key) const {
+Table Table::with_only(Value value, const std::string& key) const {
   Table copy = *this;
   const unsigned line = value.line;
   value.key = key;
@@ -54,7 +54,7 @@ void Table::fail(std::string_view key, const std::string& problem) const {
   throw UsageError(position(key) + ": '" + std::string(key) + "' " + place_ + ": " + problem);
 }
 
-void Table::blame(std::string_view key, const std::function<void()>& work) const {
+void Table::locate_errors(std::string_view key, const std::function<void()>& work) const {
   try {
     work();
   } catch (const UsageError& error) {
@@ -91,7 +91,7 @@ void Table::read(std::string_view key, const std::function<void(const std::strin
     return variables_.spread(text);
   });
   const bool is_ruled_out = parts.empty() && !table_->find(key)->items.empty();
-  if (!lacks_value && !is_ruled_out) blame(key, [&] { use(join(parts, ",")); });
+  if (!lacks_value && !is_ruled_out) locate_errors(key, [&] { use(join(parts, ",")); });
 }
 
 std::string Table::text(std::string_view key) const {
@@ -111,7 +111,7 @@ Filter Table::condition(std::string_view key, Filter::About about, bool if_absen
   const auto text = required_literal(key);
   if (lower(text) == "true" || lower(text) == "false") return Filter::constant(lower(text) == "true");
   Filter filter;
-  blame(key, [&] { filter = Filter(text, variables_, about); });
+  locate_errors(key, [&] { filter = Filter(text, variables_, about); });
   return filter;
 }
 
@@ -121,7 +121,7 @@ std::vector<Conditional> Table::conditional_list(std::string_view key, Filter::A
   for (const Value& entry : entries_of(table_->find(key))) {
     if (entry.kind != Value::Kind::table) {
       const auto text = scalar(key, entry);
-      blame(key, [&] { parts.push_back({{}, expand ? expand(text) : variables_.spread(text)}); });
+      locate_errors(key, [&] { parts.push_back({{}, expand ? expand(text) : variables_.spread(text)}); });
       continue;
     }
     const Table part(entry, file_, "in '" + std::string(key) + "' " + place_, {"when", "then"}, variables_);
@@ -161,7 +161,7 @@ std::vector<Names> Table::commands(std::string_view key) const {
   if (entries.empty()) return {};
   if (entries[0].kind != Value::Kind::list) return {command(key)};
   std::vector<Names> all;
-  for (const Value& entry : entries) all.push_back(holding(entry, std::string(key)).command(key));
+  for (const Value& entry : entries) all.push_back(with_only(entry, std::string(key)).command(key));
   return all;
 }
 
@@ -181,7 +181,7 @@ std::vector<Table> Table::tables(const std::string& key, const std::string& name
   std::vector<Table> found;
   for (const Value& entry : entries_of(table_->find(key))) {
     if (entry.kind == Value::Kind::string && !shorthand.empty()) {
-      found.push_back(holding(entry, shorthand));
+      found.push_back(with_only(entry, shorthand));
       continue;
     }
     if (entry.kind != Value::Kind::table) fail(key, "write each as [[" + key + "]]");

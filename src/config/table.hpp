@@ -1,4 +1,5 @@
-// One table of a config. It expands placeholders, and whatever it refuses is refused with the file and line.
+// Typed access to one table of a config. It expands placeholders, and gives every error the file and line. It
+// points into the document, which must outlive it.
 #pragma once
 
 #include <functional>
@@ -35,25 +36,26 @@ class Table {
   // "testbay.toml:14".
   std::string position(std::string_view key) const;
   [[noreturn]] void fail(std::string_view key, const std::string& problem) const;
-  // Runs `work`, and blames the key for any UsageError.
-  void blame(std::string_view key, const std::function<void()>& work) const;
+  // Runs `work`, and adds the key and its position to any UsageError from it.
+  void locate_errors(std::string_view key, const std::function<void()>& work) const;
 
-  // As it is written, and empty if it is absent. A list comes with commas.
+  // The value with its placeholders unexpanded, and empty if it is absent. A list is joined with commas.
   std::string literal(std::string_view key) const;
   std::string required_literal(std::string_view key) const;
-  // Passes on the value, unless it is absent or uses an option that has no value. A list comes with commas.
+  // Calls `use` with the expanded value, unless it is absent or uses an option that has no value.
   void read(std::string_view key, const std::function<void(const std::string&)>& use) const;
   std::string text(std::string_view key) const;
   bool flag(std::string_view key) const;
   // An expression, true or false.
   Filter condition(std::string_view key, Filter::About about, bool if_absent) const;
 
-  // One value stands for a list of one. An entry can be { when = CONDITION, then = ENTRIES }.
+  // A single value counts as a list of one. An entry can be { when = CONDITION, then = ENTRIES }. `expand`
+  // turns an entry into words, and is Variables::spread by default.
   using Expand = std::function<Names(const std::string&)>;
   std::vector<Conditional> conditional_list(std::string_view key, Filter::About about,
                                             const Expand& expand = {}) const;
   Names list(std::string_view key, const Expand& expand = {}) const;
-  // For `find_paths`, less those that use an option that has no value.
+  // Patterns for `find_paths`. Those that use an option with no value are left out.
   Names patterns(std::string_view key) const;
   Names command(std::string_view key, const Expand& expand = {}) const;
   // One command, or a list of them.
@@ -65,8 +67,8 @@ class Table {
                             const std::string& shorthand = "") const;
 
  private:
-  // A table of one key, so that a list's entry can be read as a key's value is.
-  Table holding(Value value, const std::string& key) const;
+  // A table that has only this key, so that a list's entry can be read with the methods above.
+  Table with_only(Value value, const std::string& key) const;
   std::string scalar(std::string_view key, const Value& value) const;
 
   std::shared_ptr<const Value> owned_;

@@ -1,5 +1,5 @@
 // What {name} stands for in a config's strings: its options, and a few built-in names. {{ and }} are braces.
-// What replaces a placeholder is not looked at again, so it stays text whatever it holds.
+// A substituted value is never expanded again, so it may contain anything.
 #pragma once
 
 #include <array>
@@ -29,10 +29,10 @@ struct Variable {
 using Replacer = std::function<std::string(std::string_view)>;
 std::string replace_placeholders(std::string_view text, const Replacer& value_of);
 
-// So that `replace_placeholders` gives the text back as it is.
+// Escapes the text, so that `replace_placeholders` returns it unchanged.
 std::string with_braces_doubled(std::string_view text);
 
-// Copies share all but {python}, which can differ from suite to suite.
+// The values by name. Copies share them, except for {python}, which can differ from suite to suite.
 class Variables {
  public:
   explicit Variables(const std::filesystem::path& root = std::filesystem::current_path());
@@ -45,11 +45,11 @@ class Variables {
   // All of these throw a UsageError for an unknown name.
   const Variable& at(std::string_view name) const;
   std::string expand(std::string_view text) const;
-  // For a list's entry, which becomes several if it is nothing but a list's placeholder.
+  // Expands a list's entry. One that is only the placeholder of a list option becomes that list's entries.
   std::vector<std::string> spread(std::string_view text) const;
-  // For a second expansion, of {test} alone.
+  // Leaves {test} and doubled braces in place, for a second expansion once the test is known.
   std::string expand_all_but_test(std::string_view text) const;
-  // As a pattern for `find_paths`, below the root unless it is absolute. Only what was written is a wildcard.
+  // Makes a pattern for `find_paths`, relative to the root. Wildcards in substituted values are escaped.
   std::string expand_pattern(std::string_view text) const;
   // Whether it uses an option that has no value.
   bool lacks_value(std::string_view text) const;

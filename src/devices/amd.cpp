@@ -81,7 +81,7 @@ void add_amd(const std::vector<AmdCard>& cards, const Environment& environment, 
     inventory.notes.push_back("GPU_DEVICE_ORDINAL=" + *ordinal +
                               " is ignored, as it is by HIP; to choose GPUs, set ROCR_VISIBLE_DEVICES");
   }
-  // Beside an NVIDIA card that a mask hides, too: that mask was not a request for the processor's graphics.
+  // A hidden NVIDIA card counts too, because hiding it is not a request for the integrated GPU.
   const bool has_discrete = inventory.has("nvidia") || !std::ranges::all_of(visible, &AmdCard::integrated);
   for (const AmdCard* card : visible) {
     if (card->gauge) inventory.gauges[card->device.id] = card->gauge;

@@ -58,7 +58,8 @@ std::uint64_t device_memory(const fs::path& node) {
 Gauge gauge_for(const fs::path& root, const fs::path& node, const std::string& render_node,
                 std::uint64_t memory) {
   const auto card = root / "sys/class/drm" / render_node / "device";
-  // The first partition's render node tells of the whole card, and the others' of nothing.
+  // There is no gauge for a partition: the first one's render node reports the whole card, the others
+  // nothing.
   const auto total = read_number(card / "mem_info_vram_total");
   if (!total || *total > memory + memory / 8) return nullptr;
   const auto own_file = "vram_" + std::string(trim(read_file(node / "gpu_id").value_or("")));
@@ -75,7 +76,7 @@ Gauge gauge_for(const fs::path& root, const fs::path& node, const std::string& r
   };
 }
 
-// The architecture that ROCr is told to take a node for, whose code then runs on it. Empty if there is none.
+// The architecture that HSA_OVERRIDE_GFX_VERSION makes ROCr assume for a node. Empty if it is not set.
 std::string overridden_arch(const Environment& environment, unsigned node) {
   std::string variable = fmt::format("HSA_OVERRIDE_GFX_VERSION_{}", node);
   if (!environment.contains(variable)) variable = "HSA_OVERRIDE_GFX_VERSION";
@@ -96,7 +97,7 @@ std::vector<AmdCard> find_amd_cards(const Environment& environment) {
   std::error_code ignored;
   const bool has_dev = fs::exists(root / "dev", ignored);  // a copied topology has none
   std::vector<AmdCard> cards;
-  unsigned cpus = 0;  // ROCr numbers the nodes that it can use, and these among them
+  unsigned cpus = 0;  // CPU nodes count in ROCr's numbering of the nodes that it can use
   for (const auto& [number, node] : numbered_folders(root / topology_nodes)) {
     auto properties = read_properties(node);
     const auto render_node = render_node_of(properties);

@@ -1,4 +1,5 @@
-// Calls libcuda by the names of its functions. Only for a child: the runner must never start CUDA itself.
+// Loads libcuda for good, and calls its functions by name. Use it only in a child process, because the runner
+// itself must never start CUDA.
 #pragma once
 
 namespace testbay {

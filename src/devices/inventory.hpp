@@ -28,10 +28,10 @@ struct Inventory {
   MaskForm mask_form = MaskForm::automatic;
   // By id, as CUDA numbers them in the order of the bus. Empty where that is not known.
   std::map<std::string, int> cuda_indices = {};
-  bool prefers_uuids = false;            // since an index would be ambiguous, or the inherited mask has them
+  bool prefers_uuids = false;            // an index would be ambiguous, or the inherited mask has UUIDs
   std::set<std::string> exclusive = {};  // the ids of those that take only one process at a time
   bool has_mps = false;
-  // Discovery saw no GPU at all. The tests' runtime may still have one, which is not to be hidden from it.
+  // Discovery saw no GPU. The masks are then left alone, because the tests' runtime may still find one.
   bool found_nothing = false;
 
   // Whether the machine has any of this vendor's, usable or not.
@@ -56,7 +56,7 @@ void keep_families(Inventory& inventory, const std::string& families);
 // "GPU 0 (NVIDIA H100, sm_90, 79.6 GiB)".
 std::string describe(const Device& device);
 
-// What there is and why it cannot be used, for an error that says that no device fits.
+// Lists the devices, and why each hidden one is hidden, for an error that says that no device fits.
 std::string describe(const Inventory& inventory);
 
 }  // namespace testbay

@@ -47,8 +47,8 @@ void show_amd(const std::vector<Device>& lease, const Inventory& machine, Enviro
                                                                        : std::to_string(device.index);
       });
   if (machine.has("nvidia")) environment["CUDA_VISIBLE_DEVICES"] = "";
-  // Ray refuses ROCr's mask alone. And HIP would obey the one that hides the NVIDIA cards, unless it has its
-  // own.
+  // HIP's mask is set too, because Ray refuses ROCr's alone, and because HIP would otherwise obey the empty
+  // CUDA_VISIBLE_DEVICES that hides the NVIDIA cards.
   if (form == MaskForm::hip || (form == MaskForm::rocr && !machine.has("nvidia"))) return;
   environment["HIP_VISIBLE_DEVICES"] =
       list_of(lease, [&](const Device& device) { return std::to_string(&device - lease.data()); });

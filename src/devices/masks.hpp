@@ -15,7 +15,7 @@ inline constexpr std::array mask_variables = {"CUDA_VISIBLE_DEVICES", "ROCR_VISI
 // A mask's entries, up to the first that is one of the usual ways to say "no more", such as -1.
 std::vector<std::string> mask_entries(const std::string& mask);
 
-// Whether a declared device is chosen by one of them.
+// Whether a declared device's `env` sets one of the mask variables.
 bool sets_mask(const Device& device);
 
 // Replaces the inherited masks with one consistent set, by which a process sees these devices and no other.

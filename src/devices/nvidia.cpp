@@ -59,8 +59,8 @@ bool has_mps(const Environment& environment) {
   return fs::exists(folder / "nvidia-cuda-mps-control.pid", ignored);
 }
 
-// CUDA numbers cards of different models fastest first, in an order that only it knows. Under MPS it numbers
-// only those that the daemon serves.
+// Indices are replaced by the UUIDs that CUDA reports where its numbering may differ from the bus's: it puts
+// different models fastest first, and under MPS it counts only the cards that the daemon serves.
 std::vector<std::string> entries_in_bus_order(const std::string& mask, const Units& units,
                                               const Environment& environment, Inventory& inventory) {
   auto entries = mask_entries(mask);
@@ -109,7 +109,7 @@ std::string uuid_of(const CudaDriver& cuda, int device) {
                      part(8, 10), part(10, 16));
 }
 
-// With no mask that is all of them, unless an MPS daemon serves only some.
+// The units that are visible without a mask: all of them, unless an MPS daemon serves only some.
 std::vector<std::size_t> unmasked(const Units& units, const Environment& environment, bool under_mps) {
   const auto served = under_mps && units.size() > 1 ? ask_cuda(environment) : Names{};
   std::vector<std::size_t> visible;
@@ -170,7 +170,7 @@ void add_nvidia(const Units& units, const Environment& environment, bool mask_is
     if (!units[i].fault.empty()) continue;
     inventory.usable.push_back(units[i].device);
     inventory.gauges[units[i].device.id] = units[i].gauge;
-    // Under MPS the one process is its server.
+    // Under MPS the one process allowed is the MPS server, through which workers can share the card.
     if (units[i].is_exclusive && !inventory.has_mps) inventory.exclusive.insert(units[i].device.id);
   }
   for (std::size_t i = 0; i < units.size(); ++i) {

@@ -46,7 +46,7 @@ void* library() {
 
 template <class... Args>
 int call(const char* function, Args... args) {
-  const SignalsBlocked for_its_threads;
+  const SignalsBlocked blocked_for_nvml_threads;
   auto* pointer = reinterpret_cast<int (*)(Args...)>(::dlsym(library(), function));
   return pointer == nullptr ? function_not_found : pointer(args...);
 }
@@ -87,7 +87,7 @@ Usage read_usage(Handle handle) {
   return usage;
 }
 
-// Leaves what the device does not tell as it is: an instance has its card's architecture.
+// Keeps the fields that NVML does not report, so a MIG instance keeps its card's architecture.
 int read_unit(Handle handle, NvidiaUnit& unit) {
   Device& device = unit.device;
   std::array<char, 96> text{};
@@ -95,7 +95,7 @@ int read_unit(Handle handle, NvidiaUnit& unit) {
   if (const int status = call("nvmlDeviceGetUUID", handle, text.data(), size); status != success)
     return status;
   device.id = text.data();
-  // Jetson's lacks the prefix, without which CUDA would read its first digits as an index.
+  // A Jetson's UUID lacks the prefix, without which CUDA would read its first digits as an index.
   if (!device.id.starts_with("GPU-") && !device.id.starts_with("MIG-")) device.id.insert(0, "GPU-");
   if (call("nvmlDeviceGetName", handle, text.data(), size) == success) device.name = text.data();
   int major = 0;
@@ -119,7 +119,7 @@ void read_compute_mode(Handle handle, NvidiaUnit& card) {
 }
 
 // A card in MIG mode runs nothing itself.
-std::vector<NvidiaUnit> divide(Handle handle, NvidiaUnit card) {
+std::vector<NvidiaUnit> mig_instances_or_card(Handle handle, NvidiaUnit card) {
   unsigned mode = 0;
   unsigned pending = 0;
   if (call("nvmlDeviceGetMigMode", handle, &mode, &pending) != success || mode == 0) return {card};
@@ -170,7 +170,7 @@ std::vector<NvidiaUnit> list_nvidia_units() {
     } else {
       card.fault = card.is_denied ? "is denied to this process" : "does not answer: " + describe(status);
     }
-    for (auto& unit : status == success ? divide(handle, card) : std::vector{card})
+    for (auto& unit : status == success ? mig_instances_or_card(handle, card) : std::vector{card})
       units.push_back(std::move(unit));
   }
   return units;

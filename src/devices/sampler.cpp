@@ -27,8 +27,8 @@ struct Sampler::Shared {
   std::condition_variable changed;
   std::optional<Usage> latest;
   std::optional<double> reading_since;
-  unsigned asked = 0;     // for a fresh reading
-  unsigned answered = 0;  // of those
+  unsigned asked = 0;     // how many fresh readings have been requested
+  unsigned answered = 0;  // the last request that a reading has served
   bool is_slow = false;
   bool is_closed = false;
 

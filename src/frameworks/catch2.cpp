@@ -17,7 +17,7 @@
 namespace testbay {
 namespace {
 
-struct Listed {
+struct ListedCase {
   std::string name;
   std::string tags;  // "[a][b]"
   // Only in version 3.
@@ -34,13 +34,13 @@ Names tags_in(std::string_view text) {
   return tags;
 }
 
-// Each marker is put together here, so that this program does not contain it.
+// The string to look for is built at run time, so that testbay's own binary does not match.
 bool is_version_2(const fs::path& binary) {
   return file_contains(binary, {join({"--list-test", "names-only"}, "-")});
 }
 
-// A name as a test spec. Matching ignores case, and a * at either end is a wildcard whatever comes before
-// it, so a spec can select more than its test. The batch ignores the others.
+// Turns a name into a test spec. The spec may select other tests too, which the batch ignores: Catch2 ignores
+// case, and takes a * at either end for a wildcard even if it is escaped.
 std::string spec_for(std::string_view name) {
   // An escape at the very start would leave the parser outside a name, where it drops spaces.
   const bool starts_plainly = !name.empty() && std::isalnum(static_cast<unsigned char>(name[0])) != 0 &&
@@ -53,8 +53,8 @@ std::string spec_for(std::string_view name) {
   return spec;
 }
 
-// With its tags, so that it does not select another test case of the same name, unless that has them too.
-std::string exact_spec_for(const Listed& test) {
+// Adds the tags to the spec, to tell the test case from others of the same name.
+std::string exact_spec_for(const ListedCase& test) {
   const auto tags = tags_in(test.tags);
   std::string spec = std::ranges::count(tags, ".") > 0 ? "" : "~[.]";
   for (const auto& tag : tags) {
@@ -65,11 +65,11 @@ std::string exact_spec_for(const Listed& test) {
 }
 
 // Version 3 lets test cases share a name if they differ in their tags or their fixture's class.
-Names distinct_names(const std::vector<Listed>& tests) {
+Names distinct_names(const std::vector<ListedCase>& tests) {
   Names names;
   names.reserve(tests.size());
-  for (const Listed& test : tests) names.push_back(test.name);
-  for (const auto detail : {&Listed::tags, &Listed::fixture}) {
+  for (const ListedCase& test : tests) names.push_back(test.name);
+  for (const auto detail : {&ListedCase::tags, &ListedCase::fixture}) {
     const std::multiset<std::string> taken(names.begin(), names.end());
     for (std::size_t i = 0; i < tests.size(); ++i) {
       if (taken.count(names[i]) > 1 && !(tests[i].*detail).empty()) names[i] += " " + tests[i].*detail;
@@ -83,12 +83,12 @@ Names distinct_names(const std::vector<Listed>& tests) {
   return names;
 }
 
-std::vector<Listed> parse_version_3(const fs::path& file) {
+std::vector<ListedCase> parse_version_3(const fs::path& file) {
   auto text = read_listing_file(file);
   pugi::xml_document document;
   if (!document.load_buffer_inplace(text.data(), text.size()))
     throw SetupError("it wrote no list of tests; it must pass its arguments to Catch2");
-  std::vector<Listed> tests;
+  std::vector<ListedCase> tests;
   for (const auto test : document.child("MatchingTests").children("TestCase"))
     tests.push_back({test.child_value("Name"), test.child_value("Tags"), test.child_value("ClassName"),
                      test.child("SourceInfo").child_value("File"),
@@ -97,12 +97,12 @@ std::vector<Listed> parse_version_3(const fs::path& file) {
 }
 
 // Version 2 prints two lists. The first has tags, wrapped lines and a count; the second has whole names.
-std::vector<Listed> parse_version_2(const std::string& output) {
+std::vector<ListedCase> parse_version_2(const std::string& output) {
   const auto lines = split(output, '\n');
   auto line = std::ranges::find_if(lines, [](std::string_view text) {
     return text.ends_with("All available test cases:") || text.ends_with("Matching test cases:");
   });
-  std::vector<Listed> tests;
+  std::vector<ListedCase> tests;
   for (line += line == lines.end() ? 0 : 1; line != lines.end() && line->starts_with("  "); ++line) {
     if (!line->starts_with("    ")) tests.emplace_back();
     if (line->starts_with("      ") && !tests.empty()) tests.back().tags += trim(*line);
@@ -111,7 +111,7 @@ std::vector<Listed> parse_version_2(const std::string& output) {
     throw SetupError("it printed no list of tests; it must pass its arguments to Catch2\n" +
                      abridge(printable(output), 2000));
   line += 2;
-  for (Listed& test : tests) {
+  for (ListedCase& test : tests) {
     const std::string_view name = *line++;
     test.name = name.starts_with("\"#") && name.ends_with('"') ? name.substr(1, name.size() - 2) : name;
   }
@@ -123,7 +123,7 @@ class Catch2 : public BatchFramework {
   Catch2(const Suite& suite, const fs::path& base)
       : suite_(suite),
         binary_((base / suite.paths.at(0)).lexically_normal()),
-        is_old_(is_version_2(binary_)),
+        is_version_2_(is_version_2(binary_)),
         options_(parse_catch2_options(suite.args)) {}
 
   fs::path program() const override { return binary_; }
@@ -144,26 +144,27 @@ class Catch2 : public BatchFramework {
     }
     Names argv = argv_with(selection);
     argv.emplace_back("--list-tests");
-    if (is_old_) argv.insert(argv.end(), {join({"--list-test", "names-only"}, "-"), "--use-colour", "no"});
-    if (!is_old_) argv.insert(argv.end(), {"--reporter", "xml", "--out", scratch / "list"});
+    if (is_version_2_)
+      argv.insert(argv.end(), {join({"--list-test", "names-only"}, "-"), "--use-colour", "no"});
+    if (!is_version_2_) argv.insert(argv.end(), {"--reporter", "xml", "--out", scratch / "list"});
     return Command{argv, without_catch2_overrides(std::move(environment)), "",
-                   is_old_ ? scratch / "list" : ""};
+                   is_version_2_ ? scratch / "list" : ""};
   }
 
   // Version 2 exits with the number of tests that it has listed.
-  bool lists_with_any_status() const override { return is_old_; }
+  bool lists_with_any_status() const override { return is_version_2_; }
 
   std::vector<Test> read_listing(const fs::path& scratch) override {
-    auto listed =
-        is_old_ ? parse_version_2(read_listing_file(scratch / "list")) : parse_version_3(scratch / "list");
-    for (Listed& entry : listed) entry.name = std::string(trim(entry.name));
-    std::erase_if(listed, [](const Listed& entry) { return entry.name.empty(); });
+    auto listed = is_version_2_ ? parse_version_2(read_listing_file(scratch / "list"))
+                                : parse_version_3(scratch / "list");
+    for (ListedCase& entry : listed) entry.name = std::string(trim(entry.name));
+    std::erase_if(listed, [](const ListedCase& entry) { return entry.name.empty(); });
     const auto names = distinct_names(listed);
     const std::set<std::string> only(suite_.only.begin(), suite_.only.end());
     std::set<std::string> known;
     std::vector<Test> tests;
     for (std::size_t i = 0; i < listed.size(); ++i) {
-      const Listed& entry = listed[i];
+      const ListedCase& entry = listed[i];
       const std::set<std::string> spellings = {entry.name, names[i], entry.name + " " + entry.tags};
       const auto is_asked_for = [&](const std::string& name) { return only.contains(name); };
       known.insert({entry.name, names[i]});
@@ -188,9 +189,9 @@ class Catch2 : public BatchFramework {
     std::vector<Catch2Case> cases;
     cases.reserve(tests.size());
     for (const Test* test : tests) {
-      const Listed& entry = cases_.at(test->id);
-      cases.push_back(is_old_ ? Catch2Case{entry.name}
-                              : Catch2Case{entry.name, entry.tags, entry.file, entry.line});
+      const ListedCase& entry = cases_.at(test->id);
+      cases.push_back(is_version_2_ ? Catch2Case{entry.name}
+                                    : Catch2Case{entry.name, entry.tags, entry.file, entry.line});
     }
     return new_catch2_batch(repro_command(tests, false).argv, cases, place);
   }
@@ -209,9 +210,9 @@ class Catch2 : public BatchFramework {
   }
 
  private:
-  // A namesake may be hidden, or left out by the user's specs, so the listing need not show it.
+  // Version 3 always gets the tags, because a test case of the same name may be missing from the listing.
   std::string spec_of(const Test& test) const {
-    return is_old_ ? spec_for(test.name) : exact_spec_for(cases_.at(test.id));
+    return is_version_2_ ? spec_for(test.name) : exact_spec_for(cases_.at(test.id));
   }
 
   // Later versions shuffle the tests unless they are told not to.
@@ -224,9 +225,9 @@ class Catch2 : public BatchFramework {
 
   Suite suite_;
   fs::path binary_;
-  bool is_old_;
+  bool is_version_2_;
   Catch2Options options_;
-  std::unordered_map<std::string, Listed> cases_;  // by id
+  std::unordered_map<std::string, ListedCase> cases_;  // by id
 };
 
 }  // namespace

@@ -15,15 +15,15 @@ namespace {
 constexpr std::size_t longest_failure = 32'000;
 constexpr std::size_t longest_element = 64'000;
 
-// Text in the report is escaped, so a line that starts with a tag is one. Each element that says something
-// is parsed by itself: a test case can be any length, and one that crashes is never closed.
+// Text in the report is escaped, so a line that starts with '<' is a tag. Each element of interest is parsed
+// by itself, because a test case can be any length, and one that crashes is never closed.
 class Catch2Batch : public Batch {
  public:
   Catch2Batch(std::vector<std::string> argv, const std::vector<Catch2Case>& cases, const BatchPlace& place)
       : argv_(std::move(argv)),
         report_(place.loop, make_pipe(place.scratch / "report"), place.on_activity),
         begun_(cases.size()) {
-    for (std::size_t i = 0; i < cases.size(); ++i) places_.emplace(cases[i], i);
+    for (std::size_t i = 0; i < cases.size(); ++i) index_by_case_.emplace(cases[i], i);
     // Catch2 refuses an option that it has had already.
     const auto sets_durations = [](const std::string& arg) {
       return arg.starts_with("-d") || arg.starts_with("--durations");
@@ -41,7 +41,7 @@ class Catch2Batch : public Batch {
     report_.read([&](std::string_view bytes) { received_ += bytes; });
   }
 
-  // Catch2 puts std::cout and std::cerr into its report. The rest carries no mark of whose it is.
+  // Catch2 puts std::cout and std::cerr into its report. Other output has no known test, unless there is one.
   void route_output(std::string_view bytes, const OutputSink& sink) override {
     sink(begun_.size() == 1 ? std::optional<std::size_t>(0) : std::nullopt, bytes);
     has_raw_output_ = true;
@@ -60,7 +60,7 @@ class Catch2Batch : public Batch {
   void finish(std::optional<ProcessEnd> end, const OutputSink& /*sink*/) override {
     for (receive(); !received_.empty(); receive()) progress_ = take_progress();
     if (!end || running_) return;
-    if (in_stranger_) {
+    if (in_other_test_) {
       problem("the program " + end->describe() + " in a test that its filter could not leave out");
     } else if (!ended_) {
       problem("the program " + end->describe() + (any_begun_ ? " after a test" : " before its first test") +
@@ -90,9 +90,9 @@ class Catch2Batch : public Batch {
   void read_line(std::string_view line) {
     const auto tag = trim(line);
     const auto name = tag.starts_with('<') ? tag.substr(1, tag.find_first_of(" >/", 2) - 1) : "";
-    if (!open_.empty()) {
+    if (!open_element_.empty()) {
       if (element_.size() < longest_element) element_.append(line) += '\n';
-      if (contains(line, "</" + open_ + ">")) end_element();
+      if (contains(line, "</" + open_element_ + ">")) end_element();
     } else if (name == "TestCase" || name == "Section" || name == "OverallResult" ||
                name == "OverallResults") {
       pugi::xml_document document;
@@ -106,9 +106,9 @@ class Catch2Batch : public Batch {
       ended_ = true;
     } else if (contains(" Expression Exception FatalErrorCondition Failure Skip Info Warning StdOut StdErr ",
                         " " + std::string(name) + " ")) {
-      open_ = name;
+      open_element_ = name;
       element_ = std::string(tag) + '\n';
-      if (tag.ends_with("/>") || contains(tag, "</" + open_ + ">")) end_element();
+      if (tag.ends_with("/>") || contains(tag, "</" + open_element_ + ">")) end_element();
     }
   }
 
@@ -120,22 +120,22 @@ class Catch2Batch : public Batch {
       skipped_ = node.attribute("skips").as_int() > 0;
     }
     if (name == "OverallResults")
-      failed_assertions_ = node.attribute("failures").as_int();  // the run's come last
+      failed_assertions_ = node.attribute("failures").as_int();  // the last one has the run's totals
     if (name != "TestCase") return;
     const std::string_view tags = node.attribute("tags").value();
     may_fail_ = contains(tags, "[!mayfail]") || contains(tags, "[!shouldfail]");
     case_ = {node.attribute("name").value()};
-    if (!places_.contains(case_))
+    if (!index_by_case_.contains(case_))
       case_ = {case_.name, std::string(tags), node.attribute("filename").value(),
                node.attribute("line").value()};
-    const auto [first, last] = places_.equal_range(case_);
+    const auto [first, last] = index_by_case_.equal_range(case_);
     const auto found = std::find_if(first, last, [&](const auto& place) { return !begun_[place.second]; });
-    in_stranger_ = found == last;
+    in_other_test_ = found == last;
     any_begun_ = true;
     passed_ = skipped_ = fatal_ = false;
     message_.clear();
     started_ = now();
-    if (in_stranger_) {
+    if (in_other_test_) {
       progress_.emplace_back(progress::Between{});
       return;
     }
@@ -147,7 +147,7 @@ class Catch2Batch : public Batch {
   void end_element() {
     pugi::xml_document document;
     const auto node = parse(document, element_);
-    const std::string name = std::exchange(open_, {});
+    const std::string name = std::exchange(open_element_, {});
     std::string text = node.child_value();
     if (name == "StdOut" || name == "StdErr" || name == "Warning") {
       if (running_) progress_.emplace_back(progress::Output{*running_, text + '\n'});
@@ -176,9 +176,9 @@ class Catch2Batch : public Batch {
     failed_cases_ += passed_ ? 0 : 1;
     any_passed_ = any_passed_ || (passed_ && !skipped_);
     if (fatal_) return;  // Catch2 now dies of the signal, and the test has crashed
-    if (in_stranger_ && !passed_ && places_.contains(case_))
+    if (in_other_test_ && !passed_ && index_by_case_.contains(case_))
       problem("a second test case named '" + case_.name + "' failed\n" + message_);
-    if (!running_ && !in_stranger_ && !passed_)
+    if (!running_ && !in_other_test_ && !passed_)
       problem("a test case failed after a child that it had forked went on with the program\n" + message_);
     if (running_) {
       progress::Verdict verdict{*running_, Outcome::passed, seconds_, ""};
@@ -195,7 +195,7 @@ class Catch2Batch : public Batch {
       progress_.emplace_back(std::move(verdict));
     }
     running_.reset();
-    in_stranger_ = false;
+    in_other_test_ = false;
     progress_.emplace_back(progress::Between{});
   }
 
@@ -203,7 +203,7 @@ class Catch2Batch : public Batch {
 
   std::vector<std::string> argv_;
   Source report_;
-  std::multimap<Catch2Case, std::size_t> places_;
+  std::multimap<Catch2Case, std::size_t> index_by_case_;
   std::string received_;
   LineSplitter lines_{longest_element};
   std::vector<Progress> progress_;
@@ -218,11 +218,11 @@ class Catch2Batch : public Batch {
   // Of the test case that is running.
   Catch2Case case_;
   std::optional<std::size_t> running_;
-  bool in_stranger_ = false;
+  bool in_other_test_ = false;
   double started_ = 0;
   double seconds_ = 0;
   std::vector<std::string> sections_;
-  std::string open_;  // the name of the element that is being gathered
+  std::string open_element_;  // the name of the element that is being gathered
   std::string element_;
   std::string context_;
   std::string message_;

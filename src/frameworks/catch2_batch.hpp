@@ -1,7 +1,7 @@
 // Follows one Catch2 process.
 //
 // Progress comes from the XML reporter, through a named pipe that a test's output cannot reach. The reporter
-// flushes when a test case begins and when it ends, so the last word before a crash names the test.
+// flushes when a test case begins and when it ends, so after a crash the last element names the test.
 #pragma once
 
 #include "frameworks/framework.hpp"
@@ -20,7 +20,7 @@ struct Catch2Case {
 std::unique_ptr<Batch> new_catch2_batch(std::vector<std::string> argv, const std::vector<Catch2Case>& cases,
                                         const BatchPlace& place);
 
-// Removes Bazel's variables, by which Catch2 would shard tests or write a report behind the runner's back.
+// Removes Bazel's variables, with which Catch2 would run only a shard or write a report of its own.
 // TESTBRIDGE_TEST_ONLY stays, since it selects from the listing.
 Environment without_catch2_overrides(Environment environment);
 

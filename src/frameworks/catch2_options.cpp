@@ -1,14 +1,12 @@
 #include "frameworks/catch2_options.hpp"
 
-#include <algorithm>
-
 #include "frameworks/common.hpp"
 #include "model/error.hpp"
 
 namespace testbay {
 namespace {
 
-// As Catch2's parser does: "-sb" is two options, and "=", ":" or a space can part an option from its value.
+// Splits as Catch2 does: "-sb" is two options, and "=", ":" or a space separates an option from its value.
 Names catch2_tokens(const Names& args) {
   Names tokens;
   for (const auto& arg : args) {

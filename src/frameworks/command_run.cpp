@@ -23,12 +23,13 @@ class CommandRun : public Batch {
       for (const auto& pattern : *patterns) found_[pattern] = false;
     }
     for (const auto& file : rules.required_files) {
-      if (std::error_code ignored; !fs::exists(fs::path(invocation_.folder) / file, ignored)) missing_ = file;
+      if (std::error_code ignored; !fs::exists(fs::path(invocation_.folder) / file, ignored))
+        missing_file_ = file;
     }
   }
 
   Command command(Environment environment) const override {
-    if (!missing_.empty()) return {{missing_}, {}, invocation_.folder};
+    if (!missing_file_.empty()) return {{missing_file_}, {}, invocation_.folder};
     Command command = invocation_.in(std::move(environment));
     if (rules_.may_leave_server) command.strays = Strays::spared;
     if (!rules_.may_leave_server && !found_.empty()) command.strays = Strays::killed_after_output;
@@ -55,7 +56,7 @@ class CommandRun : public Batch {
     if (!window_.empty() && !window_.ends_with('\n')) window_ += '\n';  // as CTest does
     search();
     auto [outcome, message] = judge(*end);
-    if (fails_run(outcome) && missing_.empty()) message += line_ends_hint(invocation_.argv[0]);
+    if (fails_run(outcome) && missing_file_.empty()) message += line_ends_hint(invocation_.argv[0]);
     const double ended = end->at > 0 ? from_machine_time(end->at) : now();
     progress_.emplace_back(
         progress::Verdict{0, outcome, std::max(0.0, ended - started_), std::move(message)});
@@ -83,8 +84,8 @@ class CommandRun : public Batch {
     return match == patterns.end() ? nullptr : &*match;
   }
 
-  // Empty if nothing speaks against it.
-  std::string fault(const ProcessEnd& end) const {
+  // Empty if the test has passed, WILL_FAIL aside.
+  std::string failure_reason(const ProcessEnd& end) const {
     if (const auto* pattern = first_found(rules_.fail_patterns))
       return "its output matches the failing pattern " + *pattern;
     if (rules_.pass_patterns.empty()) return end.exited_with(0) ? "" : "the command " + end.describe();
@@ -93,8 +94,8 @@ class CommandRun : public Batch {
   }
 
   std::pair<Outcome, std::string> judge(const ProcessEnd& end) const {
-    if (!missing_.empty())
-      return {Outcome::error, "never started: the required file " + missing_ + " is missing"};
+    if (!missing_file_.empty())
+      return {Outcome::error, "never started: the required file " + missing_file_ + " is missing"};
     if (std::error_code ignored; end.how == ProcessEnd::How::not_started && !invocation_.folder.empty() &&
                                  !fs::is_directory(invocation_.folder, ignored))
       return {Outcome::error, "never started: its working folder " + invocation_.folder + " is missing"};
@@ -103,7 +104,7 @@ class CommandRun : public Batch {
     if (end.value == rules_.skip_status) return {Outcome::skipped, "the command " + end.describe()};
     if (const auto* pattern = first_found(rules_.skip_patterns))
       return {Outcome::skipped, "its output matches the skipping pattern " + *pattern};
-    auto why = fault(end);
+    auto why = failure_reason(end);
     if (!rules_.will_fail) return {why.empty() ? Outcome::passed : Outcome::failed, std::move(why)};
     if (why.empty()) return {Outcome::failed, "it has WILL_FAIL, and did not fail"};
     return {Outcome::passed, "as WILL_FAIL asks, " + why};
@@ -113,7 +114,7 @@ class CommandRun : public Batch {
   const PassRules& rules_;
   bool awaits_match_;
   std::optional<double> new_timeout_;
-  std::string missing_;  // then that is run in place of the test, and cannot start
+  std::string missing_file_;  // is run in place of the test, so that the start fails
   std::map<std::string, bool> found_;
   std::string window_;
   std::vector<Progress> progress_ = {progress::Began{0}};

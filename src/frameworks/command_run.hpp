@@ -13,7 +13,7 @@ namespace testbay {
 struct PassRules {
   std::optional<int> skip_status;
   bool will_fail = false;
-  // In CMake's syntax. With any of the first kind, one must match and the exit status does not count.
+  // In CMake's syntax. If there are pass patterns, one must match, and the exit status does not count.
   std::vector<std::string> pass_patterns;
   std::vector<std::string> fail_patterns;
   std::vector<std::string> skip_patterns;

@@ -74,7 +74,7 @@ bool stack_is_outside(const Finding& finding, const fs::path& binary,
         contains_any(frame.function, {"__run_exit_handlers", "_GLOBAL__sub_I", "__static_initialization"}) ||
         (frame.function == "main" && !in_other_program);
   }
-  return outside;  // a stack that is stripped or another thread's shows neither
+  return outside;  // false for a stack that is stripped, or that is another thread's
 }
 
 }  // namespace testbay

@@ -1,4 +1,4 @@
-// What the adapters of several frameworks do alike.
+// Helpers that the adapters of several frameworks share.
 #pragma once
 
 #include <functional>

@@ -23,7 +23,7 @@ namespace {
 constexpr std::string_view filter_flag = "--gtest_filter=";
 
 fs::path find_ctest(const CmakeBuild& build, const fs::path& folder, const Environment& environment) {
-  // The one that belongs to the CMake that made the folder understands all that it wrote.
+  // Prefer the ctest of the CMake that made the folder, because an older one may not understand its files.
   if (is_executable(build.ctest)) return build.ctest;
   if (const auto on_path = find_program("ctest", environment)) return *on_path;
   throw SetupError("ctest is needed to list the tests in " + folder.string() +
@@ -61,7 +61,7 @@ std::string gtest_name_of(const CtestEntry& entry) {
   return is_one_test && std::none_of(argv.begin() + 3, argv.end(), is_for_gtest) ? name : "";
 }
 
-// Works out from all the entries how each stands to the others.
+// Turns the entries' dependencies, fixtures and locks into each test's Ordering.
 class Orderings {
  public:
   Orderings(const std::vector<CtestEntry>& entries, const Names& ids) {
@@ -168,43 +168,43 @@ class Ctest : public BatchFramework {
       test.ordering = orderings.of(entries[i]);
       test.usual_timeout = build_.timeout;
       test.is_asked_for = only.empty() || only.contains(names[i]);
-      keep(std::move(entries[i]), test);
+      add_runnable(std::move(entries[i]), test);
     }
     return tests;
   }
 
   std::size_t capacity(const std::vector<const Test*>& tests) const override {
-    const Invocation* shared = ways_.at(tests.at(0)->id).shared;
+    const Invocation* shared = runnables_.at(tests.at(0)->id).shared;
     const auto most = shared == nullptr ? 1 : gtest_capacity(tests);
     std::size_t count = 1;
-    while (count < most && ways_.at(tests[count]->id).shared == shared) ++count;
+    while (count < most && runnables_.at(tests[count]->id).shared == shared) ++count;
     return count;
   }
 
   std::unique_ptr<Batch> new_batch(const std::vector<const Test*>& tests, BatchPlace place) const override {
     if (tests.size() > 1) return new_gtest_batch(repro_command(tests, false), tests, std::move(place));
-    const Way& way = ways_.at(tests.at(0)->id);
-    const CtestEntry& entry = way.entry;
-    if (way.shared != nullptr) return new_gtest_entry(*tests[0], entry.invocation, entry.rules);
+    const Runnable& runnable = runnables_.at(tests.at(0)->id);
+    const CtestEntry& entry = runnable.entry;
+    if (runnable.shared != nullptr) return new_gtest_entry(*tests[0], entry.invocation, entry.rules);
     return new_command_run(with_shell_if_needed(entry.invocation), entry.rules);
   }
 
   // Only CTest itself knows a test's fixtures and its rules for passing.
   Invocation repro_command(const std::vector<const Test*>& tests, bool under_tool) const override {
-    const Way& way = ways_.at(tests.at(0)->id);
-    if (way.shared != nullptr) {
-      Invocation invocation = *way.shared;
+    const Runnable& runnable = runnables_.at(tests.at(0)->id);
+    if (runnable.shared != nullptr) {
+      Invocation invocation = *runnable.shared;
       invocation.argv[1] += gtest_filter(tests, {});
       return invocation;
     }
-    if (under_tool) return with_shell_if_needed(way.entry.invocation);
-    Names argv = {ctest_, "--output-on-failure", "-R", regex_for(way.entry.name)};
+    if (under_tool) return with_shell_if_needed(runnable.entry.invocation);
+    Names argv = {ctest_, "--output-on-failure", "-R", regex_for(runnable.entry.name)};
     if (!options_.configuration.empty()) argv.insert(argv.end(), {"-C", options_.configuration});
     return {std::move(argv), folder_, {}};
   }
 
  private:
-  struct Way {
+  struct Runnable {
     CtestEntry entry;
     const Invocation* shared = nullptr;  // if it can be one of a GoogleTest batch
   };
@@ -229,14 +229,14 @@ class Ctest : public BatchFramework {
     return test;
   }
 
-  void keep(CtestEntry entry, Test& test) {
+  void add_runnable(CtestEntry entry, Test& test) {
     if (test.outcome) return;
     if (auto& changes = entry.invocation.env; !options_.configuration.empty())
       changes.insert(changes.begin(), {"CMAKE_CONFIG_TYPE", EnvChange::Action::set, options_.configuration});
     auto name = gtest_name_of(entry);
     const auto& program = entry.invocation.argv[0];
     if (!name.empty() && !is_gtest_.contains(program)) is_gtest_[program] = is_gtest_binary(program);
-    Way& way = ways_[test.id];
+    Runnable& runnable = runnables_[test.id];
     if (!name.empty() && is_gtest_[program]) {
       Invocation unfiltered = entry.invocation;
       unfiltered.argv[1] = filter_flag;
@@ -246,10 +246,10 @@ class Ctest : public BatchFramework {
         test.file = cut(name, ".").first;
         test.name = std::move(name);
         test.own_process = OwnProcess::by_default;
-        way.shared = &shared;
+        runnable.shared = &shared;
       }
     }
-    way.entry = std::move(entry);
+    runnable.entry = std::move(entry);
   }
 
   Suite suite_;
@@ -260,7 +260,7 @@ class Ctest : public BatchFramework {
   std::map<std::string, bool> is_gtest_;
   std::set<Invocation> invocations_;
   std::set<std::pair<const Invocation*, std::string>> batched_;
-  std::unordered_map<std::string, Way> ways_;
+  std::unordered_map<std::string, Runnable> runnables_;
 };
 
 }  // namespace

@@ -16,7 +16,7 @@ namespace {
 using nlohmann::json;
 using Action = EnvChange::Action;
 
-// CTest leaves a GPU's number of slots to a file that each machine has. RAPIDS made them percentages.
+// Slots are read as percentages of a GPU, as RAPIDS uses them. CTest itself gives them no unit.
 constexpr unsigned slots_of_whole_gpu = 100;
 
 void add_change(std::vector<EnvChange>& changes, EnvChange change) {

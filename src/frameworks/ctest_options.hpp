@@ -1,5 +1,5 @@
-// CTest's command line. Only its listing gets the arguments, and CTest ignores those that it does not know.
-// So each has to choose tests, or ask for what testbay does anyway.
+// CTest's command line. The arguments reach only CTest's listing, which ignores most of them in silence. So
+// only those are accepted that choose tests, or that ask for what testbay does anyway.
 #pragma once
 
 #include "text/strings.hpp"

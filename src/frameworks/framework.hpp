@@ -1,8 +1,8 @@
-// A framework lists a suite's tests and runs them, no more. Timeouts, tools, devices and second attempts
-// are written once, in run/.
+// A framework lists a suite's tests and runs them, no more. Timeouts, tools, devices and retries are the same
+// for every framework, and are the runner's job.
 //
-// Python frameworks take one test at a time from the runner (python_worker.hpp). The others are programs
-// that are told a batch of tests when they start, and from then on only report.
+// Python frameworks take one test at a time from the runner (python_worker.hpp). The others are programs that
+// are given a batch of tests when they start, and from then on only report.
 #pragma once
 
 #include <cstddef>
@@ -23,7 +23,7 @@
 
 namespace testbay {
 
-// Tests are named by their place in the batch.
+// What a batch reports. `test` is an index into the batch's tests.
 namespace progress {
 struct Began {
   std::size_t test = 0;
@@ -37,8 +37,7 @@ struct Verdict {
   double seconds = 0;
   std::string message;
 };
-// For a rank only, since its peers may wait for it for ever: the test has failed, though it may not have
-// ended.
+// A rank's test has failed, and may still be running. It is reported early, since its peers may now hang.
 struct Failing {
   std::size_t test = 0;
   std::string message;
@@ -62,13 +61,13 @@ using Progress = std::variant<progress::Began, progress::Between, progress::Verd
 // Receives a piece of output, and the test that printed it if that is known.
 using OutputSink = std::function<void(std::optional<std::size_t>, std::string_view)>;
 
-// One process and the tests that it runs.
+// Follows one process through its tests, and owns its channel of progress. The caller owns the process.
 class Batch {
  public:
   virtual ~Batch() = default;
 
   virtual Command command(Environment environment) const = 0;
-  // The caller goes round these three in order, so that a verdict never comes before its test's output.
+  // Call these three in this order each time, so that a verdict never comes before its test's output.
   virtual void receive() = 0;
   virtual void route_output(std::string_view bytes, const OutputSink& sink) = 0;
   virtual std::vector<Progress> take_progress() = 0;
@@ -85,10 +84,11 @@ struct BatchPlace {
   EventLoop& loop;
   std::function<void()> on_activity;
   std::filesystem::path scratch;
-  // Then its progress comes through a file in `scratch`; see launchers/rank_files.hpp.
+  // A rank's progress comes through a file in `scratch`; see launchers/rank_files.hpp.
   bool is_rank = false;
 };
 
+// One suite's adapter. `read_listing` must come before the methods that take tests.
 class BatchFramework {
  public:
   virtual ~BatchFramework() = default;
@@ -104,9 +104,9 @@ class BatchFramework {
   // How many of these tests, from the front, one process can be given. At least one.
   virtual std::size_t capacity(const std::vector<const Test*>& tests) const = 0;
   virtual std::unique_ptr<Batch> new_batch(const std::vector<const Test*>& tests, BatchPlace place) const = 0;
-  // How a person would run the same tests. `under_tool`, it has to be their own program.
+  // The command that runs these tests without testbay. With `under_tool` it is never a wrapper such as ctest.
   virtual Invocation repro_command(const std::vector<const Test*>& tests, bool under_tool) const = 0;
-  // What the user should know of variables and files that change what runs, or that have no effect here.
+  // Notes for the user on variables and files that change what runs, or that testbay ignores.
   virtual std::vector<std::string> notes(const Environment& /*environment*/) const { return {}; }
   // Whether the finding's host stack shows that no test was running.
   virtual bool is_outside_tests(const Finding& /*finding*/) const { return false; }
@@ -114,7 +114,7 @@ class BatchFramework {
 
 bool is_python_framework(std::string_view name);
 
-// The framework of a program or a build folder, without running it. Empty if it is none's.
+// Recognises a program or a build folder without running it. Empty if no framework matches.
 std::string recognise_framework(const std::filesystem::path& path);
 
 // Null for a Python framework.

@@ -41,7 +41,7 @@ Names with_flag_files(const Names& args, const fs::path& folder) {
   return flags;
 }
 
-// As far as flags and variables say. `main` can still turn them on.
+// Judges by the flags and the environment. The program's `main` can still turn disabled tests on.
 bool runs_disabled_tests(const Names& flags, const Environment& environment) {
   bool runs = lookup(environment, "GTEST_ALSO_RUN_DISABLED_TESTS").value_or("0") != "0";
   for (const auto& flag : flags) {
@@ -110,7 +110,7 @@ class GoogleTest : public BatchFramework {
         test.file = suite_name;
         test.may_be_disabled = is_disabled(suite_name, entry.attribute("name").value());
         if (runs_disabled_ || !test.may_be_disabled) continue;
-        // They seldom run, so their suites do not wait for them.
+        // Disabled tests get a group of their own, so that their suites do not wait for them.
         test.outcome = Outcome::skipped;
         test.message = "disabled";
         test.file = "DISABLED_";
@@ -174,8 +174,8 @@ std::size_t gtest_capacity(const std::vector<const Test*>& tests) {
 }
 
 bool is_gtest_binary(const fs::path& path) {
-  // GoogleTest's help text, or the symbols that a program takes from a shared GoogleTest.
-  // Put together here, so that this program does not contain them.
+  // GoogleTest's help text, or the symbols that a program takes from a shared GoogleTest. The strings are
+  // built at run time, so that testbay's own binary does not match.
   const auto help = join({"List the names of all tests", "instead of running them"}, " ");
   const auto registers = join({"testing8internal", "MakeAndRegisterTestInfo"}, "23");
   const auto initialises = join({"testing", "InitGoogleTest"}, "14");

@@ -39,8 +39,8 @@ bool is_surely_failure(std::string_view message) {
                                    "Death test: "});
 }
 
-// What assertions and skips have said in one scope.
-struct Remarks {
+// The messages of the assertions and skips in one test, one suite or the global environment.
+struct Messages {
   std::string located;  // each after its file and line
   std::string last;
 
@@ -119,7 +119,7 @@ class GtestBatch : public Batch {
     if (program_passed_) settle_from_report();
     if (!end || running_) return;
     if (!program_passed_) {
-      blame_unfinished(*end);
+      report_early_exit(*end);
     } else if (!end->exited_with(0) && (*program_passed_ || !end->exited_with(1))) {
       problem("the program " + end->describe() + " after its tests had ended");
     }
@@ -130,7 +130,7 @@ class GtestBatch : public Batch {
     std::size_t test;
     bool passed;
     double seconds;
-    Remarks remarks;
+    Messages messages;
     std::string suite;
   };
 
@@ -152,13 +152,13 @@ class GtestBatch : public Batch {
     } else if (event == "TestStart") {
       begin_test(suite_ + "." + std::string(cut(fields, "name=").second));
     } else if (event == "TestPartResult") {
-      current_remarks().add(fields);
-      if (is_surely_failure(test_remarks_.last)) warn_of_failure(running_, test_remarks_);
+      current_messages().add(fields);
+      if (is_surely_failure(test_messages_.last)) warn_of_failure(running_, test_messages_);
     } else if (event == "TestEnd") {
       const auto milliseconds = static_cast<double>(leading_count(cut(fields, "elapsed_time=").second));
-      if (running_) ended_ = {*running_, passed, milliseconds / 1000, std::move(test_remarks_), suite_};
+      if (running_) ended_ = {*running_, passed, milliseconds / 1000, std::move(test_messages_), suite_};
       // An end without a start is the second of its test, whose forked child has gone on with the program.
-      if (!passed && !running_ && in_test_) end_stranger();
+      if (!passed && !running_ && in_test_) end_other_test();
       in_test_ = false;
       running_.reset();
       progress_.emplace_back(progress::Between{});
@@ -173,19 +173,19 @@ class GtestBatch : public Batch {
     }
   }
 
-  void warn_of_failure(std::optional<std::size_t> test, const Remarks& remarks) {
+  void warn_of_failure(std::optional<std::size_t> test, const Messages& messages) {
     if (place_.is_rank && test)
-      progress_.emplace_back(progress::Failing{*test, remarks.located, relayed_at_});
+      progress_.emplace_back(progress::Failing{*test, messages.located, relayed_at_});
   }
 
-  Remarks& current_remarks() {
-    if (in_test_) return test_remarks_;
-    return suite_.empty() ? program_remarks_ : suite_remarks_;
+  Messages& current_messages() {
+    if (in_test_) return test_messages_;
+    return suite_.empty() ? program_messages_ : suite_messages_;
   }
 
   void begin_test(const std::string& name) {
     in_test_ = any_test_begun_ = true;
-    test_remarks_ = {};
+    test_messages_ = {};
     running_ = output_.find(name);
     repeated_ = running_ && begun_[*running_] ? std::exchange(running_, std::nullopt) : std::nullopt;
     if (!running_) {
@@ -197,68 +197,69 @@ class GtestBatch : public Batch {
   }
 
   // A test has failed or skipped that is not of the batch, or that has had its verdict in an earlier round.
-  void end_stranger() {
+  void end_other_test() {
     if (!repeated_) any_failure_seen_ = true;
     if (!repeated_ || !passed_[*repeated_] || !failed_repeat_.empty()) return;
     failed_repeat_ =
-        tests_[*repeated_]->name + " passed, but not when GoogleTest repeated it\n" + test_remarks_.located;
+        tests_[*repeated_]->name + " passed, but not when GoogleTest repeated it\n" + test_messages_.located;
   }
 
-  // One event late, since GoogleTest flushes a test's output only after it has reported the end.
+  // A test is closed at the event after its end, because GoogleTest flushes its output only after reporting.
   void close_test() {
     if (!ended_) return;
     Ended ended = *std::exchange(ended_, std::nullopt);
-    const bool is_mute =
-        !ended.passed && ended.remarks.last.empty() && !contains(ended.remarks.located, "\n");
-    if (is_mute && (follows_failure_ || !mute_tail_.empty())) return mute_tail_.push_back(std::move(ended));
-    std::ranges::move(std::exchange(mute_tail_, {}), std::back_inserter(undecided_));
-    follows_failure_ = !ended.passed && !is_mute;
+    const bool has_no_reason =
+        !ended.passed && ended.messages.last.empty() && !contains(ended.messages.located, "\n");
+    if (has_no_reason && (follows_failure_ || !maybe_cut_by_fail_fast_.empty()))
+      return maybe_cut_by_fail_fast_.push_back(std::move(ended));
+    std::ranges::move(std::exchange(maybe_cut_by_fail_fast_, {}), std::back_inserter(undecided_));
+    follows_failure_ = !ended.passed && !has_no_reason;
     if (ended.passed) {
       passed_[ended.test] = true;
-      give(ended, Outcome::passed);
-    } else if (output_.printed_failure(ended.test)) {  // the output is believed only against a test
-      give(ended, Outcome::failed);
+      report(ended, Outcome::passed);
+    } else if (output_.printed_failure(ended.test)) {  // printed output can prove a failure, never a pass
+      report(ended, Outcome::failed);
     } else {
       undecided_.push_back(std::move(ended));
     }
   }
 
-  void give(const Ended& ended, Outcome outcome) {
-    std::string message = outcome == Outcome::skipped ? ended.remarks.last : ended.remarks.located;
+  void report(const Ended& ended, Outcome outcome) {
+    std::string message = outcome == Outcome::skipped ? ended.messages.last : ended.messages.located;
     if (outcome == Outcome::failed) any_failure_seen_ = true;
-    if (outcome == Outcome::failed) warn_of_failure(ended.test, ended.remarks);
+    if (outcome == Outcome::failed) warn_of_failure(ended.test, ended.messages);
     if (outcome == Outcome::failed && message.empty()) message = "failed";
     progress_.emplace_back(progress::Verdict{ended.test, outcome, ended.seconds, std::move(message)});
   }
 
   void end_suite(bool passed) {
     for (; passed && !undecided_.empty() && undecided_.back().suite == suite_; undecided_.pop_back()) {
-      give(undecided_.back(), Outcome::skipped);
+      report(undecided_.back(), Outcome::skipped);
     }
-    if (!passed && !suite_remarks_.located.empty()) {
-      problem("SetUpTestSuite or TearDownTestSuite of " + suite_ + " failed\n" + suite_remarks_.located);
+    if (!passed && !suite_messages_.located.empty()) {
+      problem("SetUpTestSuite or TearDownTestSuite of " + suite_ + " failed\n" + suite_messages_.located);
     }
     suite_.clear();
-    suite_remarks_ = {};
+    suite_messages_ = {};
   }
 
   void end_program(bool passed) {
     program_passed_ = passed;
-    if (!passed && !program_remarks_.located.empty()) {
-      problem("a global test environment failed\n" + program_remarks_.located);
+    if (!passed && !program_messages_.located.empty()) {
+      problem("a global test environment failed\n" + program_messages_.located);
     }
-    give_disabled();
-    if (any_test_begun_ || program_remarks_.located.empty()) return;
+    report_disabled();
+    if (any_test_begun_ || program_messages_.located.empty()) return;
     // GoogleTest calls it a pass when an environment skips every test.
     if (passed) {
-      give_unbegun("", Outcome::skipped, program_remarks_.last);
+      report_unstarted("", Outcome::skipped, program_messages_.last);
     } else {
-      give_unbegun("", Outcome::error, "never started: a global test environment failed");
+      report_unstarted("", Outcome::error, "never started: a global test environment failed");
     }
   }
 
   // The program has gone through its tests, and left these out.
-  void give_disabled() {
+  void report_disabled() {
     for (std::size_t test = 0; test < tests_.size(); ++test) {
       if (begun_[test] || !tests_[test]->may_be_disabled) continue;
       begun_[test] = true;
@@ -270,13 +271,13 @@ class GtestBatch : public Batch {
   void settle_from_report() {
     // If `main` turns fail_fast on, the tests after a failure look like skips without a reason. They get no
     // verdict, and so run in a later batch.
-    if (program_passed_ == true) std::ranges::move(mute_tail_, std::back_inserter(undecided_));
-    mute_tail_.clear();
+    if (program_passed_ == true) std::ranges::move(maybe_cut_by_fail_fast_, std::back_inserter(undecided_));
+    maybe_cut_by_fail_fast_.clear();
     if (!undecided_.empty()) {
       std::set<std::string> skipped;
-      pugi::xml_document report;
-      report.load_file(report_path().c_str());
-      for (const auto suite : report.child("testsuites").children("testsuite")) {
+      pugi::xml_document xml;
+      xml.load_file(report_path().c_str());
+      for (const auto suite : xml.child("testsuites").children("testsuite")) {
         for (const auto test : suite.children("testcase")) {
           if (std::string_view(test.attribute("result").value()) != "skipped" || test.child("failure"))
             continue;
@@ -284,26 +285,26 @@ class GtestBatch : public Batch {
         }
       }
       for (const auto& ended : std::exchange(undecided_, {})) {
-        give(ended, skipped.contains(tests_[ended.test]->name) ? Outcome::skipped : Outcome::failed);
+        report(ended, skipped.contains(tests_[ended.test]->name) ? Outcome::skipped : Outcome::failed);
       }
     }
     if (program_passed_ == false && !any_failure_seen_)
       problem("GoogleTest reports a failure outside any test");
   }
 
-  void blame_unfinished(const ProcessEnd& end) {
+  void report_early_exit(const ProcessEnd& end) {
     if (in_test_) {
       problem("the program " + end.describe() + " in a test that its filter could not leave out");
     } else if (!suite_.empty()) {
       problem("the program " + end.describe() + " in SetUpTestSuite or TearDownTestSuite of " + suite_);
-      give_unbegun(suite_, Outcome::error, "never started: the program " + end.describe() + " before it");
+      report_unstarted(suite_, Outcome::error, "never started: the program " + end.describe() + " before it");
     } else {
       problem("the program " + end.describe() +
               (any_test_begun_ ? " after a test" : " before its first test") + ", without finishing");
     }
   }
 
-  void give_unbegun(const std::string& suite, Outcome outcome, const std::string& message) {
+  void report_unstarted(const std::string& suite, Outcome outcome, const std::string& message) {
     for (std::size_t test = 0; test < tests_.size(); ++test) {
       if (begun_[test] || (!suite.empty() && tests_[test]->file != suite)) continue;
       begun_[test] = true;
@@ -338,11 +339,11 @@ class GtestBatch : public Batch {
   std::optional<std::size_t> repeated_;
   std::string failed_repeat_;  // it counts if its round fails, since it may have been a skip
   std::vector<Ended> undecided_;
-  bool follows_failure_ = false;  // or a skip, which the stream does not tell apart
-  std::vector<Ended> mute_tail_;  // the tests since then, while none has passed or said why not
-  Remarks test_remarks_;
-  Remarks suite_remarks_;
-  Remarks program_remarks_;
+  bool follows_failure_ = false;               // or a skip, which the stream does not tell apart
+  std::vector<Ended> maybe_cut_by_fail_fast_;  // tests since then that gave no reason for not passing
+  Messages test_messages_;
+  Messages suite_messages_;
+  Messages program_messages_;
   bool any_test_begun_ = false;
   bool any_failure_seen_ = false;
   std::optional<bool> program_passed_;

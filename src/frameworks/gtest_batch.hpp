@@ -12,8 +12,8 @@ namespace testbay {
 std::unique_ptr<Batch> new_gtest_batch(Invocation invocation, const std::vector<const Test*>& tests,
                                        BatchPlace place);
 
-// Removes the variables by which GoogleTest would drop or shard tests behind the runner's back.
-// GTEST_FILTER stays: it selects from the listing, and a batch's own filter then replaces it.
+// Removes the variables with which GoogleTest would leave tests out or report elsewhere. GTEST_FILTER stays:
+// it selects from the listing, and a batch's own filter then replaces it.
 Environment without_gtest_overrides(Environment environment);
 
 }  // namespace testbay

@@ -1,5 +1,5 @@
-// Deals a GoogleTest process's output out to its tests, by the default printer's markers.
-// This decides only where text is logged. A test can print any marker, so no pass rests on one.
+// Assigns a GoogleTest process's output to its tests, by the default printer's markers, and remembers which
+// markers each test has had. A test can print any marker, so no pass may depend on one.
 #pragma once
 
 #include <unordered_map>

@@ -9,7 +9,7 @@
 namespace testbay {
 namespace {
 
-// A flag that ends in '*' stands for all that start like it.
+// `flags` has patterns, with spaces between them.
 bool has_any(const Names& words, std::string_view flags) {
   return std::ranges::any_of(split(flags, ' '), [&](std::string_view flag) {
     return std::ranges::any_of(words,
@@ -58,7 +58,7 @@ Names torchrun_arguments(const LaunchRequest& request) {
 
 }  // namespace
 
-// srun comes after the others, since they can be started through it and inherit its variables.
+// srun comes last, because the others can be started through it and then inherit its variables.
 std::span<const LauncherKind> launcher_kinds() {
   static const auto kinds = std::to_array<LauncherKind>({
       {"torchrun", {}, {"RANK", "LOCAL_RANK", "WORLD_SIZE"}, VisibleGpus::all, torchrun_arguments},

@@ -20,7 +20,7 @@ struct RankVariables {
 };
 
 struct LaunchRequest {
-  const Names& given;  // the user's arguments, which beat ours
+  const Names& given;  // the user's arguments, which replace our defaults
   const Environment& environment;
   Ranks ranks;
   std::optional<Mpi> mpi;  // the program's

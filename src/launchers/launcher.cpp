@@ -35,8 +35,8 @@ Launcher::Launcher(LaunchOptions options, const LaunchedSuite& suite)
       throw SetupError("cannot find the launcher " + first +
                        (advice.ends_with('?') ? advice : "; install it, or name another with --launcher"));
     }
-    const bool is_mpis = name_.starts_with("mpirun") || name_.starts_with("mpiexec");
-    if (is_mpis) kind_ = kind_for(mpi_of_launcher(program_[0], suite.environment));
+    const bool is_mpi_launcher = name_.starts_with("mpirun") || name_.starts_with("mpiexec");
+    if (is_mpi_launcher) kind_ = kind_for(mpi_of_launcher(program_[0], suite.environment));
   }
   if (programs_mpi_ && mpi() && programs_mpi_ != mpi())
     throw SetupError(describe_wrong_mpi(display_path(suite.program, suite.base), *programs_mpi_));
@@ -81,7 +81,8 @@ Command Launcher::wrap(Command command, const Ranks& ranks) const {
   for (const auto& word : options_.command)
     argv.push_back(replace_all(word, ranks_placeholder, std::to_string(ranks.count)));
   command.argv = argv + command.argv;
-  // The runner may itself be a rank, as a Slurm job's script is, and every process would claim to be that.
+  // Inherited rank variables are removed. The runner may itself be a rank, as a Slurm job's script is, and
+  // every process would then report the runner's rank.
   for (const LauncherKind& kind : launcher_kinds()) {
     command.environment.erase(kind.variables.rank);
     command.environment.erase(kind.variables.local_rank);

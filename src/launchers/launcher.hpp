@@ -1,4 +1,5 @@
-// A launcher starts one command as several ranks.
+// A launcher starts one command as several ranks. The class finds a suite's launcher, checks that it suits
+// the program's MPI, and builds its command lines. It starts no ranks itself.
 #pragma once
 
 #include <filesystem>
@@ -27,9 +28,9 @@ class Launcher {
   const std::string& name() const { return name_; }
   std::optional<Mpi> mpi() const { return kind_ == nullptr ? std::nullopt : kind_->mpi; }
   VisibleGpus visible_gpus() const;
-  // The first of these whose rank is set says which rank a process is.
+  // The variables that can tell a process its rank. The first set whose `rank` is defined decides.
   std::vector<RankVariables> variables() const;
-  // If the user has named one, it must be set, and beats the others.
+  // Empty unless the user has named one. Then it must be set in each rank, and overrides `variables`.
   const std::string& local_rank_variable() const { return options_.local_rank_variable; }
   // Whether the launcher gives each rank its own value of the variable.
   bool sets(std::string_view variable) const;
@@ -40,7 +41,7 @@ class Launcher {
   void find_mpi(std::optional<Mpi> wanted, const Environment& environment);
 
   LaunchOptions options_;
-  const LauncherKind* kind_ = nullptr;  // null for the user's own
+  const LauncherKind* kind_ = nullptr;  // null for a launcher that testbay does not know
   std::optional<Mpi> programs_mpi_;
   std::vector<std::string> program_;
   std::string name_;

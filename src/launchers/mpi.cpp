@@ -1,7 +1,5 @@
 #include "launchers/mpi.hpp"
 
-#include <algorithm>
-
 #include "model/error.hpp"
 #include "os/files.hpp"
 #include "os/query.hpp"
@@ -20,7 +18,7 @@ constexpr auto mpi_marks = std::to_array<MpiMark>({{"Open MPI", Mpi::open_mpi},
                                                    {"for MPICH version", Mpi::mpich},
                                                    {"Intel(R) MPI", Mpi::mpich}});
 
-// Empty too if it names both, as a program may that chooses at run time.
+// Also empty if both families are named, as in a program that chooses one at run time.
 template <class Predicate>
 std::optional<Mpi> only_mpi(const Predicate& names_library) {
   std::optional<Mpi> found;

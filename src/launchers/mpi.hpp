@@ -1,5 +1,5 @@
-// Tells the two families of MPI apart. A program that is built for one runs under the other's launcher as
-// so many worlds of one rank, and passes.
+// Tells the two families of MPI apart. Under the other family's launcher, each process of a program believes
+// that it is the only rank, so its tests would pass without communicating.
 #pragma once
 
 #include <sys/types.h>

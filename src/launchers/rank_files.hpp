@@ -61,7 +61,7 @@ struct RankBegan {
 struct RankEnded {
   std::optional<ProcessEnd> program;  // empty if its tool ended first
   ProcessEnd outermost;
-  bool was_stopped = false;  // by the runner or the launcher, so that how it ended says nothing
+  bool was_stopped = false;  // by the runner or the launcher, so its status is no verdict
   double at = 0;             // the time of day
 };
 
@@ -73,10 +73,10 @@ std::string encode_rank_event(const RankEvent& event);
 // Empty for a damaged line.
 std::optional<RankEvent> decode_rank_event(std::string_view line);
 
-// The place of a local rank's `index`th GPU among `there` of them.
+// The position of a local rank's `index`th GPU among those `available`. It wraps round if GPUs are shared.
 constexpr std::size_t place_of_gpu(const Ranks& ranks, unsigned local_rank, unsigned index,
-                                   std::size_t there) {
-  return (std::size_t{local_rank} * ranks.gpus + index) % there;
+                                   std::size_t available) {
+  return (std::size_t{local_rank} * ranks.gpus + index) % available;
 }
 
 }  // namespace testbay

@@ -15,7 +15,7 @@ RankIdentity identify_rank(const RankOrders& orders, const Environment& environm
 
 RankGpus gpus_of_rank(const RankOrders& orders, const RankIdentity& identity, const Environment& environment);
 
-// The part of `devices` that is a local rank's, and how it is shown no more than it should see.
+// A local rank's share of `devices`, and the changes to the masks that hide the others from it.
 RankGpus pick_gpus(const std::vector<Device>& devices, const Inventory& machine, const RankOrders& orders,
                    unsigned local_rank, const Environment& environment);
 

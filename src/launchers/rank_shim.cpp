@@ -19,9 +19,9 @@
 namespace testbay {
 namespace {
 
-constexpr double look_for_stop_every = 0.05;
+constexpr double stop_poll_interval = 0.05;
 
-// Copies the lines of the first connection to a file. A death test's child connects too, and is heard out.
+// Copies the lines of the first connection to a file. Later ones, from death tests, are read and discarded.
 class Relay {
  public:
   Relay(EventLoop& loop, fs::path file) : loop_(loop), file_(std::move(file)) {
@@ -54,6 +54,7 @@ class Relay {
   LineSplitter lines_{1U << 20U};
 };
 
+// Owns one rank's processes, from their start until the last is killed.
 class RankShim {
  public:
   RankShim(fs::path folder, RankOrders orders)
@@ -61,19 +62,19 @@ class RankShim {
         orders_(std::move(orders)),
         signals_(loop_, catch_signals({SIGCHLD, SIGTERM, SIGINT, SIGHUP}), [this] { read_signals(); }) {}
 
-  // A launcher kills every rank as soon as one exits with a failure. So a shim that has one waits until the
-  // runner has given the others their grace.
+  // When one rank fails, the launcher kills the others at once. So that rank's shim delays its exit until the
+  // runner ends the grace period, which lets the others write their results.
   void run() {
     try {
       const RankEnded ended = watch(start());
-      append_to_file(own_ / rank_file::events, encode_rank_event(ended));
+      append_to_file(rank_folder_ / rank_file::events, encode_rank_event(ended));
       if (ended.program && ended.program->exited_with(0)) return;
     } catch (const SetupError& error) {
       kill_own_tree();
       if (is_told_to_stop()) return;
       append_to_file(folder_ / rank_file::refusals, replace_all(error.what(), "\n", " ") + '\n');
     }
-    while (!is_told_to_stop()) loop_.wait(look_for_stop_every);
+    while (!is_told_to_stop()) loop_.wait(stop_poll_interval);
   }
 
  private:
@@ -88,19 +89,20 @@ class RankShim {
   pid_t start() {
     const Environment inherited = inherited_environment();
     const RankIdentity identity = identify_rank(orders_, inherited);
-    own_ = folder_ / std::to_string(identity.rank);
+    rank_folder_ = folder_ / std::to_string(identity.rank);
     Command command = orders_.commands.at(identity.rank).in(inherited);
     const RankGpus gpus = gpus_of_rank(orders_, identity, command.environment);
     command.environment = changed(std::move(command.environment), gpus.env);
     command.environment["TESTBAY_RANK"] = std::to_string(identity.rank);
     for (auto& argument : command.argv) {
       if (!argument.ends_with(relay_placeholder)) continue;
-      const int port = relay_.emplace(loop_, own_ / rank_file::progress).port();
+      const int port = relay_.emplace(loop_, rank_folder_ / rank_file::progress).port();
       argument = replace_all(argument, relay_placeholder, std::to_string(port));
     }
-    append_to_file(own_ / rank_file::events, encode_rank_event(RankBegan{host_name(), gpus.ids}));
-    // Straight to a file, since a launcher may kill the shim the moment that a rank has said why it aborts.
-    return spawn_into_file(command, own_ / rank_file::output);
+    append_to_file(rank_folder_ / rank_file::events, encode_rank_event(RankBegan{host_name(), gpus.ids}));
+    // Output goes straight to a file, because a launcher may kill the shim just after a rank prints why it
+    // aborts.
+    return spawn_into_file(command, rank_folder_ / rank_file::output);
   }
 
   RankEnded watch(pid_t child) {
@@ -110,29 +112,30 @@ class RankShim {
     }
     std::optional<double> stopped_at;
     std::optional<ProcessEnd> end;
-    for (double next_look = 0; !end; end = reap_children(child)) {
-      loop_.wait(std::min(look_for_stop_every, now() - started_));
+    for (double next_mpi_check = 0; !end; end = reap_children(child)) {
+      loop_.wait(std::min(stop_poll_interval, now() - started_));
       if (!stopped_at && is_told_to_stop()) {
         stopped_at = now();
         signal_own_tree(SIGTERM);
       }
-      // Within half the grace, so that the runner hears of it before it kills the launcher.
+      // Kill after half the grace period, so that the runner sees the end before it kills the launcher.
       if (stopped_at && now() > *stopped_at + orders_.grace / 2) signal_own_tree(SIGKILL);
-      if (now() < next_look || stopped_at) continue;
+      if (now() < next_mpi_check || stopped_at) continue;
       check_mpi();
-      next_look = now() + (now() - started_) / 4;
+      next_mpi_check = now() + (now() - started_) / 4;
     }
     read_signals();
     RankEnded ended{end, *end, stopped_at || is_signalled_, time_of_day()};
-    if (orders_.under_parent_tool) ended.program = take_shim_status(own_ / rank_file::status, &ended.at);
+    if (orders_.under_parent_tool)
+      ended.program = take_shim_status(rank_folder_ / rank_file::status, &ended.at);
     kill_own_tree();
     if (relay_) relay_->pump();
-    // Once one shim has gone, the launcher may kill the peers before they have shown where they were.
-    while (stopped_at && now() < *stopped_at + 3 * look_for_stop_every) loop_.wait(look_for_stop_every);
+    // Give the other shims time to notice the stop, because the launcher may kill them once this one exits.
+    while (stopped_at && now() < *stopped_at + 3 * stop_poll_interval) loop_.wait(stop_poll_interval);
     return ended;
   }
 
-  // For a script or an interpreter, whose file does not say which MPI it will load.
+  // Checks the MPI that is actually loaded, because a script's or an interpreter's file does not name it.
   void check_mpi() {
     if (!orders_.mpi) return;
     for (const pid_t process : own_descendants()) {
@@ -145,7 +148,7 @@ class RankShim {
   }
 
   fs::path folder_;
-  fs::path own_;
+  fs::path rank_folder_;
   RankOrders orders_;
   EventLoop loop_;
   Source signals_;

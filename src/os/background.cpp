@@ -55,7 +55,7 @@ namespace {
 thread_local Turns* own_turns = nullptr;
 
 // Returns what the function has thrown, if anything.
-std::exception_ptr attempt_to(const std::function<void()>& function) {
+std::exception_ptr exception_from(const std::function<void()>& function) {
   try {
     function();
     return nullptr;
@@ -74,7 +74,7 @@ std::thread start_thread(std::function<void()> work) {
 SideTask::SideTask(std::function<void()> work)
     : turns_(std::make_unique<Turns>()), thread_(start_thread([turns = turns_.get(), work = std::move(work)] {
         own_turns = turns;
-        turns->error = attempt_to([&] {
+        turns->error = exception_from([&] {
           turns->await_turn();
           work();
         });
@@ -97,7 +97,7 @@ void waiting(const std::function<void()>& wait) {
   Turns* const turns = std::exchange(own_turns, nullptr);
   if (turns == nullptr) return wait();
   turns->set(Turns::State::waiting);
-  const auto error = attempt_to(wait);
+  const auto error = exception_from(wait);
   own_turns = turns;
   turns->set(Turns::State::ready);
   turns->await_turn();

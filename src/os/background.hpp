@@ -7,24 +7,22 @@
 
 namespace testbay {
 
-// With every signal blocked, so that it cannot take one that is meant for the loop.
+// Starts a thread with every signal blocked, so that it cannot take one that is meant for the loop.
 std::thread start_thread(std::function<void()> work);
 
 class Turns;
 
-// Runs code that was written to wait, such as the planning of a suite, in turns with the loop: only one of
-// the two runs at a time, so they may share any state. The code gives up its turn wherever it calls
-// `waiting`.
+// Runs blocking code, such as the planning of a suite, on a thread that it owns. That thread and the event
+// loop take turns and never run at once, so they share state without locks. A turn ends at `waiting`.
 class SideTask {
  public:
   explicit SideTask(std::function<void()> work);
   SideTask(const SideTask&) = delete;
   SideTask& operator=(const SideTask&) = delete;
-  // Unwinds unfinished work, once the `waiting` that it is in has returned.
+  // Waits for a call of `waiting` to return, and then cancels unfinished work by throwing through it.
   ~SideTask();
 
-  // Gives the work its turn, unless it is still waiting. Returns whether it has ended, or throws its
-  // exception.
+  // Gives the work a turn, unless it is waiting. Returns whether it has ended; rethrows its exception.
   bool advance();
 
  private:
@@ -32,7 +30,7 @@ class SideTask {
   std::thread thread_;
 };
 
-// Calls `wait`. Within a SideTask the loop runs meanwhile, so `wait` must touch nothing that the loop does.
+// Calls `wait`. In a SideTask the loop runs meanwhile, so `wait` must not touch any state of the loop's.
 void waiting(const std::function<void()>& wait);
 
 }  // namespace testbay

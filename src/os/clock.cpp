@@ -11,26 +11,26 @@
 namespace testbay {
 namespace {
 
-constexpr double look_every = 0.1;
+constexpr double read_every = 0.1;
 constexpr double shortest_pause = 0.5;
 
 class PausingClock {
  public:
   void start() {
     const std::scoped_lock lock(mutex_);
-    last_look_ = machine_time();
+    last_reading_ = machine_time();
   }
 
   double now() {
     const std::scoped_lock lock(mutex_);
-    const double time = look();
+    const double time = read_clock();
     return time - (pauses_.empty() ? 0 : pauses_.back().total);
   }
 
   // Processes are continued one by one, so a time just before a pause's end counts as after it.
   double convert(double time) {
     const std::scoped_lock lock(mutex_);
-    time = std::min(time, look());
+    time = std::min(time, read_clock());
     for (auto pause = pauses_.rbegin(); pause != pauses_.rend(); ++pause) {
       if (time >= pause->end - shortest_pause) return time - pause->total;
     }
@@ -43,16 +43,16 @@ class PausingClock {
     double total;  // of this one and all before it
   };
 
-  double look() {
+  double read_clock() {
     const double time = machine_time();
-    if (last_look_ == 0) return time;
-    if (const double gap = time - last_look_; gap > shortest_pause)
-      pauses_.push_back({time, (pauses_.empty() ? 0 : pauses_.back().total) + gap - look_every});
-    return last_look_ = time;
+    if (last_reading_ == 0) return time;
+    if (const double gap = time - last_reading_; gap > shortest_pause)
+      pauses_.push_back({time, (pauses_.empty() ? 0 : pauses_.back().total) + gap - read_every});
+    return last_reading_ = time;
   }
 
   std::mutex mutex_;
-  double last_look_ = 0;
+  double last_reading_ = 0;
   std::vector<Pause> pauses_;
 };
 
@@ -79,7 +79,7 @@ double time_of_day() {
 void watch_for_pauses() {
   pausing_clock().start();
   start_thread([] {
-    for (;; now()) std::this_thread::sleep_for(std::chrono::duration<double>(look_every));
+    for (;; now()) std::this_thread::sleep_for(std::chrono::duration<double>(read_every));
   }).detach();
 }
 

@@ -27,7 +27,7 @@ struct EnvChange {
 };
 
 Environment changed(Environment environment, const std::vector<EnvChange>& changes);
-// What sets and unsets the variables in which the two differ.
+// The changes that turn `from` into `to`.
 std::vector<EnvChange> changes_between(const Environment& from, const Environment& to);
 
 }  // namespace testbay

@@ -14,6 +14,7 @@ namespace testbay {
 
 class Source;
 
+// Owns an epoll descriptor. Each Source adds and removes itself, so the loop must outlive its sources.
 class EventLoop {
  public:
   EventLoop();
@@ -27,8 +28,8 @@ class EventLoop {
   std::unordered_map<int, Source*> sources_;
 };
 
-// A non-blocking descriptor that the loop watches until it reaches its end or is destroyed.
-// The callback can come when there is nothing to read.
+// Owns a non-blocking descriptor, which the loop watches until its end or the Source's destruction. The
+// callback may come when there is nothing to read, and may destroy the Source.
 class Source {
  public:
   Source(EventLoop& loop, Fd fd, std::function<void()> on_readable);
@@ -39,7 +40,7 @@ class Source {
   int fd() const { return fd_.get(); }
   // Passes on what has arrived. Returns false once the other end has closed.
   bool read(const ByteSink& sink);
-  // Never waits: what the other end does not take now is sent when it can. If that has closed, it is dropped.
+  // Never blocks: buffers what the other end cannot take yet. Drops the bytes if that end has closed.
   void write(std::string_view bytes);
 
  private:

@@ -38,8 +38,8 @@ Fd checked_fd(int fd, const std::string& action);
 // Returns false, with errno set, if the bytes could not all be written.
 bool write_all(int fd, std::string_view bytes);
 
-// Writes what the descriptor takes without waiting, even if it is a blocking one, and removes that from
-// `bytes`. Returns false if it can take no more, ever.
+// Writes as much as it can without blocking, even to a blocking descriptor, and removes that from `bytes`.
+// Returns false after a permanent error, such as a closed pipe.
 bool write_available(int fd, std::string& bytes);
 bool becomes_writable(int fd, double within_seconds);
 

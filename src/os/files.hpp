@@ -34,6 +34,7 @@ fs::path make_temporary_folder(fs::path parent = {});
 // Also removes what a test has made read-only. Failure is not an error.
 void remove_folder(const fs::path& path);
 
+// Creates a private folder under TMPDIR, and removes it with its content when destroyed.
 class TemporaryFolder {
  public:
   TemporaryFolder() = default;
@@ -50,7 +51,7 @@ class TemporaryFolder {
 // Relative to `base` if the path lies inside it, otherwise absolute.
 std::string display_path(const fs::path& path, const fs::path& base);
 
-// A file being written. Writes are buffered until `flush`.
+// Owns a file that is open for writing. Writes are buffered, and the destructor does not call `flush`.
 class OutputFile {
  public:
   enum class Mode { replace, append };
@@ -70,7 +71,7 @@ class OutputFile {
 void write_file(const fs::path& path, std::string_view content);
 void append_to_file(const fs::path& path, std::string_view content);
 
-// Waits for a lock that is held until the descriptor closes. Where files cannot be locked, it goes without.
+// Waits for a lock, which is held until the descriptor closes. Returns unlocked if locks are not supported.
 Fd lock_file(const fs::path& path);
 // An empty descriptor if another process has the lock, or if that cannot be told.
 Fd try_to_lock_file(const fs::path& path);

@@ -72,7 +72,7 @@ std::optional<std::uint64_t> available_memory(const fs::path& root) {
   if (available) *available *= 1024;
   for (const auto& folder : cgroup_folders(root, "memory")) {
     auto limit = read_number(folder / "memory.max");
-    auto used = read_field(folder / "memory.stat", "anon ");  // the page cache gives way, so it is left out
+    auto used = read_field(folder / "memory.stat", "anon ");  // the page cache can be reclaimed
     if (!limit) {
       limit = read_number(folder / "memory.limit_in_bytes");
       used = read_field(folder / "memory.stat", "total_rss ");

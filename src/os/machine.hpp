@@ -1,4 +1,4 @@
-// What this process may use of the machine, and how it sits in its terminal.
+// This process's share of the machine, its terminal, and its set-up at the start.
 #pragma once
 
 #include <sys/types.h>
@@ -13,7 +13,7 @@ namespace testbay {
 // The cores allowed by the affinity mask and by cgroup quotas. `root` holds sys/.
 unsigned usable_cores(const std::filesystem::path& root);
 
-// The host memory that there is, within cgroup limits.
+// The total host memory, within cgroup limits.
 std::uint64_t total_memory(const std::filesystem::path& root);
 // The host memory that can still be taken, within cgroup limits.
 std::optional<std::uint64_t> available_memory(const std::filesystem::path& root);
@@ -31,8 +31,8 @@ struct TerminalSize {
 // Empty if the descriptor is not a terminal.
 std::optional<TerminalSize> terminal_size(int fd);
 
-// Undoes what a parent may have left odd (closed standard streams, an ignored SIGCHLD), and makes a
-// closed pipe or a file size limit an error to report instead of a signal. Starts to watch for pauses.
+// Call once at the start. Reopens closed standard streams and restores SIGCHLD, since a parent may leave them
+// otherwise. Turns SIGPIPE and SIGXFSZ into errors that can be reported. Starts to watch for pauses.
 void prepare_process();
 
 }  // namespace testbay

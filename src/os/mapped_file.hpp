@@ -1,4 +1,4 @@
-// A file's content, which is read only as it is used.
+// Owns a read-only mapping of a file, so that only the parts in use are read. `bytes` lives as long as it.
 #pragma once
 
 #include <filesystem>

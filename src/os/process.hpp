@@ -17,8 +17,8 @@ namespace testbay {
 // What becomes of the processes that a command leaves running.
 enum class Strays : char {
   killed = 'k',
-  killed_after_output = 'h',  // killed once none of them has its output open
-  spared = 's',               // they last as long as its keeper
+  killed_after_output = 'h',  // killed once none of them has the command's output open
+  spared = 's',               // they live until the command's keeper ends
 };
 
 struct Command {
@@ -41,7 +41,7 @@ struct Invocation {
 
 // A name with a slash is taken as a path; any other is searched for on PATH. The result is absolute.
 std::optional<std::filesystem::path> find_program(const std::string& name, const Environment& environment);
-// As a config names a program: a name with a slash is relative to `base`. So is one that PATH lacks.
+// Resolves a program that a config names. It is relative to `base` if it has a slash or is not on PATH.
 std::filesystem::path locate_program(const std::string& name, const std::filesystem::path& base,
                                      const Environment& environment);
 const std::string& own_program();
@@ -49,7 +49,7 @@ const std::string& own_program();
 struct ProcessEnd {
   enum class How { exited, signalled, not_started, lost, timed_out };
   How how = How::exited;
-  int value = 0;  // the status, the signal or errno, which is negated if its folder is at fault
+  int value = 0;  // the status, the signal, or errno (negated if the folder could not be entered)
   double at = 0;  // by `machine_time`; 0 if not known
 
   static ProcessEnd from_wait_status(int status);

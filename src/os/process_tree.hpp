@@ -22,8 +22,8 @@ std::optional<pid_t> parent_of(pid_t process);
 std::vector<pid_t> descendants(pid_t root, const std::set<pid_t>& spared = {});
 
 void signal_all(const std::vector<pid_t>& pids, int signal);
-// Only those that are stopped get SIGCONT, since a launcher would pass it on and say so, and it would cancel
-// the SIGSTOP with which a debugger or a leak checker attaches.
+// Sends SIGCONT only to those that are stopped. A running launcher would forward it and print a message, and
+// it would cancel the SIGSTOP with which a debugger or a leak checker attaches.
 void continue_stopped(const std::vector<pid_t>& pids);
 
 std::vector<pid_t> own_descendants();

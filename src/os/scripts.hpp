@@ -1,4 +1,4 @@
-// What the first line of a script means for starting it.
+// Explains why a script could not be started.
 #pragma once
 
 #include <filesystem>
@@ -6,8 +6,8 @@
 
 namespace testbay {
 
-// To add to the message of a program that has failed. Empty unless it is a script with CRLF line ends, whose
-// interpreter gets a carriage return in its name or its argument.
+// Advice to add to a failed program's message. Empty unless it is a script with CRLF line ends, which put a
+// carriage return into the name or the argument of its interpreter.
 std::string line_ends_hint(const std::filesystem::path& program);
 
 }  // namespace testbay

@@ -1,6 +1,6 @@
-// The shim stands between a tool and the program that it checks. compute-sanitizer hides how that
-// program ended, and waits for any process that it leaves behind. The shim records the one and ends the
-// other.
+// A shim is a process between a tool and the program that it checks. It records how the program ended, since
+// compute-sanitizer hides that. It also kills the processes that are left, since the tool would wait for
+// them.
 #pragma once
 
 #include <filesystem>

@@ -8,7 +8,7 @@
 namespace testbay {
 
 void Tail::read(const ByteSink& sink) {
-  // Anew each time, since only opening a file makes NFS look at it again.
+  // The file is opened for each read, because NFS checks for changes only on opening.
   const Fd file = open_to_read(path_);
   const off_t size = file ? ::lseek(file.get(), 0, SEEK_END) : -1;
   if (size < 0 || std::cmp_equal(size, offset_)) return;

@@ -1,4 +1,4 @@
-// Reads a file as it grows, also when it is written on another machine.
+// Reads a growing file, which another machine may be writing. It keeps an offset, and no open descriptor.
 #pragma once
 
 #include <cstdint>
@@ -15,7 +15,7 @@ class Tail {
 
   // Passes on what has been added, if the file is there. What is added meanwhile is left for the next call.
   void read(const ByteSink& sink);
-  // Gives the disk back that the part already read takes, where the file system can.
+  // Frees the disk space of the part that has been read, if the file system can punch holes.
   void release();
 
  private:

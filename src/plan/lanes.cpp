@@ -9,6 +9,7 @@
 #include "plan/targets.hpp"
 #include "text/strings.hpp"
 #include "tools/arguments.hpp"
+#include "tools/suppression.hpp"
 
 namespace testbay {
 namespace {

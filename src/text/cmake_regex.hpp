@@ -5,7 +5,7 @@
 
 namespace testbay {
 
-// Whether the pattern is anywhere in the text. As in CTest, one that is not valid is nowhere.
+// Whether the pattern matches part of the text. As in CTest, an invalid pattern matches nothing.
 bool cmake_regex_finds(std::string_view pattern, std::string_view text);
 
 }  // namespace testbay

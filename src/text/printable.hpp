@@ -11,8 +11,8 @@ namespace testbay {
 // tab, and bytes that are not UTF-8, are written as \xNN.
 std::string printable(std::string_view bytes);
 
-// As `printable`, on one line, and nothing is dropped. Two names give the same only if one spells out the
-// \xNN of the other.
+// As `printable`, but escapes newlines, tabs and colour codes too. So different names stay different, unless
+// one contains the literal \xNN that the other is given.
 std::string printable_name(std::string_view bytes);
 
 // At most about `limit` bytes: the start and the end, with a line between that says how much is missing.

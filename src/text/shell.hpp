@@ -8,7 +8,7 @@
 
 namespace testbay {
 
-// Parts a line at blanks, honouring quotes and backslashes and nothing else. Empty if a quote is not closed.
+// Splits a line at blanks, honouring only quotes and backslashes. Empty if a quote is not closed.
 std::optional<std::vector<std::string>> shell_words(std::string_view line);
 
 // As one word, in quotes if it needs them.

@@ -39,7 +39,7 @@ std::pair<std::string_view, std::string_view> cut_last(std::string_view text, st
 inline std::string_view first_line(std::string_view text) { return cut(text, "\n").first; }
 inline std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
-// Whether the text holds one, in Python's own form or in pytest's.
+// Whether the text contains a traceback, in Python's format or in pytest's.
 inline bool is_python_traceback(std::string_view text) {
   return contains(text, "\nE ") || contains(text, "Traceback (most recent");
 }

@@ -15,7 +15,7 @@ inline Names with_defaults(Names defaults, const Names& args) {
   return std::move(defaults) + args;
 }
 
-// Both tools expand % in this option, and without the other would exit with 0 on findings.
+// Both tools expand % in the log's path. Without a log, the exit status has to report any findings.
 inline std::string log_file_option(const std::filesystem::path& log) {
   if (log.empty()) return "--error-exitcode=1";
   return "--log-file=" + replace_all(log.native(), "%", "%%");

@@ -19,7 +19,7 @@ fs::path find_sanitizer(const Environment& environment) {
   for (const char* variable : {"CUDA_HOME", "CUDA_PATH", "CUDA_ROOT"}) {
     if (const auto folder = lookup(environment, variable)) folders.emplace_back(*folder);
   }
-  // A folder that the user has named is not passed over for another version of CUDA.
+  // The usual folders are searched only if the user names none, since they may hold another version of CUDA.
   if (folders.empty()) folders = {"/usr/local/cuda", "/opt/cuda"};
   std::vector<std::string> searched;
   for (const auto& folder : folders) {
@@ -33,7 +33,7 @@ fs::path find_sanitizer(const Environment& environment) {
                    "; install the CUDA toolkit, or set CUDA_HOME to its folder");
 }
 
-// Each program is asked once, though every lane has a tool of its own.
+// The answers are cached by program, because every lane has a Tool of its own.
 const SanitizerOptions& options_offered_by(const std::string& program, const Environment& environment) {
   constexpr double timeout = 60;
   static std::map<std::string, SanitizerOptions> known;
@@ -58,7 +58,7 @@ class ComputeSanitizer : public Tool {
 
   ToolTraits traits() const override {
     return {.timeout_factor = name_ == "racecheck" ? 20.0 : 10.0,
-            // A pool hands out parts of one big allocation, and hands them out again already written.
+            // A pool hides overruns inside its one big allocation, and reuses memory that has been written.
             .pools_hide_faults = name_ == "memcheck" || name_ == "initcheck",
             .keeps_pools = options_.keep_pools,
             .is_parent = true};

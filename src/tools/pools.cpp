@@ -23,7 +23,8 @@ bool shows_missing_pool(const std::vector<Finding>& findings, std::string_view m
   if (!findings.empty())
     return std::ranges::all_of(findings, is_capture_error) &&
            std::ranges::any_of(findings, is_allocation_in_capture);
-  // Only memcheck reports failed calls. The last is torch's, when it is to share a tensor that has no pool.
+  // Only memcheck reports failed calls, so other tools leave just the message. The last of these is torch's,
+  // when it shares a tensor that is in no pool.
   return contains_any(
       message, {"when stream is capturing", "previous error during capture", "invalid device pointer: 0x"});
 }

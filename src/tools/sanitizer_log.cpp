@@ -39,7 +39,7 @@ class SanitizerParser : public LogParser {
     }
     read_report();
     line = trim(line);
-    if (!line.empty() && !read_about_the_run(line)) report_.emplace_back(line);
+    if (!line.empty() && !read_run_status(line)) report_.emplace_back(line);
   }
 
   void end_report() override {
@@ -47,7 +47,7 @@ class SanitizerParser : public LogParser {
     take_logged_errors();
   }
 
-  // The words are those of the worker's unseen_writes.py.
+  // The worker's unseen_writes.py writes these notes.
   void read_note(std::string_view note) override {
     if (note == "tensor-map")
       unchecked_ =
@@ -80,7 +80,7 @@ class SanitizerParser : public LogParser {
   }
 
  private:
-  // In its extended form, a failed call is what the driver logged, and then the usual report.
+  // A failed call can be reported twice: first as the error that the driver logged, then in the usual form.
   void read_report() {
     if (report_.empty()) return;
     ++reports_;
@@ -112,12 +112,12 @@ class SanitizerParser : public LogParser {
     found(std::move(report.finding));
   }
 
-  // A sum that wrapped round to 0 would read as clean.
+  // The sum saturates, because one that wrapped round to 0 would look clean.
   void count(std::string_view number) {
     counted_ += std::min(leading_count(number), std::numeric_limits<std::uint64_t>::max() - counted_);
   }
 
-  bool read_about_the_run(std::string_view line) {
+  bool read_run_status(std::string_view line) {
     if (consume(line, "ERROR SUMMARY: ")) {
       if (!contains(line, "not printed")) count(line);
       summarised_ = true;

@@ -163,7 +163,7 @@ void describe_race(std::string_view heading, const Details& details, Finding& fi
   for (const auto& [direction, frame, count] : details.accesses) {
     const auto file = base_name(frame.file);
     auto side = frame.line > 0 ? fmt::format("a {} at {}:{}", direction, file, frame.line) : "a " + direction;
-    // One line can be several instructions. But the first can race with itself.
+    // Repeats are dropped, since a line can be several instructions. The first access may race with itself.
     if (sides.empty() || std::count(sides.begin() + 1, sides.end(), side) == 0)
       sides.push_back(std::move(side));
     hazards += count;
@@ -191,7 +191,7 @@ void describe_api_error(std::string_view heading, SanitizerReport& report) {
                   report.api_error, text.empty() ? "" : ": ", text);
 }
 
-// Nobody can compile these again with -lineinfo.
+// The user cannot compile a library's kernel with -lineinfo, so that hint is not given for one.
 bool is_library_kernel(const Finding& finding) {
   const Frame* caller = caller_of(finding);
   return starts_with_any(finding.kernel, {"at::", "at_cuda_detail::", "c10::", "cublas", "nvjet", "cudnn",

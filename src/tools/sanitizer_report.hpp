@@ -1,4 +1,4 @@
-// Understands one of compute-sanitizer's reports.
+// Parses one of compute-sanitizer's reports into a finding.
 #pragma once
 
 #include <string>

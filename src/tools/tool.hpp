@@ -5,7 +5,6 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -35,20 +34,22 @@ struct Closing {
   bool proves() const { return state == State::checked || state == State::nothing_checked; }
 };
 
+// Turns the log of one instance of a tool into findings, which it holds until they are taken. A test without
+// findings is clean only if the tool has not `gone_quiet`, and `closing` proves it.
 class LogParser {
  public:
   virtual ~LogParser() = default;
 
   virtual void read_line(std::string_view line) = 0;
-  // The process is at rest, so a report that has no end yet will get none.
+  // Completes any open report. Call it when the process is idle, so that no more of the report can come.
   virtual void end_report() = 0;
-  // A line from the file that `notes_file` names, in which a worker tells of what the tool cannot see.
+  // Takes a line of ToolUse::notes_file, in which a worker records writes that the tool cannot see.
   virtual void read_note(std::string_view /*note*/) {}
-  // Why what has run since the last call was checked only partly; empty if it was not.
+  // Why the code that ran since the last call was only partly checked; empty if it was fully checked.
   virtual std::string take_unchecked() { return ""; }
-  // A note has made it set findings aside, which it will go on doing for the rest of this worker.
+  // Whether a note has made it discard some kind of finding, which lasts until the next worker.
   virtual bool is_blind() const { return false; }
-  // Another process takes over, with a context of its own.
+  // Forgets what is known of the last worker's GPU context.
   virtual void next_worker() {}
   // Whether the tool has stopped printing, so that silence no longer means clean.
   virtual bool gone_quiet() const { return false; }
@@ -62,7 +63,7 @@ class LogParser {
   }
 
  protected:
-  // Before grouping, since one fault can be reported from several libraries.
+  // Suppressions apply before grouping, because a rule may match only some of the reports of one fault.
   void found(Finding finding) {
     if (is_suppressed_ && is_suppressed_(finding)) return;
     const auto [place, is_new] = places_.try_emplace(finding.key(), findings_.size());
@@ -81,6 +82,7 @@ class LogParser {
 
 constexpr std::uint64_t usual_print_limit = 100;
 
+// How one instance of a tool is to run.
 struct ToolUse {
   std::filesystem::path log;  // empty in a repro command, whose report goes to the terminal
   bool host_backtraces = false;
@@ -89,7 +91,7 @@ struct ToolUse {
   unsigned cores = 1;  // its share of the machine
   std::uint64_t print_limit = usual_print_limit;
   bool keep_pools = false;
-  bool traces_races = false;  // at the price of a report for each hazard
+  bool traces_races = false;  // which prints a report for each hazard
 
   std::filesystem::path notes_file() const { return log.string() + ".notes"; }
 };
@@ -97,12 +99,13 @@ struct ToolUse {
 struct ToolTraits {
   double timeout_factor = 1;
   bool pools_hide_faults = false;
-  bool keeps_pools = false;  // by its settings, which a test's own override
-  // It runs the program as its child, hides how that ended, and follows it into other programs.
-  // Otherwise it checks the one program that it is given, which therefore cannot be a script.
+  bool keeps_pools = false;  // by the tool's settings; a test's own setting overrides this
+  // Whether it runs the program as its child, hides how that ended, and follows it into other programs.
+  // Otherwise it checks only the program that it is given, which therefore cannot be a script.
   bool is_parent = false;
 };
 
+// One installed tool with the user's options. It holds no state of a run, so a lane's slots can share it.
 class Tool {
  public:
   virtual ~Tool() = default;
