@@ -43,6 +43,10 @@ std::string describe_lane(const LaneKey& lane) {
   return lane.target + (lane.target.empty() || lane.tool.empty() ? "" : ", ") + lane.tool;
 }
 
+std::string finding_title(const Finding& finding) {
+  return finding.kind + (finding.kernel.empty() ? "" : " in " + finding.kernel);
+}
+
 std::string describe_finding(const Finding& finding) {
   const bool on_device = !finding.device_stack.empty() || finding.host_stack.empty();
   std::string text = finding.message + describe_count(finding);

@@ -10,6 +10,8 @@ namespace testbay {
 // The target and the tool: "sm_90, memcheck". Empty if there is neither.
 std::string describe_lane(const LaneKey& lane);
 
+// The kind and the kernel: "race in reduce".
+std::string finding_title(const Finding& finding);
 // What went wrong, then where: the kernel, the source line, and the line that launched it.
 std::string describe_finding(const Finding& finding);
 

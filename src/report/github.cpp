@@ -8,6 +8,7 @@
 #include "model/error.hpp"
 #include "os/files.hpp"
 #include "report/checkout.hpp"
+#include "report/describe.hpp"
 #include "report/digest.hpp"
 #include "text/printable.hpp"
 #include "text/strings.hpp"
@@ -71,8 +72,7 @@ void annotate(const Record& record, const Checkout& checkout, bool blocking, Con
   for (const SharedFinding& shared : findings) {
     if (lines.size() == shown) break;
     const Finding& finding = shared.finding;
-    lines.push_back(annotation(level, checkout.line_of(finding),
-                               finding.kind + (finding.kernel.empty() ? "" : " in " + finding.kernel),
+    lines.push_back(annotation(level, checkout.line_of(finding), finding_title(finding),
                                describe_shared(record, shared, 5)));
   }
   for (const auto& alike : failures) {

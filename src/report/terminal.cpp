@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "devices/inventory.hpp"
 #include "model/error.hpp"
@@ -22,6 +23,7 @@ constexpr double redraw_every = 0.1;
 constexpr std::size_t most_live_tests = 8;
 constexpr std::size_t most_failures_repeated = 100;
 constexpr std::size_t most_failures_named = 2000;
+constexpr std::size_t most_message_lines = 80;
 constexpr std::size_t most_ranks_shown = 4;
 constexpr std::ptrdiff_t most_not_run_named = 5;
 
@@ -38,6 +40,8 @@ Style style_of(Outcome outcome) {
   if (outcome == Outcome::passed) return Style::good;
   return fails_run(outcome) ? Style::bad : Style::doubtful;
 }
+
+Style style_of_failure(const Result& failure) { return failure.blocks() ? Style::bad : Style::doubtful; }
 
 // The stack that Python prints on a crash or a timeout is mostly the framework's.
 std::string without_framework_frames(std::string_view output) {
@@ -73,11 +77,7 @@ void Terminal::show(const Event& event) {
                    running_.erase(withdrawn.job);
                    provisional_.erase(withdrawn.job);
                  },
-                 [&](const event::Suspected& suspected) {
-                   running_.erase(suspected.job);
-                   show_title("RECHECK", Style::doubtful, record_.results()[suspected.job],
-                              first_line(suspected.attempt.message));
-                 },
+                 [&](const event::Suspected& suspected) { show_suspected(suspected.job); },
                  [&](const event::Finished& finished) { show_result(finished.job); },
                  [&](const event::LeftOut& left) {
                    console_.line(console_.paint(Style::doubtful, "left out") + "  " + left.suite + "  " +
@@ -109,19 +109,36 @@ void Terminal::show_start() {
                 console_.paint(Style::faint, start.seed ? fmt::format("  (seed {})", *start.seed) : ""));
 }
 
+void Terminal::show_suspected(JobId job) {
+  running_.erase(job);
+  const Result& pending = record_.results()[job];
+  Result failure;
+  failure.lane = pending.lane;
+  failure.id = pending.id;
+  failure.attempts = {pending.attempts.back()};  // the record's copy, which has the logs' full paths
+  failure.adopt(failure.attempts[0]);
+  show_title("RECHECK", Style::doubtful, failure,
+             std::string(name_of(failure.outcome)) + "; running it again");
+  const auto news = suspected_[job].add(failure);
+  news ? show_indented(*news, most_message_lines) : show_details(failure);
+}
+
 void Terminal::show_result(JobId job) {
   const Result& result = record_.results()[job];
   running_.erase(job);
   provisional_.erase(job);
+  auto shown = suspected_.extract(job);
   if (fails_run(result.outcome)) {
     if (failed_.insert(job).second) ++finished_;
-    show_failure(result, true);
+    const auto news = shown ? shown.mapped().add(result) : std::nullopt;
+    show_title(label_of(result.outcome), style_of_failure(result), result, news ? "details above" : "");
+    news ? show_indented(*news, most_message_lines) : show_details(result);
     return;
   }
   ++finished_;
-  const bool was_suspected = result.attempts.size() > result.repeats.value_or(Repeats{1, 0}).runs;
+  const bool was_rechecked = shown || result.attempts.size() > result.repeats.value_or(Repeats{1, 0}).runs;
   const bool is_blocked_suite = result.outcome == Outcome::not_run && result.is_of_suite();
-  if ((shows_passes_ && result.message != was_running_message) || was_suspected || is_blocked_suite) {
+  if ((shows_passes_ && result.message != was_running_message) || was_rechecked || is_blocked_suite) {
     show_title(label_of(result.outcome), style_of(result.outcome), result, headline(result));
   }
 }
@@ -147,39 +164,36 @@ void Terminal::show_title(std::string_view label, Style style, const Result& res
                 console_.paint(Style::faint, faint));
 }
 
-void Terminal::show_failure(const Result& result, bool in_full) {
-  show_title(label_of(result.outcome), result.blocks() ? Style::bad : Style::doubtful, result);
-  const std::string text = explanation(result);
-  if (!in_full) {
-    // Python's first line sums its traceback up. Any other message needs a few.
-    const bool has_traceback = is_python_traceback(text);
-    const std::size_t summary_lines =
-        result.outcome == Outcome::flaky || result.outcome == Outcome::order_dependent ? 2 : 1;
-    const auto lines = split(text, '\n');
-    const std::size_t shown = has_traceback ? summary_lines : 5;
-    // An error ends in the output of the process, whose last lines have the cause.
-    const std::size_t skipped =
-        result.outcome == Outcome::error ? lines.size() - std::min(shown, lines.size()) : 0;
-    for (std::size_t i = 0; i < std::min(shown, lines.size()); ++i)
-      show_indented(lines[i == 0 ? 0 : i + skipped], 1);
-    return;
-  }
+void Terminal::show_excerpt(const Result& failure) {
+  const std::string text = explanation(failure);
+  // The first line of a Python failure summarises its traceback, and a verdict may put a note before that.
+  const bool has_note = failure.outcome == Outcome::flaky || failure.outcome == Outcome::order_dependent;
+  const std::size_t summary_lines = has_note ? 2 : 1;
+  const auto lines = split(text, '\n');
+  const std::size_t shown = std::min(is_python_traceback(text) ? summary_lines : 5, lines.size());
+  // An error's message ends with the process's output, whose last lines have the cause.
+  const std::size_t skipped = failure.outcome == Outcome::error ? lines.size() - shown : 0;
+  for (std::size_t i = 0; i < shown; ++i) show_indented(lines[i == 0 ? 0 : i + skipped], 1);
+}
+
+void Terminal::show_details(const Result& failure) {
+  const std::string text = explanation(failure);
   const std::string output =
-      result.outcome == Outcome::findings || result.attempts.empty() ? "" : test_output(result);
-  // GoogleTest prints its failures itself, and once is enough.
-  const bool output_explains = result.outcome == Outcome::failed && result.ranks.empty() && !output.empty() &&
-                               ends_like(output, text) && contains(output, ": Failure\n");
-  if (!output_explains) show_indented(text, 80);
-  if (result.ranks.empty())
+      failure.outcome == Outcome::findings || failure.attempts.empty() ? "" : test_output(failure);
+  // The message is omitted if the output has it too, as GoogleTest's does.
+  const bool output_explains = failure.outcome == Outcome::failed && failure.ranks.empty() &&
+                               !output.empty() && ends_like(output, text) && contains(output, ": Failure\n");
+  if (!output_explains) show_indented(text, most_message_lines);
+  if (failure.ranks.empty())
     show_indented(trim(without_framework_frames(output)), 40, output_explains ? "  " : "  | ");
-  for (std::size_t i = 0; i < std::min(result.ranks.size(), most_ranks_shown) && !output.empty(); ++i) {
-    const RankResult& rank = result.ranks[i];
+  for (std::size_t i = 0; i < std::min(failure.ranks.size(), most_ranks_shown) && !output.empty(); ++i) {
+    const RankResult& rank = failure.ranks[i];
     show_indented(trim(without_framework_frames(output_in(rank.log))), i == 0 ? 30 : 9,
                   fmt::format("  {} | ", rank.rank));
   }
-  if (!result.log.empty()) {
+  if (!failure.log.empty()) {
     std::error_code deleted;
-    const auto path = display_path(result.log, fs::current_path(deleted));
+    const auto path = display_path(failure.log, fs::current_path(deleted));
     console_.line(console_.paint(Style::faint, "  log: " + printable_name(path)));
   }
 }
@@ -252,7 +266,8 @@ void Terminal::show_summary(bool in_full) {
   std::size_t shown = 0;
   for (const Result& result : results) {
     if (fails_run(result.outcome) && (in_full || ++shown <= most_failures_repeated)) {
-      show_failure(result, in_full);
+      show_title(label_of(result.outcome), style_of_failure(result), result);
+      in_full ? show_details(result) : show_excerpt(result);
     } else if (fails_run(result.outcome) && shown <= most_failures_named) {
       show_title(label_of(result.outcome), Style::bad, result);
     }

@@ -1,12 +1,17 @@
-// The run as a person or a CI log sees it: results as they come, and the failures again at the end.
+// Prints a run for a person or a CI log: each result as it comes, and a summary at the end. It owns only the
+// state of the display; the record and the console must outlive it. A failure's details are printed when it
+// first happens, and its verdict adds only what is new.
 #pragma once
 
 #include <map>
 #include <set>
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "config/options.hpp"
 #include "report/console.hpp"
+#include "report/shown_details.hpp"
 #include "store/record.hpp"
 
 namespace testbay {
@@ -15,11 +20,11 @@ class Terminal {
  public:
   Terminal(const Record& record, Console& console, const ReportOptions& options);
 
-  // Call after the record has taken the event in.
+  // Call after the event has been applied to the record.
   void show(const Event& event);
-  // Returns false once the reader has gone.
+  // Warns of slow tests, redraws the progress bar and writes. Returns false once the output has been closed.
   bool refresh(double now);
-  // `in_full` is for a reader who has not seen the results go by.
+  // Pass `in_full` if the events were not shown, so that each failure's details are printed here.
   void show_summary(bool in_full);
 
  private:
@@ -29,10 +34,12 @@ class Terminal {
   };
 
   void show_start();
+  void show_suspected(JobId job);
   void show_result(JobId job);
   std::string title(const Result& result) const;
   void show_title(std::string_view label, Style style, const Result& result, std::string_view remark = "");
-  void show_failure(const Result& result, bool in_full);
+  void show_excerpt(const Result& failure);
+  void show_details(const Result& failure);
   void show_indented(std::string_view text, std::size_t most_lines, std::string_view margin = "  ");
   void show_totals();
   std::vector<std::string> live_lines(double now) const;
@@ -43,6 +50,7 @@ class Terminal {
   std::map<JobId, Running> running_;
   std::set<JobId> provisional_;
   std::set<JobId> failed_;
+  std::map<JobId, ShownDetails> suspected_;  // the jobs that have failed and have no verdict yet
   std::size_t finished_ = 0;
   double started_ = -1;
   double drawn_at_ = 0;
