@@ -2,12 +2,14 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <iterator>
+#include <map>
 #include <random>
 
 #include "cli/completion.hpp"
+#include "cli/config_flags.hpp"
 #include "cli/flags.hpp"
 #include "cli/outputs.hpp"
-#include "cli/own_flags.hpp"
 #include "cli/verbs.hpp"
 #include "model/error.hpp"
 #include "text/strings.hpp"
@@ -15,8 +17,9 @@
 namespace testbay {
 namespace {
 
-// CLI11 says only that an argument was not expected.
-[[noreturn]] void refuse(const CLI::App& app, const std::string& argument, std::vector<std::string> choices) {
+// Suggests the nearest verb or flag, which CLI11's own error for an unexpected argument does not.
+[[noreturn]] void throw_unknown_argument(const CLI::App& app, const std::string& argument,
+                                         std::vector<std::string> choices) {
   if (!argument.starts_with('-') && app.get_parent() == nullptr) {
     for (const auto* verb : app.get_subcommands({})) choices.push_back(verb->get_name());
     throw UsageError("unknown command '" + argument + "'" + suggest(argument, choices));
@@ -57,7 +60,7 @@ Verb parse_arguments(const std::vector<std::string>& arguments, Options& options
   app.option_defaults()->take_last();
   app.get_formatter()->column_width(32);
   app.require_subcommand(0, 1)->allow_extras();
-  std::map<const CLI::App*, Verb> verbs;
+  std::map<CLI::App*, Verb> verbs;
   const auto add_verb = [&](const char* name, const char* help, Verb verb) -> CLI::App& {
     CLI::App* command = app.add_subcommand(name, help);
     verbs[command] = verb;
@@ -98,8 +101,7 @@ Verb parse_arguments(const std::vector<std::string>& arguments, Options& options
   CLI::App& show = add_verb("show", "Show one test in full, with a command that reproduces it", show_verb);
   show.add_option("test", options.paths, "Its id, or a part of that; then a run, by default the last")
       ->type_name("ID [RUN]")
-      ->take_all()
-      ->required();
+      ->take_all();
   add_config_flag(show, options);
   show.add_flag("--command", options.command_only, "Print only the command");
   add_output_flags(show, options.reports);
@@ -129,34 +131,29 @@ Verb parse_arguments(const std::vector<std::string>& arguments, Options& options
 
   const CLI::App& completion = add_completion_verb(app);
 
-  OwnFlags own;
-  std::vector<std::string> ours(arguments.begin(), dashes);
-  if (const auto verb = ours.empty()
-                            ? verbs.end()
-                            : std::ranges::find_if(
-                                  verbs, [&](const auto& entry) { return entry.first->check_name(ours[0]); });
-      verb != verbs.end() && verb->first != &compare) {
-    const auto takes_value = [&](const std::string& flag) {
-      const CLI::Option* option = verb->first->get_option_no_throw(flag);
-      return option != nullptr && option->get_items_expected_max() > 0;
-    };
-    own = take_own_flags(ours, takes_value, options);
-    if (!own.help.empty()) app.get_subcommand(ours[0])->footer(own.help + "\n" + verb->first->get_footer());
-  }
+  std::vector<std::string> unparsed(std::make_reverse_iterator(dashes), arguments.rend());
+  ConfigFlags config_flags;
   try {
-    std::ranges::reverse(ours);
-    app.parse(ours);
+    for (const auto& [verb, function] : verbs) {
+      if (verb != &compare && !arguments.empty() && verb->check_name(arguments[0]))
+        config_flags = add_config_flags(*verb, unparsed, options);
+    }
+    app.parse(unparsed);
   } catch (const CLI::Success& request) {  // for help or the version
     app.exit(request);
     return nullptr;
-  } catch (const CLI::ParseError& error) {
+  } catch (const CLI::Error& error) {
+    if (error.get_name() == "ArgumentMismatch" && std::ranges::count(config_flags.names, *(dashes - 1)) > 0)
+      throw UsageError(*(dashes - 1) + " needs a value");
     throw UsageError(error.what());
   }
-  if (!app.remaining().empty()) refuse(app, app.remaining().front(), {});
+  if (!app.remaining().empty()) throw_unknown_argument(app, app.remaining().front(), {});
   if (app.get_subcommands().empty()) throw UsageError("no command was given\n\n" + app.help());
-  const CLI::App* verb = app.get_subcommands().front();
-  if (!verb->remaining().empty() && own.error) throw *own.error;  // the flag may be that config's
-  if (!verb->remaining().empty()) refuse(*verb, verb->remaining().front(), own.flags);
+  CLI::App* verb = app.get_subcommands().front();
+  // An unknown flag may be one of a config that cannot be read, and then that is the error to report.
+  if (!verb->remaining().empty() && config_flags.error) throw *config_flags.error;
+  if (!verb->remaining().empty())
+    throw_unknown_argument(*verb, verb->remaining().front(), config_flags.names);
   if (!options.framework_args.empty() && verb != &run && verb != &list) {
     throw UsageError(verb->get_name() + " cannot take '" + join(options.framework_args, " ") +
                      "' after the --" + (verb == &rerun ? ", since it repeats the run's own arguments" : "") +
@@ -166,11 +163,12 @@ Verb parse_arguments(const std::vector<std::string>& arguments, Options& options
     print_completion(completion);
     return nullptr;
   }
+  if (verb == &show && options.paths.empty()) throw UsageError("show needs a test's id, or a part of it");
   if (const std::size_t most = verb == &rerun ? 1 : 2;
       (verb == &rerun || verb == &show) && options.paths.size() > most)
     throw UsageError(verb->get_name() + " takes one run, and '" + options.paths[most] + "' is one too many");
   check_combinations(options);
-  // Shards start on their own, so they cannot agree on a drawn seed.
+  // A shard gets no random seed, because shards start separately and all need the same one.
   if ((verb == &run || verb == &list) && verb->count("--seed") == 0 && !options.shard)
     options.seed = std::random_device()() % 1'000'000 + 1;
   return verbs.at(verb);

@@ -49,6 +49,14 @@ def test_a_flag_beats_the_variable_which_beats_the_default(project):
     assert shown(project, "--loud", "False")[0][2] == "false"
 
 
+def test_a_configs_flag_takes_only_its_own_spelling_and_its_own_value(project):
+    options = OPTIONS + 'j = { flag = "-j", default = "" }\n'
+    project.write("testbay.toml", options + SHOW + 'args = ["{j}", "{size}", "{loud}", "<{tools}>"]')
+    flags = ["-j", "x", "--jobs", "1", "-s=2", "--junit", "--size=9", "--tools=", "--loud", "show"]
+    assert shown(project, *flags)[0] == ["x", "2", "true", "<>"]
+    assert "SUBCOMMAND" not in project.run("--help").stdout
+
+
 def test_a_path_is_relative_to_where_it_was_written_and_its_parent_follows_links(project):
     project.write("testbay.toml", OPTIONS + SHOW + 'args = ["{where}", "{above}"]')
     top = project.folder
