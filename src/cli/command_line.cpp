@@ -95,7 +95,7 @@ Verb parse_arguments(const std::vector<std::string>& arguments, Options& options
       ->type_name("RUN")
       ->take_all();
   add_config_flag(rerun, options);
-  add_changed_flags(rerun, options);
+  add_rerun_flags(rerun, options);
   add_progress_flags(rerun, options.reports);
 
   CLI::App& show = add_verb("show", "Show one test in full, with a command that reproduces it", show_verb);

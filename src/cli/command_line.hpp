@@ -1,4 +1,4 @@
-// Verbs and flags.
+// Parses the command line, and calls the verb that it names.
 #pragma once
 
 #include <string>
@@ -11,7 +11,7 @@ namespace testbay {
 // Parses the arguments and runs their verb. Returns the exit status, or throws an Error.
 int run_command_line(const std::vector<std::string>& arguments);
 
-// For the arguments with which a run has been started.
+// Parses an earlier run's arguments again, for `rerun` or a Slurm task. Throws unless their verb is `run`.
 Options parse_run_arguments(const std::vector<std::string>& arguments);
 
 }  // namespace testbay

@@ -1,4 +1,4 @@
-// `testbay compare`: the tensors of two files.
+// `testbay compare`: compares the tensors of two files.
 #include "cli/outputs.hpp"
 #include "cli/verbs.hpp"
 #include "model/error.hpp"
@@ -21,7 +21,7 @@ Tensors tensors_in(const MappedFile& file, const std::string& name) {
 }
 
 // A .npy file's tensor has no name, and takes that of the other file's only one.
-void lend_name(Tensors& tensors, const Tensors& others) {
+void name_unnamed_tensor(Tensors& tensors, const Tensors& others) {
   if (!tensors.contains("") || others.contains("")) return;
   if (others.size() != 1)
     throw UsageError("a .npy file has one tensor, and the other file has " + std::to_string(others.size()));
@@ -37,8 +37,8 @@ int compare_verb(const Options& options) {
   const MappedFile actual_file(options.paths[1]);
   Tensors references = tensors_in(reference_file, options.paths[0]);
   Tensors actuals = tensors_in(actual_file, options.paths[1]);
-  lend_name(references, actuals);
-  lend_name(actuals, references);
+  name_unnamed_tensor(references, actuals);
+  name_unnamed_tensor(actuals, references);
 
   Console console = open_console(options.reports);
   std::size_t failures = 0;

@@ -20,10 +20,11 @@ struct Completable {
   std::vector<std::string> flags;  // with their dashes; none for the positional ones
   std::string help;
   std::string type;     // empty if no value follows
-  std::string choices;  // parted by blanks; if there are none, a value is completed as a file
+  std::string choices;  // separated by spaces; if there are none, a value is completed as a file
 };
 
-// In a type name such as LIST|gpu|cpu, a word in capitals stands for a value and any other is one.
+// In a type name such as LIST|gpu|cpu, a word in capitals is a placeholder, and any other is a literal
+// choice.
 std::string choices_in(std::string_view type) {
   std::vector<std::string> choices;
   for (const auto word : split(type, '|')) {
@@ -80,7 +81,7 @@ std::string with_backslashes(std::string_view text, std::string_view special) {
   return result;
 }
 
-// As `_arguments` reads them. Each begins with a star, since any flag may be given again.
+// The specs for zsh's `_arguments`. Each begins with a star, because any flag may be repeated.
 std::string zsh_case(const std::string& label, const CLI::App& command) {
   std::string lines;
   const auto add = [&lines](const std::string& word) { lines += "        " + shell_quoted(word) + "\n"; };

@@ -10,7 +10,7 @@ int doctor_verb(const Options& options) {
   empty_report_file(options.reports.json);
   Console console = open_console(options.reports);
   const auto checks =
-      examine(options, inherited_environment(), [&](const Check& check) { show_check(console, check); });
+      run_checks(options, inherited_environment(), [&](const Check& check) { show_check(console, check); });
   show_check_count(console, checks);
   if (!options.reports.json.empty()) write_checks_json(checks, options.reports.json);
   return exit_status_of(checks);

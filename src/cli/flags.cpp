@@ -24,9 +24,9 @@ void add_parsed(CLI::App& app, const std::string& flag, const std::string& type,
   app.add_option_function<std::string>(flag, store, help)->type_name(type);
 }
 
-// For `add_parsed`, from a function that throws.
+// Adapts a parser that throws to `add_parsed`.
 template <class Parse>
-auto or_nothing(Parse parse) {
+auto nullopt_on_error(Parse parse) {
   return [parse](const std::string& text) -> std::optional<decltype(parse(text))> {
     try {
       return parse(text);
@@ -80,7 +80,7 @@ void add_rank_flags(CLI::App& app, Options& options) {
   LaunchOptions& launch = options.launch;
   app.option_defaults()->group("Ranks");
   add_setting(app, "ranks", "N", options.settings, "Run each test as N ranks; --gpus is then for each rank");
-  add_parsed(app, "--launcher", "NAME|COMMAND", launch.command, or_nothing(parse_launcher_line),
+  add_parsed(app, "--launcher", "NAME|COMMAND", launch.command, nullopt_on_error(parse_launcher_line),
              "a launcher's name or command",
              "openmpi, mpich, srun, torchrun, or a command with {ranks} in it; by default the MPI that fits");
   app.add_option("--local-rank-variable", launch.local_rank_variable,
@@ -212,7 +212,7 @@ void add_selection_flags(CLI::App& app, Options& options) {
   app.option_defaults()->group("Limits");
   add_setting(app, "timeout", "DURATION", options.settings,
               "For each test, before the tool's factor; by default 5m");
-  add_parsed(app, "--timeout-factor", "X", options.timeout_factor, or_nothing(parse_factor),
+  add_parsed(app, "--timeout-factor", "X", options.timeout_factor, nullopt_on_error(parse_factor),
              "a number above zero",
              "Under a tool, multiply the limits by X instead of the tool's own factor");
   add_duration(app, "--startup-timeout", options.startup_timeout,
@@ -248,8 +248,9 @@ void add_progress_flags(CLI::App& app, ReportOptions& reports) {
   app.add_flag_callback("--debug", start_explaining, "Say on standard error why each decision was made");
 }
 
-// They follow the run's own arguments, and so replace those.
-void add_changed_flags(CLI::App& app, Options& options) {
+// These flags are stored unparsed. `rerun` appends them to the run's own arguments, where the last value
+// wins.
+void add_rerun_flags(CLI::App& app, Options& options) {
   app.option_defaults()->group("In place of the run's own");
   constexpr auto flags = std::to_array<std::array<const char*, 3>>(
       {{"-j,--jobs", "N", "At most N workers"},

@@ -11,13 +11,13 @@ namespace testbay {
 
 void add_config_flag(CLI::App& app, Options& options);
 void add_device_flags(CLI::App& app, Options& options);
-// All that decides what runs and how, which `list` takes too.
+// The flags that decide what runs and how. `run` and `list` both take them.
 void add_selection_flags(CLI::App& app, Options& options);
 void add_run_flags(CLI::App& app, Options& options);
-void add_changed_flags(CLI::App& app, Options& options);
+void add_rerun_flags(CLI::App& app, Options& options);
 void add_rule_flags(CLI::App& app, compare::Rule& rule);
 
-// Each has the flags of the one before it too.
+// Each of these also adds the flags of the one before it.
 void add_output_flags(CLI::App& app, ReportOptions& reports);
 void add_report_flags(CLI::App& app, ReportOptions& reports);
 void add_progress_flags(CLI::App& app, ReportOptions& reports);

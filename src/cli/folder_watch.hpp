@@ -15,15 +15,15 @@ class FolderWatch {
  public:
   explicit FolderWatch(const Record& record) : record_(record) {}
 
-  // Call after the record has the event.
+  // Call after the event has been applied to the record.
   void observe(const Event& event);
-  // Throws the loss, if there is one. It looks only a few times a second.
-  void check_now_and_then();
-  // Says what was deleted, and which suites were at work. Empty if nothing was.
-  std::optional<Error> loss() const;
+  // Throws `deletion_error()`, if there is one. It looks at the disk at most five times a second.
+  void check_if_due();
+  // Says what was deleted, and which suites were running. Empty if nothing was.
+  std::optional<Error> deletion_error() const;
 
  private:
-  std::set<std::string> suspects() const;
+  std::set<std::string> active_suites() const;
 
   const Record& record_;
   std::set<JobId> running_;

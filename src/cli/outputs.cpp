@@ -43,9 +43,8 @@ Record record_of(const Error& error) {
   return record;
 }
 
-void claim_report_files(const ReportOptions& options) {
-  const Record unended = record_of(
-      Error(exit_status::failed, "the run never ended: it is still going, or its runner was killed"));
+void write_placeholder_reports(const ReportOptions& options) {
+  const Record unended = record_of(Error(exit_status::failed, never_ended_reason));
   std::set<std::string> paths;
   for (const auto& format : formats) {
     const std::string& path = options.*format.path;
@@ -65,6 +64,14 @@ Console open_console(const ReportOptions& options) {
   return {fd, options.color, inherited_environment()};
 }
 
+ReportOptions with_absolute_paths(ReportOptions options) {
+  for (const auto& format : formats) {
+    std::string& path = options.*format.path;
+    if (!path.empty() && path != "-") path = fs::absolute(path);
+  }
+  return options;
+}
+
 bool empty_report_file(const std::string& path) {
   std::error_code ignored;
   if (path.empty() || path == "-" || fs::is_fifo(path, ignored)) return false;
@@ -73,20 +80,16 @@ bool empty_report_file(const std::string& path) {
 }
 
 int with_report_files(const ReportOptions& options, const std::function<int()>& verb) {
-  claim_report_files(options);
-  ReportOptions whole = options;  // since a rerun moves to its run's folder
-  for (const auto& format : formats) {
-    std::string& path = whole.*format.path;
-    if (!path.empty() && path != "-") path = fs::absolute(path);
-  }
+  write_placeholder_reports(options);
+  const ReportOptions absolute = with_absolute_paths(options);
   try {
     return verb();
   } catch (const ReportedError&) {
     throw;
   } catch (const std::exception& error) {
     try {
-      write_report_files(record_of(as_error(error)), whole);
-    } catch (const ReportedError&) {  // NOLINT(bugprone-empty-catch): the first error is the one to tell
+      write_report_files(record_of(as_error(error)), absolute);
+    } catch (const ReportedError&) {  // NOLINT(bugprone-empty-catch): the first error matters more
     }
     throw;
   }

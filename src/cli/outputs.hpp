@@ -1,4 +1,4 @@
-// Where a verb's reports go.
+// Chooses where a verb's output goes, and writes the report files that its flags ask for.
 #pragma once
 
 #include <functional>
@@ -13,21 +13,23 @@
 
 namespace testbay {
 
-// Standard output, unless a report is written there.
+// Standard output, or standard error if a report is written to standard output.
 Console open_console(const ReportOptions& options);
 
-// Throws if it cannot be written. Returns whether it is a plain file, and so can be written twice.
+// So that the paths stay valid when `rerun` changes the current folder.
+ReportOptions with_absolute_paths(ReportOptions options);
+
+// Truncates the file, or throws. Returns whether it is a regular file, and so can be written again.
 bool empty_report_file(const std::string& path);
 
-// Calls a verb that writes the reports, and sees that they are valid and red if it never gets that far: while
-// it runs the files say that it has not ended, and if it throws first they get its error. A file that cannot
-// be written is thus known before the run and not after it.
+// Calls a verb that writes reports. The files first get a failing placeholder, and then the verb's error if
+// it throws. So CI never reads a stale report, and a file that cannot be written is found before the run.
 int with_report_files(const ReportOptions& options, const std::function<int()>& verb);
 
-// One that is not ours counts as a failure to set up.
+// An exception that is not an Error gets the exit status of a set-up failure.
 Error as_error(const std::exception& exception);
 
-// What a verb throws if its reports already tell of the error.
+// An error that is already in the reports, so `with_report_files` must not overwrite them.
 struct ReportedError : Error {
   explicit ReportedError(const Error& error) : Error(error) {}
 };
@@ -37,8 +39,8 @@ SuiteReports suite_reports(const Plan& plan);
 // Removes what an earlier run has left, for the suites that may run.
 void claim_suite_reports(const SuiteReports& reports);
 
-// Writes the files, then shows the summary, whose reader may be slow, and then tells GitHub.
-// Does it all before it throws for a file.
+// Writes the files first, because printing can block, then the summary, then GitHub's annotations. If a file
+// cannot be written, it throws only after all of that.
 void write_report_files(
     const Record& record, const ReportOptions& options, const SuiteReports& of_suites = {},
     const std::function<void()>& show_summary = [] {});

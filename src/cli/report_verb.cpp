@@ -1,4 +1,4 @@
-// `testbay report`: reports from journals alone.
+// `testbay report`: makes reports from the journals of earlier runs.
 #include "cli/outputs.hpp"
 #include "cli/verbs.hpp"
 #include "config/config.hpp"
@@ -31,7 +31,7 @@ int report_verb(const Options& options) {
   } catch (const Error& error) {
     throw ReportedError(error);
   }
-  // The signal ended the run, not this command.
+  // A signal's status becomes a plain failure, because the signal ended the run and not this command.
   return record.end().status > exit_status::signal_base ? exit_status::failed : record.end().status;
 }
 

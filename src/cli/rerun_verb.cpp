@@ -1,4 +1,4 @@
-// `testbay rerun`: an earlier run's own command, less what that run has settled.
+// `testbay rerun`: repeats an earlier run's command, without the tests that passed or were skipped.
 #include "cli/command_line.hpp"
 #include "cli/outputs.hpp"
 #include "cli/verbs.hpp"
@@ -10,27 +10,22 @@
 namespace testbay {
 namespace {
 
-// The place in this project where the run was started, unless the run is still in another project's keeping.
-void go_to_its_folder(const Record& record, const fs::path& base) {
+// Goes to the folder where the run was started. If the run has been copied out of its project, that path is
+// taken relative to this project instead.
+void enter_starting_folder(const Record& record, const fs::path& base) {
   const auto& start = record.start();
   if (start.directory.empty()) return;  // an early journal does not say
   std::error_code error;
-  const bool is_at_home = fs::equivalent(record.folder().parent_path(), runs_folder_in(start.folder), error);
-  const auto folder = (is_at_home ? fs::path(start.folder) : base) /
+  const bool is_in_original_project =
+      fs::equivalent(record.folder().parent_path(), runs_folder_in(start.folder), error);
+  const auto folder = (is_in_original_project ? fs::path(start.folder) : base) /
                       fs::path(start.directory).lexically_relative(start.folder);
   fs::current_path(folder, error);
   if (error)
     throw SetupError("run " + start.id + " was started in " + folder.string() + ": " + error.message());
 }
 
-ReportOptions with_whole_paths(ReportOptions reports) {
-  for (std::string* path : {&reports.json, &reports.junit, &reports.html, &reports.sarif}) {
-    if (!path->empty() && *path != "-") *path = fs::absolute(*path);
-  }
-  return reports;
-}
-
-int report_nothing(const Record& last, const ReportOptions& reports) {
+int report_nothing_to_rerun(const Record& last, const ReportOptions& reports) {
   Console console = open_console(reports);
   console.line("Nothing to run again: no test of run " + last.start().id + " failed or was left unfinished");
   console.flush();
@@ -49,13 +44,13 @@ int rerun_verb(const Options& given) {
   const auto base = find_base(given.config);
   const Record last = Record::from_journal(find_run_folder(base, given.paths.empty() ? "" : given.paths[0]));
   if (is_in_progress(last.folder())) throw SetupError("run " + last.start().id + " is still in progress");
-  const auto reports = with_whole_paths(given.reports);
+  const auto reports = with_absolute_paths(given.reports);
   if (last.complete() && std::ranges::none_of(last.results(), &Result::is_open))
-    return report_nothing(last, reports);
+    return report_nothing_to_rerun(last, reports);
 
-  go_to_its_folder(last, base);
+  enter_starting_folder(last, base);
   auto arguments = last.start().arguments;
-  constexpr std::string_view no_limit = "--max-fail=0";  // which `run` has no use for
+  constexpr std::string_view no_limit = "--max-fail=0";  // which `run` would refuse
   auto changed = given.changed_flags;
   std::erase(changed, no_limit);
   arguments.insert(std::ranges::find(arguments, "--"), changed.begin(), changed.end());

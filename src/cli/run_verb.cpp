@@ -1,6 +1,6 @@
 // `testbay run`: plan, execute, journal, report.
-#include "cli/conduct.hpp"
 #include "cli/outputs.hpp"
+#include "cli/run_and_report.hpp"
 #include "cli/slurm_run.hpp"
 #include "cli/verbs.hpp"
 #include "cluster/task_files.hpp"
@@ -39,14 +39,14 @@ int run_verb(const Options& options) {
   if (options.slurm.tasks > 0) return run_under_slurm(options);
   Plan plan = make_plan(options, inherited_environment());
   if (options.task_folder.empty() && options.rerun_of.empty()) claim_suite_reports(suite_reports(plan));
-  return conduct({options, plan.config, describe_plan(plan),
-                  [&](const Record& record, Observer& observer) {
-                    auto end = execute(plan, record.folder(), observer);
-                    if (!options.task_folder.empty())
-                      hand_in_suite_reports(suite_reports(plan), record.folder());
-                    return end;
-                  },
-                  [&](const Record&) { return suite_reports(plan); }});
+  return run_and_report({options, plan.config, describe_plan(plan),
+                         [&](const Record& record, Observer& observer) {
+                           auto end = execute(plan, record.folder(), observer);
+                           if (!options.task_folder.empty())
+                             hand_in_suite_reports(suite_reports(plan), record.folder());
+                           return end;
+                         },
+                         [&](const Record&) { return suite_reports(plan); }});
 }
 
 }  // namespace testbay

@@ -1,4 +1,4 @@
-// `testbay show`: all that a run knows of one test.
+// `testbay show`: prints everything that a run recorded about one test.
 #include "cli/outputs.hpp"
 #include "cli/verbs.hpp"
 #include "model/error.hpp"

@@ -1,8 +1,8 @@
 #include "cli/slurm_run.hpp"
 
 #include "cli/command_line.hpp"
-#include "cli/conduct.hpp"
 #include "cli/outputs.hpp"
+#include "cli/run_and_report.hpp"
 #include "cli/verbs.hpp"
 #include "cluster/supervisor.hpp"
 #include "cluster/task_files.hpp"
@@ -36,18 +36,18 @@ Options options_of_task(const std::vector<std::string>& arguments, const fs::pat
 int run_under_slurm(const Options& options) {
   const Environment environment = inherited_environment();
   const Slurm slurm(options.slurm.sbatch_args, environment);
-  // This machine may have no GPU, and so cannot make the plan. But it can find what is wrong with the config.
+  // Only the tasks make a plan, because this machine may have no GPU. The config is still checked here.
   const Config config = load_config(options, environment);
   const SuiteReports of_suites = suite_reports(select_stages(options, config));
   if (options.rerun_of.empty()) claim_suite_reports(of_suites);
-  return conduct({options,
-                  config,
-                  {},
-                  [&](const Record& record, Observer& observer) {
-                    copy_history(options, config.base, record.folder());
-                    return supervise(slurm, options, record, observer);
-                  },
-                  [](const Record& record) { return gather_suite_reports(record.folder()); }});
+  return run_and_report({options,
+                         config,
+                         {},
+                         [&](const Record& record, Observer& observer) {
+                           copy_history(options, config.base, record.folder());
+                           return supervise(slurm, options, record, observer);
+                         },
+                         [](const Record& record) { return gather_suite_reports(record.folder()); }});
 }
 
 int task_main(const std::vector<std::string>& arguments) {
@@ -58,7 +58,7 @@ int task_main(const std::vector<std::string>& arguments) {
   try {
     return run_verb(options_of_task(arguments, folder, to_number<unsigned>(index).value_or(0)));
   } catch (const Error& error) {
-    // Otherwise it would look killed, and be submitted again.
+    // An early error is journalled too, or the task would look killed and be submitted again.
     if (!read_tail(folder / journal_name, 1).empty()) throw;
     Journal journal(folder);
     journal.append(event::RunStarted{});

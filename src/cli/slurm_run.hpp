@@ -1,4 +1,4 @@
-// `testbay run --slurm`, on both sides: where it is typed, and in each task.
+// `testbay run --slurm`: the entry points of the submitting process and of each task.
 #pragma once
 
 #include <string>
@@ -10,7 +10,7 @@ namespace testbay {
 
 int run_under_slurm(const Options& options);
 
-// Takes what follows `task_argument`.
+// `arguments` are those after `task_argument`.
 int task_main(const std::vector<std::string>& arguments);
 
 }  // namespace testbay

@@ -39,7 +39,7 @@ Slurm::Slurm(std::vector<std::string> sbatch_args, Environment environment)
   sbatch_ = find_slurm_program("sbatch", environment_);
   squeue_ = find_slurm_program("squeue", environment_);
   scancel_ = find_slurm_program("scancel", environment_);
-  // The user's own defaults would hide our jobs from these two, or make them wait.
+  // The user's defaults are dropped, because they could hide our jobs or make a command block.
   std::erase_if(environment_, [](const auto& entry) {
     return entry.first.starts_with("SQUEUE_") || entry.first.starts_with("SCANCEL_") ||
            entry.first == "SBATCH_WAIT" || entry.first == "SBATCH_ERROR";
@@ -48,12 +48,12 @@ Slurm::Slurm(std::vector<std::string> sbatch_args, Environment environment)
 
 ArrayJob Slurm::submit(const std::string& tasks, const std::string& output,
                        const std::vector<std::string>& argv) const {
-  // Slurm takes only a script, and this one leaves the arguments as they are.
+  // sbatch accepts only a script. This one runs its arguments, so they need no shell quoting.
   const TemporaryFolder folder;
   write_file(folder.path() / "testbay", "#!/bin/sh\nexec \"$@\"\n");
   Command command{{sbatch_}, environment_, ""};
   command.argv.insert(command.argv.end(), sbatch_args_.begin(), sbatch_args_.end());
-  // Slurm would start a task over, where testbay submits what is left of it.
+  // Requeueing is off, because it would repeat the whole task. testbay submits only the tests that are left.
   command.argv.insert(command.argv.end(), {"--parsable", "--no-requeue", "--array=" + tasks,
                                            "--output=" + output, folder.path() / "testbay"});
   command.argv.insert(command.argv.end(), argv.begin(), argv.end());
@@ -63,7 +63,7 @@ ArrayJob Slurm::submit(const std::string& tasks, const std::string& output,
   return {std::string(id), std::string(cluster)};
 }
 
-Command Slurm::about(const ArrayJob& job, std::vector<std::string> argv) const {
+Command Slurm::command_for(const ArrayJob& job, std::vector<std::string> argv) const {
   if (!job.cluster.empty()) argv.push_back("--clusters=" + job.cluster);
   return {std::move(argv), environment_, ""};
 }
@@ -71,8 +71,8 @@ Command Slurm::about(const ArrayJob& job, std::vector<std::string> argv) const {
 std::map<unsigned, TaskState> Slurm::states(const ArrayJob& job) const {
   std::string answer;
   try {
-    answer = query(about(job, {squeue_, "--noheader", "--array", "--all", "--states=all", "--jobs=" + job.id,
-                               "--format=%K %T %r"}),
+    answer = query(command_for(job, {squeue_, "--noheader", "--array", "--all", "--states=all",
+                                     "--jobs=" + job.id, "--format=%K %T %r"}),
                    "squeue", slurm_timeout);
   } catch (const SetupError& error) {
     if (!contains(error.what(), "Invalid job id")) throw;
@@ -87,6 +87,8 @@ std::map<unsigned, TaskState> Slurm::states(const ArrayJob& job) const {
   return states;
 }
 
-Command Slurm::cancel_command(const ArrayJob& job) const { return about(job, {scancel_, "--quiet", job.id}); }
+Command Slurm::cancel_command(const ArrayJob& job) const {
+  return command_for(job, {scancel_, "--quiet", job.id});
+}
 
 }  // namespace testbay

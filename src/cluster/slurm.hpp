@@ -1,4 +1,4 @@
-// Slurm's own commands, which do all the queueing and placement.
+// Runs sbatch, squeue and scancel. It holds their paths and environment, and no state of any job.
 #pragma once
 
 #include <filesystem>
@@ -17,12 +17,12 @@ struct ArrayJob {
 
 struct TaskState {
   std::string name;    // as in PENDING
-  std::string reason;  // for which it waits
+  std::string reason;  // why it is pending
 
   bool is_over() const;
 };
 
-// Each throws a SetupError that has Slurm's own words.
+// A command that fails throws a SetupError with Slurm's message.
 class Slurm {
  public:
   // Throws a UsageError for an argument that would keep the tasks from being followed.
@@ -31,12 +31,12 @@ class Slurm {
   // `tasks` is as for --array, and in `output`, %a stands for the task.
   ArrayJob submit(const std::string& tasks, const std::string& output,
                   const std::vector<std::string>& argv) const;
-  // By task. Slurm forgets one some minutes after its end.
+  // By the task's index. A task that ended some minutes ago is missing, because Slurm forgets it.
   std::map<unsigned, TaskState> states(const ArrayJob& job) const;
   Command cancel_command(const ArrayJob& job) const;
 
  private:
-  Command about(const ArrayJob& job, std::vector<std::string> argv) const;
+  Command command_for(const ArrayJob& job, std::vector<std::string> argv) const;
 
   std::vector<std::string> sbatch_args_;
   Environment environment_;

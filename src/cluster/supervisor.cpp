@@ -21,13 +21,14 @@ namespace testbay {
 namespace {
 
 constexpr double read_every = 0.1;
-constexpr unsigned usual_resubmissions = 2;
-// Slurm's controller is shared, so it is asked seldom unless a task is about to go.
-constexpr double ask_soonest = 0.5;
-constexpr double ask_at_least_every = 15;
+constexpr unsigned default_resubmissions = 2;
+// Slurm is polled rarely unless a task is about to end, because its controller serves the whole cluster.
+constexpr double shortest_poll_interval = 0.5;
+constexpr double longest_poll_interval = 15;
 constexpr double longest_silence = 600;
-constexpr double tell_of_wait_after = 10;
+constexpr double note_queueing_after = 10;
 
+// Owns the submitted tasks. A task that is killed is submitted again for the tests that it has left.
 class Supervisor {
  public:
   Supervisor(const Slurm& slurm, const Options& options, const Record& record, Observer& observer)
@@ -40,19 +41,19 @@ class Supervisor {
 
   event::RunEnded run() {
     submit(1, options_.slurm.tasks, 1);
-    while (!is_abandoned_ && !std::ranges::all_of(tasks_, &Task::is_gone)) {
+    while (!is_abandoned_ && !std::ranges::all_of(tasks_, &Task::is_over)) {
       if (!observer_.flush() && end_.reason.empty())
         stop(exit_status::signal_base + SIGPIPE, "standard output was closed");
       loop_.wait(read_every);
       for (Task& task : tasks_) {
-        if (!task.is_gone) task.follower.follow(elapsed());
+        if (!task.is_over) task.follower.follow(elapsed());
       }
       if (options_.max_fail > 0 && failures_ >= options_.max_fail && end_.reason.empty())
         stop(exit_status::failed, "stopped after " + plural(failures_, "failure") + " (--max-fail)");
-      if (is_time_to_ask()) ask_slurm();
+      if (is_poll_due()) poll_slurm();
     }
     if (!is_abandoned_) keeper_.bequeath({});
-    return conclude();
+    return finish_run();
   }
 
  private:
@@ -61,7 +62,7 @@ class Supervisor {
     unsigned submission;
     std::size_t array;
     TaskFollower follower;
-    bool is_gone = false;
+    bool is_over = false;
   };
 
   double elapsed() const { return now() - started_; }
@@ -77,14 +78,14 @@ class Supervisor {
     observer_.observe(std::move(event));
   }
 
-  // Here a failure is settled too: it has its result.
+  // Unlike in a rerun, a failed test counts as settled, because it already has its result in this run.
   Remainder remainder() const {
     Remainder left = options_.remainder ? *options_.remainder : Remainder{};
     for (const Result& result : record_.results()) {
       if (result.outcome != Outcome::not_run) left.lanes[result.lane].settled.insert(result.id);
     }
     for (const Task& task : tasks_) {
-      if (!task.is_gone) continue;
+      if (!task.is_over) continue;
       for (const Result* result : unwitnessed_passes(task.follower.record()))
         left.lanes[result->lane].settled.erase(result->id);
     }
@@ -96,7 +97,7 @@ class Supervisor {
     const Remainder left = remainder();
     for (unsigned index = first; index <= last; ++index) {
       const auto folder = run / folder_of(index, submission);
-      write_file(folder / journal_name, "");  // now, since NFS remembers a missing file
+      write_file(folder / journal_name, "");  // created now, because NFS caches that a file is missing
       if (options_.remainder || submission > 1) write_remainder(left, folder / task_file::remainder);
     }
     std::vector<std::string> argv = {
@@ -106,37 +107,38 @@ class Supervisor {
     const auto output = replace_all(run.native(), "%", "%%") / task_folder("%a", std::to_string(submission)) /
                         task_file::output;
     arrays_.push_back(slurm_.submit(fmt::format("{}-{}", first, last), output, argv));
-    will_.push_back(slurm_.cancel_command(arrays_.back()));
-    keeper_.bequeath(will_);
+    cancel_commands_.push_back(slurm_.cancel_command(arrays_.back()));
+    keeper_.bequeath(cancel_commands_);
     for (unsigned index = first; index <= last; ++index) {
-      tasks_.push_back(
-          {index, submission, arrays_.size() - 1,
-           TaskFollower({joiner_, publish_, record_, doubts_}, folder_of(index, submission), tasks_.size())});
+      tasks_.push_back({index, submission, arrays_.size() - 1,
+                        TaskFollower({joiner_, publish_, record_, unconfirmed_}, folder_of(index, submission),
+                                     tasks_.size())});
     }
     if (submission == 1) note("Slurm has it as job " + arrays_.back().id);
-    submitted_at_ = asked_at_ = now();
+    submitted_at_ = polled_at_ = now();
   }
 
-  bool is_time_to_ask() const {
-    const bool any_is_going = !end_.reason.empty() || std::ranges::any_of(tasks_, [](const Task& task) {
-      return !task.is_gone && task.follower.record().has_ended();
+  bool is_poll_due() const {
+    const bool any_is_ending = !end_.reason.empty() || std::ranges::any_of(tasks_, [](const Task& task) {
+      return !task.is_over && task.follower.record().has_ended();
     });
-    const double pause = any_is_going ? 0 : std::min((now() - submitted_at_) / 10, ask_at_least_every);
-    return now() >= asked_at_ + std::max(pause, ask_soonest);
+    const double pause = any_is_ending ? 0 : std::min((now() - submitted_at_) / 10, longest_poll_interval);
+    return now() >= polled_at_ + std::max(pause, shortest_poll_interval);
   }
 
-  void ask_slurm() {
+  void poll_slurm() {
     for (std::size_t array = 0, known = arrays_.size(); array < known; ++array) {
       std::vector<Task*> open;
       for (Task& task : tasks_) {
-        if (task.array == array && !task.is_gone) open.push_back(&task);
+        if (task.array == array && !task.is_over) open.push_back(&task);
       }
       const auto states = open.empty() ? std::nullopt : states_of(arrays_[array]);
       if (!states) continue;
       for (Task* task : open)
-        take(*task, states->contains(task->index) ? states->at(task->index) : TaskState{"CANCELLED", ""});
+        update_task(*task,
+                    states->contains(task->index) ? states->at(task->index) : TaskState{"CANCELLED", ""});
     }
-    asked_at_ = now();
+    polled_at_ = now();
   }
 
   std::optional<std::map<unsigned, TaskState>> states_of(const ArrayJob& job) {
@@ -152,36 +154,36 @@ class Supervisor {
     }
   }
 
-  void take(Task& task, const TaskState& state) {
-    if (state.name == "RUNNING") task.follower.is_alive(elapsed());
-    if (state.name == "PENDING" && now() > submitted_at_ + tell_of_wait_after)
+  void update_task(Task& task, const TaskState& state) {
+    if (state.name == "RUNNING") task.follower.confirm_running(elapsed());
+    if (state.name == "PENDING" && now() > submitted_at_ + note_queueing_after)
       note("tasks are waiting in Slurm's queue: " + state.reason);
     if (!state.is_over()) return;
-    task.is_gone = true;
+    task.is_over = true;
     task.follower.finish(elapsed());
     if (!end_.reason.empty()) return;
     const event::RunEnded& end = task.follower.record().end();
     if (!task.follower.was_cut_short()) {
       if (end.status == exit_status::usage || end.status == exit_status::setup)
         setup_status_ = std::max(setup_status_, end.status);
-      if (!end.reason.empty()) losses_.push_back(fmt::format("task {}: {}", task.index, end.reason));
+      if (!end.reason.empty()) problems_.push_back(fmt::format("task {}: {}", task.index, end.reason));
       return;
     }
     const auto what = fmt::format("task {} did not finish ({})", task.index, state.name);
-    if (task.submission > options_.slurm.resubmissions.value_or(usual_resubmissions)) {
-      losses_.push_back(
-          fmt::format("{} in {}\n{}", what, plural(task.submission, "submission"), last_words_of(task)));
+    if (task.submission > options_.slurm.resubmissions.value_or(default_resubmissions)) {
+      problems_.push_back(
+          fmt::format("{} in {}\n{}", what, plural(task.submission, "submission"), describe_output(task)));
       return;
     }
     try {
       submit(task.index, task.index, task.submission + 1);
       note(what + ", so the rest of it is job " + arrays_.back().id);
     } catch (const SetupError& error) {
-      losses_.push_back(what + ", and could not be submitted again: " + error.what());
+      problems_.push_back(what + ", and could not be submitted again: " + error.what());
     }
   }
 
-  std::string last_words_of(const Task& task) const {
+  std::string describe_output(const Task& task) const {
     const auto file = record_.folder() / folder_of(task.index, task.submission) / task_file::output;
     if (!open_to_read(file))
       return "it left no output, so it never started, or its machine does not share this folder";
@@ -191,7 +193,7 @@ class Supervisor {
   void stop(int status, const std::string& reason) {
     end_ = {status, 0, reason};
     note(reason + "; cancelling the tasks");
-    for (const Command& cancel : will_) {
+    for (const Command& cancel : cancel_commands_) {
       try {
         query(cancel, "scancel", slurm_timeout);
       } catch (const SetupError& error) {
@@ -208,18 +210,18 @@ class Supervisor {
     }
   }
 
-  event::RunEnded conclude() {
+  event::RunEnded finish_run() {
     std::vector<const Record*> records;
     for (Task& task : tasks_) {
-      if (!task.is_gone) task.follower.finish(elapsed());
+      if (!task.is_over) task.follower.finish(elapsed());
       records.push_back(&task.follower.record());
     }
-    std::ranges::copy(find_different_plans(records), std::back_inserter(losses_));
-    if (end_.reason.empty() && !losses_.empty()) end_.reason = first_line(losses_[0]);
+    std::ranges::copy(find_different_plans(records), std::back_inserter(problems_));
+    if (end_.reason.empty() && !problems_.empty()) end_.reason = first_line(problems_[0]);
     std::vector<Result> errors;
     if (end_.reason.empty())
       errors = find_unproven_suites(records, options_.remainder ? *options_.remainder : Remainder{});
-    if (!losses_.empty()) errors.push_back(shards_error(losses_));
+    if (!problems_.empty()) errors.push_back(shards_error(problems_));
     for (Result& error : errors) {
       const JobId job = joiner_.jobs_for(error.lane, {error.id})[0];
       publish(event::Finished{job, std::move(error)});
@@ -238,18 +240,18 @@ class Supervisor {
   EventLoop loop_;
   Source signals_;
   Keeper keeper_;  // cancels the tasks if this process is killed
-  std::vector<Command> will_;
+  std::vector<Command> cancel_commands_;
   Joiner::Publish publish_ = [this](Event event) { publish(std::move(event)); };
   Joiner joiner_{publish_};
-  std::map<JobId, Attempt> doubts_;
+  std::map<JobId, Attempt> unconfirmed_;
   std::vector<ArrayJob> arrays_;
   std::list<Task> tasks_;
-  std::vector<std::string> losses_;
+  std::vector<std::string> problems_;
   std::size_t failures_ = 0;
   int setup_status_ = 0;
   double started_ = now();
   double submitted_at_ = 0;
-  double asked_at_ = 0;
+  double polled_at_ = 0;
   double answered_at_ = now();
   bool is_abandoned_ = false;
   event::RunEnded end_;

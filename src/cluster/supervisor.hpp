@@ -1,4 +1,5 @@
-// Gives a run to Slurm as an array job, a shard for each task, and makes one run of the tasks' journals.
+// Submits a run to Slurm as an array job with one shard per task, and merges the tasks' journals as they
+// grow.
 #pragma once
 
 #include "cluster/slurm.hpp"
@@ -8,7 +9,7 @@
 
 namespace testbay {
 
-// `record` is the one that the observer keeps. Returns once Slurm has no task of ours left.
+// `record` is the one that the observer keeps. Returns when every task has ended.
 event::RunEnded supervise(const Slurm& slurm, const Options& options, const Record& record,
                           Observer& observer);
 

@@ -27,11 +27,10 @@ inline std::filesystem::path task_folder(const std::string& task, const std::str
   return std::filesystem::path("tasks") / (task + "." + submission);
 }
 
-// A task is this program, started with this, the run's folder, R, the current folder, and the run's
-// arguments.
+// A task's command is `testbay --internal-task RUN_FOLDER R CURRENT_FOLDER SEED ARGUMENTS...`.
 constexpr std::string_view task_argument = "--internal-task";
 
-// A copy, since the tasks add to the project's own as they end.
+// The tasks divide the tests by a copy of the history, because each changes the original when it ends.
 void copy_history(const Options& options, const std::filesystem::path& base,
                   const std::filesystem::path& run);
 

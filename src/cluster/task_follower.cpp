@@ -10,9 +10,9 @@
 namespace testbay {
 namespace {
 
-// Slurm signals all of a task's processes at once, so a test can die a moment before its runner knows why.
-// Such a verdict counts only if the task goes on for this long after it, or ends in good order.
-constexpr double held_for = 2;
+// Slurm signals all of a task's processes at once, so a test can die just before its runner gets the signal.
+// Such a result is held back until the task has run for this much longer, or has ended normally.
+constexpr double hold_seconds = 2;
 
 // A launcher that is signalled has many ways to say so.
 template <class Verdict>
@@ -30,39 +30,39 @@ bool may_be_from_signal(const Verdict& verdict) {
 
 }  // namespace
 
-TaskFollower::TaskFollower(Whole whole, fs::path folder, std::size_t number)
-    : whole_(whole),
+TaskFollower::TaskFollower(ParentRun parent, fs::path folder, std::size_t number)
+    : parent_(parent),
       folder_(std::move(folder)),
       number_(number),
-      reader_(whole.record.folder() / folder_),
-      record_(whole.record.folder() / folder_) {}
+      reader_(parent.record.folder() / folder_),
+      record_(parent.record.folder() / folder_) {}
 
 bool TaskFollower::was_cut_short() const {
   return !record_.has_ended() || record_.end().status > exit_status::signal_base;
 }
 
 void TaskFollower::follow(double now) {
-  reader_.read([&](Event event) { take(std::move(event), now); });
-  if (!was_cut_short()) release(now);
+  reader_.read([&](Event event) { receive(std::move(event), now); });
+  if (!was_cut_short()) forward_held(now);
 }
 
-void TaskFollower::is_alive(double now) {
-  if (!record_.has_ended()) release(now - held_for);
+void TaskFollower::confirm_running(double now) {
+  if (!record_.has_ended()) forward_held(now - hold_seconds);
 }
 
 void TaskFollower::finish(double now) {
   follow(now);
-  // A failure that is not from the signal, but had no trial, gets one in the next submission.
+  // A held failure that the signal did not cause becomes a suspected one, for the next submission to confirm.
   for (auto& [since, event] : std::exchange(held_, {})) {
     auto& [job, result] = std::get<event::Finished>(event);
-    if (!may_be_from_signal(result) && !result.attempts.empty() && !suspected_.contains(number_of(job)))
-      pass_on(event::Suspected{job, std::move(result.attempts[0])});
+    if (!may_be_from_signal(result) && !result.attempts.empty() && !suspected_.contains(parent_job(job)))
+      forward(event::Suspected{job, std::move(result.attempts[0])});
   }
-  whole_.doubts.merge(suspected_);
-  for (const JobId job : std::exchange(open_, {})) whole_.publish(event::Withdrawn{job});
+  parent_.unconfirmed.merge(suspected_);
+  for (const JobId job : std::exchange(running_, {})) parent_.publish(event::Withdrawn{job});
 }
 
-void TaskFollower::take(Event event, double now) {
+void TaskFollower::receive(Event event, double now) {
   record_.apply(event);
   if (std::holds_alternative<event::RunStarted>(event)) offset_ = now;
 
@@ -70,114 +70,115 @@ void TaskFollower::take(Event event, double now) {
       finished != nullptr && (may_be_from_signal(finished->result) || !finished->result.confirmed)) {
     held_.emplace_back(now, std::move(event));
   } else {
-    pass_on(std::move(event));
+    forward(std::move(event));
   }
 }
 
-void TaskFollower::release(double until) {
+void TaskFollower::forward_held(double until) {
   for (; !held_.empty() && held_.front().first <= until; held_.pop_front())
-    pass_on(std::move(held_.front().second));
+    forward(std::move(held_.front().second));
 }
 
-void TaskFollower::place(Attempt& attempt) {
-  attempt.slot = whole_.joiner.slot_for(number_, attempt.slot);
+void TaskFollower::translate(Attempt& attempt) {
+  attempt.slot = parent_.joiner.slot_for(number_, attempt.slot);
   attempt.at += offset_;
 }
 
-// A suite's own result is listed only when it is passed on, since it may be held and then dropped.
-JobId TaskFollower::number_of(JobId own) {
+// A suite's own result is listed only when it is forwarded, because it may be held and then dropped.
+JobId TaskFollower::parent_job(JobId own) {
   const Result& result = record_.results().at(own);
   auto& number = jobs_.at(own);
-  if (!number) number = whole_.joiner.jobs_for(result.lane, {result.id})[0];
+  if (!number) number = parent_.joiner.jobs_for(result.lane, {result.id})[0];
   return *number;
 }
 
-// A pass does not undo a failure in an earlier submission, unless it has met the same and explained it.
-void TaskFollower::weigh_doubt(event::Finished& finished) {
-  const auto doubt = whole_.doubts.extract(finished.job);
-  if (!doubt) return;
+// A test that failed in an earlier submission and only passes in this one is flaky. If it failed here too,
+// this submission's verdict stands, because it has taken a failure into account.
+void TaskFollower::add_earlier_failure(event::Finished& finished) {
+  const auto earlier = parent_.unconfirmed.extract(finished.job);
+  if (!earlier) return;
   Result& result = finished.result;
   if (result.outcome != Outcome::not_run &&
       std::ranges::none_of(result.attempts, fails_run, &Attempt::outcome)) {
-    result.adopt(doubt.mapped());
+    result.adopt(earlier.mapped());
     result.confirmed = false;
     if (result.outcome != Outcome::findings) {
       result.outcome = Outcome::flaky;
       result.message = "failed in a task that was then cut short, and passed in the next\n" + result.message;
     }
   }
-  result.attempts.insert(result.attempts.begin(), doubt.mapped());
+  result.attempts.insert(result.attempts.begin(), earlier.mapped());
 }
 
-void TaskFollower::pass_on(Event event) {
+void TaskFollower::forward(Event event) {
   if (JobId* job = job_in(event)) {
-    *job = number_of(*job);
-    // Every task can have a suite's own result, and can bring along a fixture. A failure stays.
+    *job = parent_job(*job);
+    // Several tasks can report one job: a suite's own result, or a fixture. Only a failure replaces a result.
     const auto* finished = std::get_if<event::Finished>(&event);
-    const Outcome known = whole_.record.results()[*job].outcome;
+    const Outcome known = parent_.record.results()[*job].outcome;
     if (known != Outcome::not_run && (finished == nullptr || !fails_run(finished->result.outcome))) return;
   }
-  const auto slot_for = [&](SlotId& slot) { slot = whole_.joiner.slot_for(number_, slot); };
-  const Overloaded adapt{[&](const event::RunStarted& start) {
-                           for (const Device& device : start.devices) whole_.joiner.add(device);
-                           return false;
-                         },
-                         [&](const event::Listed& listed) {
-                           const LaneKey& lane = record_.start().lanes.at(listed.lane);
-                           if (listed.ids == std::vector{lane.suite}) {
-                             jobs_.emplace_back();
-                           } else {
-                             std::ranges::copy(whole_.joiner.jobs_for(lane, listed.ids),
-                                               std::back_inserter(jobs_));
-                           }
-                           return false;
-                         },
-                         [&](const event::Note& note) {
-                           whole_.joiner.add(note);
-                           return false;
-                         },
-                         [&](const event::LeftOut& left) {
-                           whole_.joiner.add(left);
-                           return false;
-                         },
-                         [&](event::SlotOpened& opened) {
-                           slot_for(opened.slot);
-                           return true;
-                         },
-                         [&](event::Started& started) {
-                           slot_for(started.slot);
-                           started.at += offset_;
-                           open_.insert(started.job);
-                           return true;
-                         },
-                         [&](event::Span& span) {
-                           slot_for(span.slot);
-                           span.from += offset_;
-                           span.to += offset_;
-                           return true;
-                         },
-                         [&](event::Suspected& suspected) {
-                           place(suspected.attempt);
-                           resolve_logs(suspected.attempt, folder_);
-                           if (may_be_from_signal(suspected.attempt)) return false;
-                           if (!suspected.attempt.crowded_out)
-                             suspected_.emplace(suspected.job, suspected.attempt);
-                           return true;
-                         },
-                         [&](event::Finished& finished) {
-                           for (Attempt& attempt : finished.result.attempts) place(attempt);
-                           resolve_logs(finished.result, folder_);
-                           open_.erase(finished.job);
-                           suspected_.erase(finished.job);
-                           weigh_doubt(finished);
-                           return true;
-                         },
-                         [](const event::RunEnded&) { return false; },
-                         [](const event::SuiteEnded&) { return false; },
-                         [](const event::LaneAdded&) { return false; },
-                         [](const event::Carried&) { return false; },
-                         [](const auto&) { return true; }};
-  if (std::visit(adapt, event)) whole_.publish(std::move(event));
+  const auto slot_for = [&](SlotId& slot) { slot = parent_.joiner.slot_for(number_, slot); };
+  const Overloaded translate_event{[&](const event::RunStarted& start) {
+                                     for (const Device& device : start.devices) parent_.joiner.add(device);
+                                     return false;
+                                   },
+                                   [&](const event::Listed& listed) {
+                                     const LaneKey& lane = record_.start().lanes.at(listed.lane);
+                                     if (listed.ids == std::vector{lane.suite}) {
+                                       jobs_.emplace_back();
+                                     } else {
+                                       std::ranges::copy(parent_.joiner.jobs_for(lane, listed.ids),
+                                                         std::back_inserter(jobs_));
+                                     }
+                                     return false;
+                                   },
+                                   [&](const event::Note& note) {
+                                     parent_.joiner.add(note);
+                                     return false;
+                                   },
+                                   [&](const event::LeftOut& left) {
+                                     parent_.joiner.add(left);
+                                     return false;
+                                   },
+                                   [&](event::SlotOpened& opened) {
+                                     slot_for(opened.slot);
+                                     return true;
+                                   },
+                                   [&](event::Started& started) {
+                                     slot_for(started.slot);
+                                     started.at += offset_;
+                                     running_.insert(started.job);
+                                     return true;
+                                   },
+                                   [&](event::Span& span) {
+                                     slot_for(span.slot);
+                                     span.from += offset_;
+                                     span.to += offset_;
+                                     return true;
+                                   },
+                                   [&](event::Suspected& suspected) {
+                                     translate(suspected.attempt);
+                                     resolve_logs(suspected.attempt, folder_);
+                                     if (may_be_from_signal(suspected.attempt)) return false;
+                                     if (!suspected.attempt.crowded_out)
+                                       suspected_.emplace(suspected.job, suspected.attempt);
+                                     return true;
+                                   },
+                                   [&](event::Finished& finished) {
+                                     for (Attempt& attempt : finished.result.attempts) translate(attempt);
+                                     resolve_logs(finished.result, folder_);
+                                     running_.erase(finished.job);
+                                     suspected_.erase(finished.job);
+                                     add_earlier_failure(finished);
+                                     return true;
+                                   },
+                                   [](const event::RunEnded&) { return false; },
+                                   [](const event::SuiteEnded&) { return false; },
+                                   [](const event::LaneAdded&) { return false; },
+                                   [](const event::Carried&) { return false; },
+                                   [](const auto&) { return true; }};
+  if (std::visit(translate_event, event)) parent_.publish(std::move(event));
 }
 
 }  // namespace testbay

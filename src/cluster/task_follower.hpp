@@ -1,4 +1,6 @@
-// Follows the journal of one submission of a task, and passes its events on as the whole run's.
+// Reads the journal of one submission of a Slurm task, and forwards its events to the parent run, with that
+// run's numbers and times. It owns the task's record. A result that Slurm's signal may have caused is held
+// back, and is dropped if the task turns out to have been killed.
 #pragma once
 
 #include <deque>
@@ -6,6 +8,8 @@
 #include <map>
 #include <optional>
 #include <set>
+#include <utility>
+#include <vector>
 
 #include "store/joiner.hpp"
 #include "store/journal.hpp"
@@ -15,45 +19,45 @@ namespace testbay {
 
 class TaskFollower {
  public:
-  struct Whole {
+  struct ParentRun {
     Joiner& joiner;
     const Joiner::Publish& publish;
     const Record& record;
-    std::map<JobId, Attempt>& doubts;  // failures whose trials were cut short
+    std::map<JobId, Attempt>& unconfirmed;  // failures whose task was killed before it confirmed them
   };
 
-  // `folder` is relative to the run's. `number` tells this submission from all others.
-  TaskFollower(Whole whole, std::filesystem::path folder, std::size_t number);
+  // `folder` is relative to the run's. `number` is unique to this submission.
+  TaskFollower(ParentRun parent, std::filesystem::path folder, std::size_t number);
 
-  // The times are in seconds since the whole run started.
+  // Reads the new events. Each `now` is in seconds since the parent run started.
   void follow(double now);
-  // Slurm says that it is running, and has not been told to stop.
-  void is_alive(double now);
-  // Slurm says that it has gone, so its journal is as it will stay.
+  // Call when Slurm reports the task as running, which shows that it has not been signalled.
+  void confirm_running(double now);
+  // Call when Slurm reports the task as over, so that its journal is final.
   void finish(double now);
 
   const Record& record() const { return record_; }
 
-  // By a signal, or without a word.
+  // Whether a signal ended it, or its journal has no end.
   bool was_cut_short() const;
 
  private:
-  void take(Event event, double now);
-  void pass_on(Event event);
-  void place(Attempt& attempt);
-  JobId number_of(JobId own);
-  void weigh_doubt(event::Finished& finished);
-  void release(double until);
+  void receive(Event event, double now);
+  void forward(Event event);
+  void translate(Attempt& attempt);
+  JobId parent_job(JobId own);
+  void add_earlier_failure(event::Finished& finished);
+  void forward_held(double until);
 
-  Whole whole_;
+  ParentRun parent_;
   std::filesystem::path folder_;
   std::size_t number_;
   JournalReader reader_;
   Record record_;
-  double offset_ = 0;
-  std::vector<std::optional<JobId>> jobs_;  // the whole run's numbers for its own
+  double offset_ = 0;                       // when the task started, in the parent run's time
+  std::vector<std::optional<JobId>> jobs_;  // the parent run's JobId for each of the task's
   std::map<JobId, Attempt> suspected_;
-  std::set<JobId> open_;  // of those, the ones that have begun and have no result
+  std::set<JobId> running_;  // started and without a result, by the parent run's JobId
   std::deque<std::pair<double, Event>> held_;
 };
 

@@ -28,28 +28,30 @@ std::string how_to_get_access(const fs::path& file) {
          " $USER` and log in again; for a container, pass --group-add " + number;
 }
 
-bool check_device_file(const Examination& exam, const fs::path& file) {
+bool check_device_file(const DoctorContext& context, const fs::path& file) {
   if (::access(file.c_str(), R_OK | W_OK) == 0) return true;
   const std::string cause = std::strerror(errno);
-  exam.tell({Health::problem, "amd", "cannot open " + file.string() + ": " + cause, how_to_get_access(file)});
+  context.report(
+      {Health::problem, "amd", "cannot open " + file.string() + ": " + cause, how_to_get_access(file)});
   return false;
 }
 
 }  // namespace
 
-void check_amd_access(Examination& exam) {
-  const Plan& plan = exam.plan;
+void check_amd_access(DoctorContext& context) {
+  const Plan& plan = context.plan;
   if (runs_on_cpu_by_request(plan.options) || !plan.config.devices.empty()) return;
   const auto [render_nodes, denied] = find_amd_files(plan.environment);
   if (denied > 0) {
-    exam.tell({Health::note, "amd", "this process is denied " + plural(denied, "AMD GPU") + " of the machine",
-               std::string("to use them all, ") + pass_devices});
+    context.report({Health::note, "amd",
+                    "this process is denied " + plural(denied, "AMD GPU") + " of the machine",
+                    std::string("to use them all, ") + pass_devices});
   }
   if (render_nodes.empty()) return;
-  bool all_open = check_device_file(exam, system_root(plan.environment) / "dev/kfd");
-  for (const auto& file : render_nodes) all_open = check_device_file(exam, file) && all_open;
+  bool all_open = check_device_file(context, system_root(plan.environment) / "dev/kfd");
+  for (const auto& file : render_nodes) all_open = check_device_file(context, file) && all_open;
   if (!all_open) return;
-  exam.tell(
+  context.report(
       {Health::ok, "amd", "/dev/kfd and " + plural(render_nodes.size(), "render node") + " can be opened"});
 }
 

@@ -1,4 +1,4 @@
-// One thing that the doctor has looked at, and what it saw.
+// The result of one check of `testbay doctor`.
 #pragma once
 
 #include <array>

@@ -37,7 +37,7 @@ ChildReply run_child(const Command& command, double limit) {
   keeper.run(command);
   if (const auto end = wait(limit)) return {*end, output, limit};
   keeper.signal_tree(SIGKILL);
-  if (!wait(time_to_die)) keeper.abandon();  // a stuck driver does not let go of its callers
+  if (!wait(time_to_die)) keeper.abandon();  // a process inside a stuck driver cannot be killed
   return {{ProcessEnd::How::timed_out}, output, limit};
 }
 

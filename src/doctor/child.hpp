@@ -1,4 +1,4 @@
-// Runs a program that may fail or hang, and reads what it said.
+// Runs a program that may fail or hang, and collects its output.
 #pragma once
 
 #include <string>

@@ -5,22 +5,23 @@
 
 namespace testbay {
 
-void check_config(Examination& exam) {
-  Plan& plan = exam.plan;
+void check_config(DoctorContext& context) {
+  Plan& plan = context.plan;
   Config& config = plan.config;
   try {
     config = load_config(plan.options, plan.environment, false);
   } catch (const Error& error) {
-    exam.tell({Health::problem, "config", error.what(),
-               "correct it, or name another with --config; the checks below use the defaults"});
+    context.report({Health::problem, "config", error.what(),
+                    "correct it, or name another with --config; the checks below use the defaults"});
     config.base = find_base(plan.options.config);
     config.scope.python = find_python(plan.options.python, plan.environment);
     return;
   }
   if (config.name.empty()) {
-    exam.tell({Health::note, "config", "no testbay.toml here or above; none is needed"});
+    context.report({Health::note, "config", "no testbay.toml here or above; none is needed"});
   } else {
-    exam.tell({Health::ok, "config", config.name + " loads, with " + plural(config.suites.size(), "suite")});
+    context.report(
+        {Health::ok, "config", config.name + " loads, with " + plural(config.suites.size(), "suite")});
   }
 }
 

@@ -14,32 +14,33 @@ namespace {
 using NvidiaUnits = std::vector<NvidiaUnit>;
 
 // Empty if the driver is broken.
-std::optional<NvidiaUnits> check_driver(const Examination& exam) {
+std::optional<NvidiaUnits> check_driver(const DoctorContext& context) {
   try {
-    auto units = find_nvidia_units(exam.plan.environment);
+    auto units = find_nvidia_units(context.plan.environment);
     if (nvml_is_installed()) {
-      exam.tell({Health::ok, "driver", std::string(trim("NVIDIA " + nvidia_driver_version()))});
+      context.report({Health::ok, "driver", std::string(trim("NVIDIA " + nvidia_driver_version()))});
     } else {
-      exam.tell({Health::note, "driver", "no NVIDIA driver is installed"});
+      context.report({Health::note, "driver", "no NVIDIA driver is installed"});
     }
     return units;
   } catch (const SetupError& error) {
-    exam.tell({Health::problem, "driver", error.what(),
-               nvml_is_installed()
-                   ? "reboot if the driver has been upgraded, otherwise reinstall it; `nvidia-smi` must work"
-                   : "install the driver's utilities, or add their folder to LD_LIBRARY_PATH"});
+    context.report(
+        {Health::problem, "driver", error.what(),
+         nvml_is_installed()
+             ? "reboot if the driver has been upgraded, otherwise reinstall it; `nvidia-smi` must work"
+             : "install the driver's utilities, or add their folder to LD_LIBRARY_PATH"});
     return std::nullopt;
   }
 }
 
-// The variable whose setting discovery has quoted; empty if there is none.
+// The mask variable that a message from device discovery names; empty if there is none.
 std::string mask_quoted_in(const std::string& text) {
   const auto* found = std::ranges::find_if(
       mask_variables, [&](const char* variable) { return contains(text, std::string(variable) + "="); });
   return found == mask_variables.end() ? "" : *found;
 }
 
-bool tells_of_fault(const std::string& text, const NvidiaUnits& units) {
+bool names_faulty_card(const std::string& text, const NvidiaUnits& units) {
   return std::ranges::any_of(
       units, [&](const NvidiaUnit& unit) { return !unit.fault.empty() && text.ends_with(unit.fault); });
 }
@@ -62,50 +63,53 @@ Check refused_devices(const std::string& error, const NvidiaUnits& units) {
     return {Health::problem, "masks", cause,
             "unset " + variable + ", or name only GPUs that `testbay devices` lists without it"};
   }
-  if (tells_of_fault(cause, units)) return faulty_card(cause);
+  if (names_faulty_card(cause, units)) return faulty_card(cause);
   return {Health::problem, "devices", error, "give --devices and --arch only what `testbay devices` lists"};
 }
 
-void tell_inventory(const Examination& exam, const NvidiaUnits& units) {
-  const Inventory& machine = exam.plan.machine;
+void report_inventory(const DoctorContext& context, const NvidiaUnits& units) {
+  const Inventory& machine = context.plan.machine;
   for (const Device& device : machine.usable) {
-    exam.tell({Health::ok, "devices",
-               describe(device) + " " + device.id + (device.declared ? ", declared by the config" : "")});
+    context.report(
+        {Health::ok, "devices",
+         describe(device) + " " + device.id + (device.declared ? ", declared by the config" : "")});
   }
   std::string mask;
   for (const auto& [device, reason, on_request] : machine.hidden) {
     const auto variable = mask_quoted_in(reason);
     if (!variable.empty()) mask = variable;
-    if (tells_of_fault(reason, units)) {
-      exam.tell(faulty_card(describe(device) + " " + reason));
+    if (names_faulty_card(reason, units)) {
+      context.report(faulty_card(describe(device) + " " + reason));
     } else {
-      exam.tell({Health::note, variable.empty() ? "devices" : "masks", describe(device) + " is " + reason});
+      context.report(
+          {Health::note, variable.empty() ? "devices" : "masks", describe(device) + " is " + reason});
     }
   }
   for (const auto& note : machine.notes) {
-    if (!tells_of_fault(note, units)) exam.tell({Health::note, "masks", note});
+    if (!names_faulty_card(note, units)) context.report({Health::note, "masks", note});
   }
   if (!machine.usable.empty()) return;
-  if (mask.empty()) return exam.tell({Health::note, "devices", "no GPU was found, so tests run on the CPU"});
-  exam.tell({Health::problem, "masks", "every GPU is hidden, so tests would run on the CPU",
-             "unset " + mask + ", or pass --devices cpu if that is what you want"});
+  if (mask.empty())
+    return context.report({Health::note, "devices", "no GPU was found, so tests run on the CPU"});
+  context.report({Health::problem, "masks", "every GPU is hidden, so tests would run on the CPU",
+                  "unset " + mask + ", or pass --devices cpu if that is what you want"});
 }
 
 }  // namespace
 
-void check_devices(Examination& exam) {
-  Plan& plan = exam.plan;
+void check_devices(DoctorContext& context) {
+  Plan& plan = context.plan;
   if (runs_on_cpu_by_request(plan.options))
-    return exam.tell({Health::note, "devices", "no GPU is looked for, since --devices is cpu"});
-  const auto units = plan.config.devices.empty() ? check_driver(exam) : NvidiaUnits{};
+    return context.report({Health::note, "devices", "no GPU is looked for, since --devices is cpu"});
+  const auto units = plan.config.devices.empty() ? check_driver(context) : NvidiaUnits{};
   if (!units) return;
   try {
     choose_devices(plan, plan.environment);
   } catch (const SetupError& error) {
     plan.machine = {};  // which GPUs are ours is not known, so no kernel may run on any
-    return exam.tell(refused_devices(error.what(), *units));
+    return context.report(refused_devices(error.what(), *units));
   }
-  tell_inventory(exam, *units);
+  report_inventory(context, *units);
 }
 
 }  // namespace testbay

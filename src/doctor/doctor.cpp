@@ -11,7 +11,7 @@ namespace {
 
 struct DoctorStep {
   const char* name;
-  void (*take)(Examination&);
+  void (*run)(DoctorContext&);
 };
 
 constexpr std::array doctor_steps = {
@@ -23,18 +23,18 @@ constexpr std::array doctor_steps = {
 
 }  // namespace
 
-std::vector<Check> examine(const Options& options, const Environment& environment, const CheckSink& show) {
+std::vector<Check> run_checks(const Options& options, const Environment& environment, const CheckSink& show) {
   std::vector<Check> checks;
-  Examination exam;
-  exam.plan.options = options;
-  exam.plan.environment = environment;
-  exam.tell = [&](const Check& check) { show(checks.emplace_back(check)); };
-  for (const auto& [name, take] : doctor_steps) {
+  DoctorContext context;
+  context.plan.options = options;
+  context.plan.environment = environment;
+  context.report = [&](const Check& check) { show(checks.emplace_back(check)); };
+  for (const auto& [name, run] : doctor_steps) {
     try {
-      take(exam);
+      run(context);
     } catch (const std::exception& error) {
-      exam.tell({Health::problem, name, std::string("could not be checked: ") + error.what(),
-                 "remove that cause, and run `testbay doctor` again"});
+      context.report({Health::problem, name, std::string("could not be checked: ") + error.what(),
+                      "remove that cause, and run `testbay doctor` again"});
     }
   }
   return checks;

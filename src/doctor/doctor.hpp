@@ -10,7 +10,7 @@
 namespace testbay {
 
 // `show` gets each check as soon as it is made, since some take seconds.
-std::vector<Check> examine(const Options& options, const Environment& environment, const CheckSink& show);
+std::vector<Check> run_checks(const Options& options, const Environment& environment, const CheckSink& show);
 
 int exit_status_of(const std::vector<Check>& checks);
 

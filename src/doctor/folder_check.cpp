@@ -8,7 +8,7 @@
 namespace testbay {
 namespace {
 
-// Empty if it can. Permissions alone say nothing of a full disk or a quota, so a file is really written.
+// Empty if the folder is writable. A file is really written, because permissions do not show a full disk.
 std::string why_not_writable(const fs::path& folder) {
   fs::path trial;
   std::string reason;
@@ -22,19 +22,19 @@ std::string why_not_writable(const fs::path& folder) {
   return reason;
 }
 
-void check_temporary_folder(Examination& exam) {
-  const auto variable = lookup(exam.plan.environment, "TMPDIR").value_or("");
+void check_temporary_folder(DoctorContext& context) {
+  const auto variable = lookup(context.plan.environment, "TMPDIR").value_or("");
   const std::string folder = variable.empty() ? "/tmp" : variable;
   const auto reason = why_not_writable(folder);
-  if (reason.empty()) return exam.tell({Health::ok, "TMPDIR", folder + " can be written"});
-  exam.tell(
+  if (reason.empty()) return context.report({Health::ok, "TMPDIR", folder + " can be written"});
+  context.report(
       {Health::problem, "TMPDIR", reason, "set TMPDIR to a folder that you can write and that has room"});
   // Every child needs a temporary folder, so the other checks go on in /tmp.
   unset_own_variable("TMPDIR");
-  exam.plan.environment.erase("TMPDIR");
+  context.plan.environment.erase("TMPDIR");
 }
 
-// A run makes the folders that are missing, so the nearest that is there decides.
+// The nearest existing folder is the one to check, because a run creates the missing ones below it.
 fs::path nearest_existing(fs::path path) {
   std::error_code ignored;
   while (path.has_relative_path() && !fs::exists(fs::symlink_status(path, ignored)))
@@ -42,20 +42,20 @@ fs::path nearest_existing(fs::path path) {
   return path;
 }
 
-void check_store_folder(const Examination& exam) {
-  const auto store = exam.plan.base() / ".testbay";
+void check_store_folder(const DoctorContext& context) {
+  const auto store = context.plan.base() / ".testbay";
   auto reason = why_not_writable(nearest_existing(store));
-  if (reason.empty()) reason = why_not_writable(nearest_existing(runs_folder_in(exam.plan.base())));
-  if (reason.empty()) return exam.tell({Health::ok, ".testbay", store.string() + " can be written"});
-  exam.tell({Health::problem, ".testbay", reason,
-             "make " + store.string() + " a folder that you can write, or a link to one"});
+  if (reason.empty()) reason = why_not_writable(nearest_existing(runs_folder_in(context.plan.base())));
+  if (reason.empty()) return context.report({Health::ok, ".testbay", store.string() + " can be written"});
+  context.report({Health::problem, ".testbay", reason,
+                  "make " + store.string() + " a folder that you can write, or a link to one"});
 }
 
 }  // namespace
 
-void check_folders(Examination& exam) {
-  check_temporary_folder(exam);
-  check_store_folder(exam);
+void check_folders(DoctorContext& context) {
+  check_temporary_folder(context);
+  check_store_folder(context);
 }
 
 }  // namespace testbay

@@ -1,4 +1,4 @@
-// Whether each NVIDIA GPU runs a clean kernel, with no tool. NVML can answer where CUDA does not.
+// Whether each NVIDIA GPU runs a clean kernel, with no tool. NVML can work while CUDA is broken.
 #include <algorithm>
 
 #include "devices/masks.hpp"
@@ -10,7 +10,7 @@
 namespace testbay {
 namespace {
 
-// By what the probe has printed.
+// A part of the probe's output, and the fix for it.
 constexpr auto cuda_fixes = std::to_array<std::pair<std::string_view, std::string_view>>({
     {"cannot load the driver",
      "put the driver's libcuda.so.1 on the library path; in a container, add `compute` to "
@@ -34,19 +34,20 @@ std::string fix_for_cuda(const std::string& output) {
 
 }  // namespace
 
-void check_kernels(Examination& exam) {
-  for (const Device& device : exam.plan.devices()) {
+void check_kernels(DoctorContext& context) {
+  for (const Device& device : context.plan.devices()) {
     if (device.declared || device.vendor != "nvidia") continue;
-    auto environment = exam.environment_of(exam.plan.config.scope);
-    show_only({device}, exam.plan.machine, environment);
-    const auto reply = run_child(probe_command(clean_probe(), environment), exam.time_limit());
+    auto environment = context.environment_of(context.plan.config.scope);
+    show_only({device}, context.plan.machine, environment);
+    const auto reply = run_child(probe_command(clean_probe(), environment), context.time_limit());
     const auto gpu = "GPU " + device.label();
     if (reply.succeeded()) {
-      exam.working.push_back(device);
-      exam.tell({Health::ok, "kernel", gpu + " runs a clean kernel, with the right result"});
+      context.working.push_back(device);
+      context.report({Health::ok, "kernel", gpu + " runs a clean kernel, with the right result"});
     } else {
-      exam.tell({Health::problem, "kernel", "on " + gpu + ", a clean kernel's program " + reply.failure(),
-                 fix_for_cuda(reply.output)});
+      context.report({Health::problem, "kernel",
+                      "on " + gpu + ", a clean kernel's program " + reply.failure(),
+                      fix_for_cuda(reply.output)});
     }
   }
 }

@@ -23,8 +23,8 @@ MpiIdentity identify_mpi(const std::string& output) {
 
 class LauncherChecker {
  public:
-  explicit LauncherChecker(const Examination& exam)
-      : exam_(exam), environment_(exam.environment_of(exam.plan.config.scope)) {}
+  explicit LauncherChecker(const DoctorContext& context)
+      : context_(context), environment_(context.environment_of(context.plan.config.scope)) {}
 
   void check_all() {
     const auto mpirun = check_mpi("mpirun");
@@ -33,7 +33,7 @@ class LauncherChecker {
     check_slurm("srun");
     check_slurm("sbatch");
     check_torchrun();
-    if (!absent_.empty()) exam_.tell({Health::note, "launchers", "not on PATH: " + join(absent_, ", ")});
+    if (!absent_.empty()) context_.report({Health::note, "launchers", "not on PATH: " + join(absent_, ", ")});
   }
 
  private:
@@ -44,11 +44,11 @@ class LauncherChecker {
   }
 
   ChildReply ask(const std::string& program, const std::string& flag) const {
-    return run_child({{program, flag}, environment_, ""}, exam_.time_limit());
+    return run_child({{program, flag}, environment_, ""}, context_.time_limit());
   }
 
-  void tell_broken(const std::string& name, const std::string& program, const std::string& how) const {
-    exam_.tell(
+  void report_broken(const std::string& name, const std::string& program, const std::string& how) const {
+    context_.report(
         {Health::problem, name, program + " " + how, "reinstall it, or put one that works first on PATH"});
   }
 
@@ -57,15 +57,15 @@ class LauncherChecker {
     if (!program) return {};
     const auto reply = ask(*program, "--version");
     if (!reply.succeeded()) {
-      tell_broken(name, *program, "--version " + reply.failure());
+      report_broken(name, *program, "--version " + reply.failure());
       return {};
     }
     auto mpi = identify_mpi(reply.output);
     if (mpi.kind.empty()) {
       const std::string said(first_line(trim(reply.output)));
-      exam_.tell({Health::note, name, *program + " is neither Open MPI nor MPICH: " + said});
+      context_.report({Health::note, name, *program + " is neither Open MPI nor MPICH: " + said});
     } else {
-      exam_.tell({Health::ok, name, mpi.describe() + " (" + *program + ")"});
+      context_.report({Health::ok, name, mpi.describe() + " (" + *program + ")"});
     }
     return mpi;
   }
@@ -73,32 +73,33 @@ class LauncherChecker {
   void compare_with_mpicc(const std::string& launcher, const MpiIdentity& launchers) const {
     const auto program = find_program("mpicc", environment_);
     if (!program || launchers.kind.empty()) return;
-    // Each MPI's wrapper hands the other's flag to the compiler.
+    // Both version flags are tried, because each MPI's mpicc passes the other's on to the compiler.
     auto mpi = identify_mpi(ask(*program, "--showme:version").output);
     if (mpi.kind.empty()) mpi = identify_mpi(ask(*program, "-v").output);
     if (mpi.kind.empty())
-      return exam_.tell({Health::note, "mpicc", program->string() + " is neither Open MPI nor MPICH"});
+      return context_.report({Health::note, "mpicc", program->string() + " is neither Open MPI nor MPICH"});
     const auto found = mpi.describe() + " (" + program->string() + ")";
-    if (mpi.describe() == launchers.describe()) return exam_.tell({Health::ok, "mpicc", found});
+    if (mpi.describe() == launchers.describe()) return context_.report({Health::ok, "mpicc", found});
     const auto differs = found + ", but " + launcher + " is " + launchers.describe();
     const auto fix = "put the mpicc and the " + launcher + " of one MPI first on PATH";
-    if (mpi.kind == launchers.kind) return exam_.tell({Health::note, "mpicc", differs, fix});
-    exam_.tell({Health::problem, "mpicc",
-                differs + "\nwhat it builds would run as separate worlds of one rank, and could pass", fix});
+    if (mpi.kind == launchers.kind) return context_.report({Health::note, "mpicc", differs, fix});
+    context_.report({Health::problem, "mpicc",
+                     differs + "\nwhat it builds would run as separate worlds of one rank, and could pass",
+                     fix});
   }
 
   void check_slurm(const std::string& name) {
     const auto program = locate(name);
     if (!program) return;
-    // Slurm reads its config even for --version, and without a file it asks a controller for one.
+    // Slurm gets a stub config, because without one it contacts a controller even for --version.
     const KeptFolder folder;
     Command command{{*program, "--version"}, environment_, ""};
     command.environment.erase("SLURM_CONF_SERVER");
     command.environment["SLURM_CONF"] = folder.path() / "slurm.conf";
     write_file(command.environment["SLURM_CONF"], "ClusterName=testbay\nSlurmctldHost=localhost\n");
-    const auto reply = run_child(command, exam_.time_limit());
-    if (!reply.succeeded()) return tell_broken(name, *program, "--version " + reply.failure());
-    exam_.tell({Health::ok, name, "Slurm " + version_in(reply.output) + " (" + *program + ")"});
+    const auto reply = run_child(command, context_.time_limit());
+    if (!reply.succeeded()) return report_broken(name, *program, "--version " + reply.failure());
+    context_.report({Health::ok, name, "Slurm " + version_in(reply.output) + " (" + *program + ")"});
   }
 
   // The interpreter in its first line or, where that is a shell, the one beside it.
@@ -112,27 +113,27 @@ class LauncherChecker {
     return find_program(script.parent_path() / "python3", environment_);
   }
 
-  // It has no flag for its version, which is that of its interpreter's torch.
+  // torchrun has no version flag, so the version of its interpreter's torch is reported.
   void check_torchrun() {
     const auto program = locate("torchrun");
     if (!program) return;
     const auto python = interpreter_of(*program);
-    if (!python) return exam_.tell({Health::note, "torchrun", *program + " is of an unknown version"});
-    const auto facts = Interpreter{*python, environment_, exam_.time_limit()}.ask("torchrun");
+    if (!python) return context_.report({Health::note, "torchrun", *program + " is of an unknown version"});
+    const auto facts = Interpreter{*python, environment_, context_.time_limit()}.ask("torchrun");
     if (!facts.reply.succeeded()) {
-      return tell_broken("torchrun", *program,
-                         "needs torch in " + python->string() + ", which " + facts.reply.failure());
+      return report_broken("torchrun", *program,
+                           "needs torch in " + python->string() + ", which " + facts.reply.failure());
     }
-    exam_.tell({Health::ok, "torchrun", "torch " + facts["version"] + " (" + *program + ")"});
+    context_.report({Health::ok, "torchrun", "torch " + facts["version"] + " (" + *program + ")"});
   }
 
-  const Examination& exam_;
+  const DoctorContext& context_;
   Environment environment_;
   std::vector<std::string> absent_;
 };
 
 }  // namespace
 
-void check_launchers(Examination& exam) { LauncherChecker(exam).check_all(); }
+void check_launchers(DoctorContext& context) { LauncherChecker(context).check_all(); }
 
 }  // namespace testbay

@@ -10,7 +10,7 @@
 namespace testbay {
 
 struct Probe {
-  std::string_view tool;   // that must see its fault; empty for the clean one
+  std::string_view tool;   // the tool that must report its fault; empty for the clean one
   std::string_view kind;   // of the finding
   std::string_view fault;  // in words
   const char* kernel;      // in kernels.ptx; null for a fault on the host

@@ -26,18 +26,18 @@ bool runs_in_python(const std::string& framework) {
 }
 
 // One for each interpreter and search path.
-std::vector<PythonUse> python_uses(const Examination& exam) {
-  const Config& config = exam.plan.config;
+std::vector<PythonUse> python_uses(const DoctorContext& context) {
+  const Config& config = context.plan.config;
   std::vector<PythonUse> uses;
   const auto add = [&](const Scope& scope, const std::string& framework, const Hooks& hooks) {
-    const Interpreter python{scope.python, exam.environment_of(scope), exam.time_limit()};
+    const Interpreter python{scope.python, context.environment_of(scope), context.time_limit()};
     auto use = std::ranges::find_if(uses, [&](const PythonUse& other) {
       return other.python.program == python.program &&
              lookup(other.python.environment, "PYTHONPATH") == lookup(python.environment, "PYTHONPATH");
     });
     if (use == uses.end()) use = uses.insert(use, {python});
     use->is_needed |=
-        !exam.plan.options.python.empty() || !scope.python_name.empty() || runs_in_python(framework);
+        !context.plan.options.python.empty() || !scope.python_name.empty() || runs_in_python(framework);
     use->needs_pytest |= framework == "pytest";
     use->may_be_made |= !hooks.setup.empty() || !config.hooks.setup.empty();
   };
@@ -88,13 +88,13 @@ Check check_pytest(const PythonUse& use) {
 
 }  // namespace
 
-void check_pythons(Examination& exam) {
-  for (const PythonUse& use : python_uses(exam)) {
+void check_pythons(DoctorContext& context) {
+  for (const PythonUse& use : python_uses(context)) {
     const Check interpreter = check_interpreter(use);
-    exam.tell(interpreter);
+    context.report(interpreter);
     if (interpreter.health != Health::ok) continue;
-    exam.tell(check_pytest(use));
-    check_torch(exam, use.python);
+    context.report(check_pytest(use));
+    check_torch(context, use.python);
   }
 }
 

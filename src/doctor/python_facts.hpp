@@ -10,7 +10,7 @@ namespace testbay {
 struct PythonFacts {
   ChildReply reply;
 
-  // Empty if it was not told.
+  // Empty if the script did not print that fact.
   std::string operator[](const std::string& name) const;
 };
 

@@ -1,4 +1,5 @@
-// The doctor's steps, each in a file of its own, and what the earlier ones leave for the later.
+// The steps of `testbay doctor`, and the state that they share. They must run in the order declared here,
+// because each reads what the earlier ones have filled in.
 #pragma once
 
 #include <algorithm>
@@ -10,29 +11,29 @@
 
 namespace testbay {
 
-struct Examination {
+struct DoctorContext {
   Plan plan;                    // its options, environment, config and machine; it has no stages
   std::vector<Device> working;  // the NVIDIA GPUs that have run a clean kernel
-  CheckSink tell;
+  CheckSink report;
 
   Environment environment_of(const Scope& scope) const { return changed(plan.environment, scope.env); }
 
-  // In seconds: what a run gives a worker to start, but no longer than someone would sit and wait.
+  // The seconds that a run gives a worker to start, but at most a minute, because the user is waiting.
   double time_limit(double factor = 1) const {
     return std::min(60.0, limits_for(plan.options, plan.config.scope.settings).startup * factor);
   }
 };
 
 // Fills in the plan's config, with the defaults if the file does not load.
-void check_config(Examination& exam);
-void check_folders(Examination& exam);
+void check_config(DoctorContext& context);
+void check_folders(DoctorContext& context);
 // Fills in the plan's machine.
-void check_devices(Examination& exam);
-void check_amd_access(Examination& exam);
+void check_devices(DoctorContext& context);
+void check_amd_access(DoctorContext& context);
 // Fills in the working GPUs.
-void check_kernels(Examination& exam);
-void check_tools(Examination& exam);
-void check_pythons(Examination& exam);
-void check_launchers(Examination& exam);
+void check_kernels(DoctorContext& context);
+void check_tools(DoctorContext& context);
+void check_pythons(DoctorContext& context);
+void check_launchers(DoctorContext& context);
 
 }  // namespace testbay

@@ -27,37 +27,39 @@ std::string fix_for_tool(const ToolFailure& failure, const std::string& name, co
 
 class ToolChecker {
  public:
-  explicit ToolChecker(const Examination& exam) : exam_(exam) {}
+  explicit ToolChecker(const DoctorContext& context) : context_(context) {}
 
-  // `whose` is empty for the top level. A suite that starts the tool in the same way is not tried again.
-  void check(const Probe& probe, const Scope& scope, const std::string& whose) {
+  // `suite_suffix` is empty for the top level. A suite that starts the tool in the same way is not tried
+  // again.
+  void check(const Probe& probe, const Scope& scope, const std::string& suite_suffix) {
     const std::string name(probe.tool);
     const auto options = scope.tools.contains(name) ? scope.tools.at(name) : ToolOptions{};
-    const auto environment = exam_.environment_of(scope);
+    const auto environment = context_.environment_of(scope);
     std::unique_ptr<Tool> tool;
     try {
       tool = make_tool(name, options, environment);
     } catch (const SetupError& error) {
-      return tell_absent(name, error.what(), scope, !options.program.empty());
+      return report_absent(name, error.what(), scope, !options.program.empty());
     }
     const auto argv = tool->wrap({}, {}).argv;
     if (!tried_.insert(argv).second) return;
-    if (tool_needs_gpu(name) && exam_.working.empty())
-      return tell_once({Health::note, "tools", argv[0] + " is not tried, for want of a working NVIDIA GPU"});
+    if (tool_needs_gpu(name) && context_.working.empty())
+      return report_once(
+          {Health::note, "tools", argv[0] + " is not tried, for want of a working NVIDIA GPU"});
 
-    const double limit = exam_.time_limit(options.timeout_factor.value_or(tool->traits().timeout_factor));
+    const double limit = context_.time_limit(options.timeout_factor.value_or(tool->traits().timeout_factor));
     const auto program = identify(argv[0], environment, limit);
     for (const auto& lease : leases_for(name)) {
       auto leased = environment;
-      show_only(lease, exam_.plan.machine, leased);
+      show_only(lease, context_.plan.machine, leased);
       const auto what = std::string(probe.fault) + (lease.empty() ? "" : " on GPU " + lease[0].label()) +
-                        whose + " (" + program + ")";
+                        suite_suffix + " (" + program + ")";
       if (const auto failure = try_tool(*tool, probe, leased, limit)) {
         const char* verb = failure->kind == ToolFailure::Kind::blind ? "misses " : "cannot check ";
-        exam_.tell({Health::problem, name, verb + what + "\n" + failure->reason,
-                    fix_for_tool(*failure, name, options)});
+        context_.report({Health::problem, name, verb + what + "\n" + failure->reason,
+                         fix_for_tool(*failure, name, options)});
       } else {
-        exam_.tell({Health::ok, name, "sees " + what});
+        context_.report({Health::ok, name, "sees " + what});
       }
     }
   }
@@ -68,13 +70,13 @@ class ToolChecker {
     if (!tool_needs_gpu(tool)) return {std::vector<Device>{}};
     std::vector<std::vector<Device>> leases;
     std::set<std::string> architectures;
-    for (const Device& device : exam_.working) {
+    for (const Device& device : context_.working) {
       if (architectures.insert(device.arch).second) leases.push_back({device});
     }
     return leases;
   }
 
-  // Its path and version.
+  // The program's path and version.
   const std::string& identify(const std::string& program, const Environment& environment, double limit) {
     const auto [entry, is_new] = identities_.emplace(program, program);
     if (!is_new) return entry->second;
@@ -84,37 +86,37 @@ class ToolChecker {
     return entry->second;
   }
 
-  void tell_absent(const std::string& name, const std::string& error, const Scope& scope, bool is_named) {
+  void report_absent(const std::string& name, const std::string& error, const Scope& scope, bool is_named) {
     if (is_named)
-      return tell_once({Health::problem, name, error, "correct `program` in the config's [tool] table"});
+      return report_once({Health::problem, name, error, "correct `program` in the config's [tool] table"});
     const auto [what, advice] = cut(error, "; ");
     const auto& asked_for = scope.settings.tools;
     if (asked_for && std::ranges::count(*asked_for, name) > 0) {
-      tell_once(
+      report_once(
           {Health::problem, name, "the config asks for it, but " + std::string(what), std::string(advice)});
     } else {
-      tell_once({Health::note, "tools", std::string(what), std::string(advice)});
+      report_once({Health::note, "tools", std::string(what), std::string(advice)});
     }
   }
 
-  // Four tools share one program, and suites share its absence.
-  void tell_once(const Check& check) {
-    if (told_.insert(check.name + check.message).second) exam_.tell(check);
+  // A missing program is reported once, although four tools and many suites can share it.
+  void report_once(const Check& check) {
+    if (reported_.insert(check.name + check.message).second) context_.report(check);
   }
 
-  const Examination& exam_;
+  const DoctorContext& context_;
   std::set<std::vector<std::string>> tried_;
-  std::set<std::string> told_;
+  std::set<std::string> reported_;
   std::map<std::string, std::string> identities_;
 };
 
 }  // namespace
 
-void check_tools(Examination& exam) {
-  ToolChecker checker(exam);
+void check_tools(DoctorContext& context) {
+  ToolChecker checker(context);
   for (const Probe& probe : faulty_probes()) {
-    checker.check(probe, exam.plan.config.scope, "");
-    for (const SuiteConfig& suite : exam.plan.config.suites)
+    checker.check(probe, context.plan.config.scope, "");
+    for (const SuiteConfig& suite : context.plan.config.suites)
       checker.check(probe, suite.scope, " for suite " + suite.suite.name);
   }
 }

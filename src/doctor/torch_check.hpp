@@ -6,6 +6,6 @@
 
 namespace testbay {
 
-void check_torch(const Examination& exam, Interpreter python);
+void check_torch(const DoctorContext& context, Interpreter python);
 
 }  // namespace testbay

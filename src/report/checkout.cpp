@@ -47,8 +47,8 @@ std::string Checkout::text_of(const std::string& path) const {
   return has_file(path) ? read_file(files_ / path).value_or("") : "";
 }
 
-// Much else looks like a place, a host and its port for one. A compiler can name a file relative to the
-// build folder, which is the test program's or one above that.
+// The file must exist, because other text such as host:port looks like file:line. It is looked for in the
+// test program's folder and those above, because a compiler can name it relative to the build folder.
 std::optional<SourceLine> Checkout::existing_line(const Frame& frame, const fs::path& program) const {
   if (frame.line <= 0) return std::nullopt;
   for (auto folder = program.parent_path();; folder = folder.parent_path()) {

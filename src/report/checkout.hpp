@@ -1,4 +1,5 @@
-// Where a finding or a failure lies in the user's sources, for the reports that point at a line.
+// Finds the line of a finding or a failure in the user's sources, for GitHub's annotations and SARIF. It
+// holds only paths. A SourceLine that it returns is always inside the root.
 #pragma once
 
 #include <filesystem>

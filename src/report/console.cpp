@@ -55,14 +55,14 @@ void Console::command(std::string_view text) { pending_.append(text) += '\n'; }
 
 void Console::note(std::string_view text) { line(paint(Style::doubtful, "note:") + " " + printable(text)); }
 
-bool Console::offer(const std::vector<std::string>& live_lines) {
+bool Console::write_without_blocking(const std::vector<std::string>& live_lines) {
   write_unsent();
-  if (!unsent_.empty()) return open_;  // so that drawings do not pile up
+  if (!unsent_.empty()) return open_;  // no redraw until the last one is written
   if (live_lines_ > 0) unsent_ = "\x1b[" + std::to_string(live_lines_) + "A\r\x1b[J";
   unsent_ += std::exchange(pending_, {});
   live_lines_ = 0;
   if (const auto size = live_lines.empty() ? std::nullopt : terminal_size(fd_)) {
-    // A line that wrapped or scrolled away could not be taken back.
+    // Live lines are cut to the screen, because one that wrapped or scrolled away could not be erased.
     for (; live_lines_ < live_lines.size() && live_lines_ + 2 < size->rows; ++live_lines_) {
       unsent_ += fit(live_lines[live_lines_], size->columns - 1) + '\n';
     }
@@ -72,7 +72,7 @@ bool Console::offer(const std::vector<std::string>& live_lines) {
 }
 
 bool Console::flush() {
-  while (offer() && !unsent_.empty()) {
+  while (write_without_blocking() && !unsent_.empty()) {
     if (!becomes_writable(fd_, 1) && is_asked_to_end()) open_ = false;
   }
   return open_;

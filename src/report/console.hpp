@@ -1,4 +1,5 @@
-// Standard output or error as a place for lines, with colour and a live area where it is a terminal.
+// Writes lines to standard output or error, with colour and a redrawn live area on a terminal. It owns a
+// buffer but not the descriptor. Only `flush` waits, so a slow reader cannot block the event loop.
 #pragma once
 
 #include <string>
@@ -16,21 +17,21 @@ class Console {
   // `color` is "auto", "always" or "never".
   Console(int fd, const std::string& color, const Environment& environment);
 
-  // Whether lines can be drawn and taken back.
+  // Whether lines can be erased and redrawn.
   bool is_live() const { return live_; }
   std::string paint(Style style, std::string_view text) const;
 
-  // Breaks up whatever in the text a CI system would obey as a command.
+  // Escapes anything in the text that a CI system would run as a command.
   void line(std::string_view text);
-  // For output that a program may read. It is changed only where the environment says that CI reads it too.
+  // As `line`, but escapes only when running in CI, because a program may need the exact text.
   void exact_line(std::string_view text);
-  // One of our own commands to a CI system.
+  // Never escapes. It is for testbay's own commands to a CI system.
   void command(std::string_view text);
   void note(std::string_view text);
-  // Writes as much of what has gathered as the reader takes without waiting, with these lines below it until
-  // the next call. Returns false once the reader has gone.
-  bool offer(const std::vector<std::string>& live_lines = {});
-  // Waits for the reader to take it all, unless the reader is stuck and a signal asks this process to end.
+  // Writes as much of the buffer as it can without blocking. `live_lines` stay below it until the next call.
+  // Returns false once the output has been closed.
+  bool write_without_blocking(const std::vector<std::string>& live_lines = {});
+  // Blocks until all is written, or until a signal asks this process to end while the reader is stuck.
   bool flush();
 
  private:
@@ -42,7 +43,7 @@ class Console {
   bool in_ci_;
   bool open_ = true;
   std::string pending_;
-  std::string unsent_;  // drawn, and waiting for the reader
+  std::string unsent_;  // laid out, but not yet accepted by the descriptor
   std::size_t live_lines_ = 0;
 };
 

@@ -20,7 +20,7 @@ std::string describe_count(const Finding& finding) {
   return " (" + plural(finding.count, finding.device_stack.empty() ? "time" : "thread") + ")";
 }
 
-// Template arguments can run to several lines. The JSON report has them.
+// Long template arguments are left out, because they can fill several lines. The JSON report has them.
 std::string short_kernel_name(const Finding& finding) {
   constexpr std::size_t longest = 80;
   const auto name = cut(finding.kernel, "<").first;
@@ -91,7 +91,8 @@ std::string headline(const Result& result) {
 
 std::string explanation(const Result& result) {
   if (result.outcome != Outcome::findings) return result.message;
-  // A test's message starts by summing up its findings. A suite's says where they arose.
+  // The first line of a test's message is dropped, because it only summarises the findings. A suite's message
+  // is kept, because it says where they arose.
   std::vector<std::string> parts;
   if (result.is_of_suite()) parts.push_back(result.message);
   for (std::size_t i = 0; i < std::min(result.findings.size(), most_findings_shown); ++i) {

@@ -15,10 +15,10 @@ std::string finding_title(const Finding& finding);
 // What went wrong, then where: the kernel, the source line, and the line that launched it.
 std::string describe_finding(const Finding& finding);
 
-// What qualifies its outcome, each in brackets after two spaces: "  (failed 3 of 10 runs)".
+// Remarks on the outcome, each in brackets after two spaces: "  (failed 3 of 10 runs)".
 std::string qualifiers(const Result& result);
 
-// One line.
+// A one-line summary: the first finding, or the first line of the message.
 std::string headline(const Result& result);
 // The findings or the whole message.
 std::string explanation(const Result& result);
@@ -26,7 +26,7 @@ std::string explanation(const Result& result);
 std::string test_output(const Result& result);
 std::string output_in(const std::string& path);
 
-// A result for what went wrong with the run as a whole, where no other result tells of it.
+// A result for what went wrong with the run as a whole, for when no other result reports it.
 Result error_of_run(const std::string& message);
 
 }  // namespace testbay

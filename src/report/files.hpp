@@ -15,11 +15,12 @@ namespace testbay {
 // By the path of a JUnit file, the suites that have asked for it.
 using SuiteReports = std::map<std::string, std::set<std::string>>;
 
-// The same JSON, spelled so that a CI system that reads it in a log finds no command in it.
+// Equivalent JSON with "##" escaped, so that a CI system finds no command in it when it is printed to a log.
 std::string safe_for_ci(std::string_view json);
 
 void write_json(const Record& record, const std::string& path);
 void write_junit(const Record& record, const std::string& path);
+// With no suite named, for the whole run.
 void write_junit_of(const std::set<std::string>& suites, const Record& record, const std::string& path);
 void write_html(const Record& record, const std::string& path);
 void write_sarif(const Record& record, const std::string& path);

@@ -9,7 +9,7 @@
 #include "os/files.hpp"
 #include "report/checkout.hpp"
 #include "report/describe.hpp"
-#include "report/digest.hpp"
+#include "report/failures.hpp"
 #include "text/printable.hpp"
 #include "text/strings.hpp"
 
@@ -39,7 +39,7 @@ std::string annotation(std::string_view level, const std::optional<SourceLine>& 
                      as_command_data(abridge(message, longest_annotation)));
 }
 
-// Annotations are few, so a test that ends alike on several targets or under several tools gets one.
+// A test with the same outcome on several targets or tools gets one annotation, because GitHub shows few.
 std::vector<std::vector<const Result*>> failures_by_test(const Record& record, bool blocking) {
   const auto key = [](const Result& result) {
     return std::tie(result.lane.suite, result.id, result.outcome);
@@ -55,7 +55,7 @@ std::vector<std::vector<const Result*>> failures_by_test(const Record& record, b
   return groups;
 }
 
-// Those of one level: errors for what fails the run, or warnings for what does not.
+// Prints the annotations of one level: errors for what fails the run, or warnings for what does not.
 void annotate(const Record& record, const Checkout& checkout, bool blocking, Console& console) {
   const std::string_view level = blocking ? "error" : "warning";
   auto findings = shared_findings(record);
@@ -110,7 +110,7 @@ void report_to_github(const Record& record, const Environment& environment, Cons
   try {
     const auto path = lookup(environment, "GITHUB_STEP_SUMMARY").value_or("");
     if (!path.empty()) append_job_summary(record, path);
-  } catch (const Error& error) {  // nobody asked for it, and a container often lacks the file
+  } catch (const Error& error) {  // only a notice, because a container often lacks the file
     console.command(annotation("notice", {}, "testbay wrote no job summary", error.what()));
   }
   console.flush();

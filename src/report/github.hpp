@@ -1,4 +1,4 @@
-// What a run tells GitHub Actions. See docs/reports.md.
+// The annotations and the job summary of GitHub Actions. See docs/reports.md.
 #pragma once
 
 #include <cstddef>

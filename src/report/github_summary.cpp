@@ -6,7 +6,7 @@
 
 #include "model/error.hpp"
 #include "report/describe.hpp"
-#include "report/digest.hpp"
+#include "report/failures.hpp"
 #include "report/github.hpp"
 #include "text/printable.hpp"
 #include "text/strings.hpp"

@@ -8,7 +8,7 @@
 
 #include "os/files.hpp"
 #include "report/describe.hpp"
-#include "report/digest.hpp"
+#include "report/failures.hpp"
 #include "report/files.hpp"
 #include "store/model_json.hpp"
 #include "text/embedded.hpp"
@@ -30,7 +30,7 @@ constexpr std::size_t most_findings_of_result = 20;
 constexpr std::size_t most_page_frames = 100;
 constexpr int lines_around = 3;
 
-// Numbers values in the order in which they first come, so that the page holds each once.
+// Gives each distinct value an index, so that the page stores it once.
 class Numbering {
  public:
   std::size_t operator()(const std::string& key, const auto& make_value) {
@@ -119,7 +119,7 @@ class PageData {
   }
 
  private:
-  // Without a `<`, nothing in the data can end its element.
+  // `<` is escaped, so that nothing in the data can close its <script> element.
   std::size_t put(std::string_view before, const Json& json) {
     const auto text = replace_all(dump(json), "<", "\\u003c");
     file_.write(before);
@@ -184,7 +184,7 @@ class PageData {
     return numbers;
   }
 
-  // Six numbers for each.
+  // Six numbers for each span.
   std::vector<std::int64_t> spans() {
     std::vector<std::int64_t> numbers;
     for (const auto& span : record_.spans()) {
@@ -217,7 +217,7 @@ class PageData {
     return list;
   }
 
-  // Of the failures, and then of the other results that have a failed attempt.
+  // Writes the details of the failures, and then of the other results that have a failed attempt.
   void write_details() {
     const auto& results = record_.results();
     auto jobs = failures_in(record_);

@@ -40,7 +40,7 @@ void set_totals(pugi::xml_node node, Totals totals) {
   set(node, "time", fmt::format("{:.3f}", totals.seconds));
 }
 
-// Both tools take tests with the same class and name for one, so the name says under what it ran.
+// The name includes the target and the tool, because Jenkins and GitLab merge tests with equal names.
 std::string with_lane(const std::string& name, const LaneKey& lane) {
   const auto words = describe_lane(lane);
   return words.empty() ? name : name + " [" + words + "]";
@@ -72,7 +72,7 @@ void add_output(pugi::xml_node node, const Result& result) {
     node.append_child("system-out").text() = printable(abridge(output, longest_output)).c_str();
 }
 
-pugi::xml_node add_verdict(pugi::xml_node test_case, const std::string& element, const Result& result) {
+pugi::xml_node add_outcome(pugi::xml_node test_case, const std::string& element, const Result& result) {
   auto node = test_case.append_child(element.c_str());
   const std::string outcome(name_of(result.outcome));
   const auto summary = printable(headline(result));
@@ -81,7 +81,7 @@ pugi::xml_node add_verdict(pugi::xml_node test_case, const std::string& element,
   return node;
 }
 
-// The failed attempts that the test's own `failure` or `error`, if it has one, does not tell of.
+// The failed attempts, except the one that the test's own `failure` or `error` element reports.
 std::vector<Result> other_failures(const Result& result, bool has_own) {
   std::vector<Result> failures;
   for (const Attempt& attempt : result.attempts) {
@@ -93,15 +93,12 @@ std::vector<Result> other_failures(const Result& result, bool has_own) {
     Result& failure = failures.emplace_back();
     failure.lane = result.lane;
     failure.id = result.id;
-    failure.outcome = attempt.outcome;
-    failure.message = attempt.message;
-    failure.log = attempt.log;
-    failure.findings = attempt.findings;
+    failure.adopt(attempt);
   }
   return failures;
 }
 
-// Surefire has no element for an attempt that did not fail.
+// The attempts are listed in `system-err` if one did not fail, because Surefire has no element for that.
 void list_attempts(pugi::xml_node test_case, const std::vector<Attempt>& attempts) {
   if (attempts.size() < 2 || std::ranges::all_of(attempts, fails_run, &Attempt::outcome)) return;
   std::string text;
@@ -112,7 +109,7 @@ void list_attempts(pugi::xml_node test_case, const std::vector<Attempt>& attempt
   test_case.append_child("system-err").text() = text.c_str();
 }
 
-// Where pytest has them.
+// They go inside the test case, as in pytest's own JUnit files.
 void add_properties(pugi::xml_node test_case, const Properties& properties) {
   if (properties.empty()) return;
   auto list = test_case.append_child("properties");
@@ -131,7 +128,7 @@ void add_case(pugi::xml_node suite, const Result& result, const std::string& ele
   set(node, "time", fmt::format("{:.3f}", result.seconds));
   add_properties(node, result.properties);
   if (element == "skipped") {
-    auto skipped = add_verdict(node, element, result);
+    auto skipped = add_outcome(node, element, result);
     if (result.outcome == Outcome::not_run) skipped.text() = printable(explanation(result)).c_str();
     return;
   }
@@ -139,10 +136,10 @@ void add_case(pugi::xml_node suite, const Result& result, const std::string& ele
   const auto failures = other_failures(result, !passes);
   // Surefire's schema has all the failures before the errors.
   for (const auto& [own, suffix] : {std::pair("failure", "Failure"), std::pair("error", "Error")}) {
-    if (element == own) add_verdict(node, element, result).text() = printable(explanation(result)).c_str();
+    if (element == own) add_outcome(node, element, result).text() = printable(explanation(result)).c_str();
     for (const Result& failure : failures) {
       if (element_for(failure.outcome, true) != own) continue;
-      auto attempt = add_verdict(node, (passes ? "flaky" : "rerun") + std::string(suffix), failure);
+      auto attempt = add_outcome(node, (passes ? "flaky" : "rerun") + std::string(suffix), failure);
       attempt.append_child("stackTrace").text() = printable(explanation(failure)).c_str();
       add_output(attempt, failure);
     }
@@ -151,7 +148,7 @@ void add_case(pugi::xml_node suite, const Result& result, const std::string& ele
   list_attempts(node, result.attempts);
 }
 
-// The same XML, spelled so that a CI system that reads it in a log finds no command in it.
+// Equivalent XML in which a CI system finds no command when it is printed to a log.
 std::string xml_safe_for_ci(std::string_view xml) {
   std::string safe;
   for (const auto line : split(xml, '\n')) {
@@ -161,11 +158,12 @@ std::string xml_safe_for_ci(std::string_view xml) {
   return safe;
 }
 
-// With no suite named, for the whole run.
-void write_suites(const std::set<std::string>& wanted, const Record& record, const std::string& path) {
-  const bool is_whole_run = wanted.empty();
+}  // namespace
+
+void write_junit_of(const std::set<std::string>& suites, const Record& record, const std::string& path) {
+  const bool is_whole_run = suites.empty();
   const auto is_wanted = [&](const Result& result) {
-    return is_whole_run || wanted.contains(result.lane.suite);
+    return is_whole_run || suites.contains(result.lane.suite);
   };
   const bool has_failures = std::ranges::any_of(
       record.results(), [&](const Result& result) { return is_wanted(result) && result.has_failed(); });
@@ -173,9 +171,9 @@ void write_suites(const std::set<std::string>& wanted, const Record& record, con
   auto root = document.append_child("testsuites");
   set(root, "name", "testbay");
   Totals all;
-  std::map<std::string, std::pair<pugi::xml_node, Totals>> suites;
+  std::map<std::string, std::pair<pugi::xml_node, Totals>> elements;
   const auto add = [&](const Result& result) {
-    auto& [node, totals] = suites[with_lane(result.lane.suite, result.lane)];
+    auto& [node, totals] = elements[with_lane(result.lane.suite, result.lane)];
     if (!node) node = root.append_child("testsuite");
     const auto element = result.tolerated ? "" : element_for(result.outcome, has_failures);
     add_case(node, result, element);
@@ -185,10 +183,11 @@ void write_suites(const std::set<std::string>& wanted, const Record& record, con
   for (const Result& result : record.results()) {
     if (is_wanted(result)) add(result);
   }
-  // Its tests may all have passed, with its clean-up or its tool's last word still to come.
+  // An incomplete run gets an error even if all its tests passed, because its clean-up or tool could have
+  // failed.
   if (is_whole_run && !record.complete() && all.elements["failure"] + all.elements["error"] == 0)
     add(error_of_run(record.end().reason));
-  for (auto& [name, suite] : suites) {
+  for (auto& [name, suite] : elements) {
     auto& [node, totals] = suite;
     set(node, "name", name);
     set_totals(node, totals);
@@ -202,12 +201,6 @@ void write_suites(const std::set<std::string>& wanted, const Record& record, con
   write_file(path, path == "-" ? xml_safe_for_ci(text.view()) : text.str());
 }
 
-}  // namespace
-
-void write_junit(const Record& record, const std::string& path) { write_suites({}, record, path); }
-
-void write_junit_of(const std::set<std::string>& suites, const Record& record, const std::string& path) {
-  write_suites(suites, record, path);
-}
+void write_junit(const Record& record, const std::string& path) { write_junit_of({}, record, path); }
 
 }  // namespace testbay

@@ -1,4 +1,4 @@
-// The hash by which GitHub's code scanning knows a line again after it has moved.
+// The hash by which GitHub's code scanning recognises a line after it has moved.
 #pragma once
 
 #include <string>

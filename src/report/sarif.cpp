@@ -10,7 +10,7 @@
 #include "config/variables.hpp"
 #include "os/files.hpp"
 #include "report/checkout.hpp"
-#include "report/digest.hpp"
+#include "report/failures.hpp"
 #include "report/files.hpp"
 #include "report/line_hash.hpp"
 #include "store/model_json.hpp"
@@ -26,13 +26,13 @@ constexpr std::size_t most_tests_in_properties = 1000;
 constexpr std::size_t most_sarif_frames = 100;
 constexpr const char* root_id = "%SRCROOT%";
 
-struct KindInWords {
+struct KindText {
   std::string_view kind;
   std::string_view title;
   std::string_view advice;
 };
 
-constexpr auto kinds_in_words = std::to_array<KindInWords>({
+constexpr auto kind_texts = std::to_array<KindText>({
     {"invalid-read", "Read outside any allocation",
      "Check the index against the buffer's size and lifetime."},
     {"invalid-write", "Write outside any allocation", "Check the index, and the mask of the last block."},
@@ -53,10 +53,10 @@ constexpr auto kinds_in_words = std::to_array<KindInWords>({
 });
 
 Json rule_for(const std::string& kind) {
-  const auto known = std::ranges::find(kinds_in_words, kind, &KindInWords::kind);
-  const auto words = known != kinds_in_words.end()
+  const auto known = std::ranges::find(kind_texts, kind, &KindText::kind);
+  const auto words = known != kind_texts.end()
                          ? *known
-                         : KindInWords{kind, kind, "Start from the innermost frame of the stack."};
+                         : KindText{kind, kind, "Start from the innermost frame of the stack."};
   return {{"id", kind},
           {"shortDescription", {{"text", words.title}}},
           {"fullDescription", {{"text", fmt::format("{}, found by a tool while a test ran.", words.title)}}},
@@ -98,13 +98,14 @@ std::string stable_hash(std::string_view text) {
   return fmt::format("{:016x}", hash);
 }
 
-// The line counts by its text, so that an edit above it makes no new alert. Equal lines are numbered.
+// A fingerprint uses the line's text and not its number, so an edit above it makes no new alert. Equal lines
+// are numbered.
 std::vector<std::string> fingerprints_of(const std::vector<SharedFinding>& findings) {
   std::map<std::string, std::multimap<int, std::size_t>> alike;
   for (std::size_t i = 0; i < findings.size(); ++i) {
     Finding unplaced = findings[i].finding;
     const int line = std::exchange(unplaced.line, 0);
-    // A library's folder differs from one machine to the next.
+    // Only a library file's name is used, because its folder differs between machines.
     if (unplaced.file.starts_with('/')) unplaced.file = fs::path(unplaced.file).filename();
     alike[stable_hash(unplaced.key() + '\n' + std::string(trim(unplaced.source)))].emplace(line, i);
   }
@@ -170,7 +171,7 @@ class SarifLog {
     return checkout_.line_of(shared.finding).value_or(own_place(shared));
   }
 
-  // Empty unless the finding's source is that of its place.
+  // Empty if the reported location is a caller's line, because the finding has only the faulty line's text.
   std::string snippet_of(const SharedFinding& shared) const {
     return place_of(shared) == own_place(shared) ? shared.finding.source : "";
   }
@@ -218,25 +219,26 @@ class SarifLog {
     return {{"message", sarif_message(title)}, {"frames", list}};
   }
 
-  // No results from a run that did not check everything must not read as clean code.
+  // A run that did not check everything is marked unsuccessful, so that an empty list is not taken for clean
+  // code.
   Json invocation(std::size_t findings_left_out) const {
-    std::set<std::string> troubles;
-    if (!record_.complete()) troubles.insert(record_.end().reason);
+    std::set<std::string> problems;
+    if (!record_.complete()) problems.insert(record_.end().reason);
     for (const Result& result : record_.results()) {
       for (const Finding& finding : result.findings) {
-        if (finding.kind == finding_kind::tool_error) troubles.insert(finding.message);
+        if (finding.kind == finding_kind::tool_error) problems.insert(finding.message);
       }
       if (result.outcome == Outcome::error && !result.lane.tool.empty())
-        troubles.insert("some tests under " + result.lane.tool + " ended in an error, and are not checked");
+        problems.insert("some tests under " + result.lane.tool + " ended in an error, and are not checked");
     }
     Json notifications = Json::array();
-    for (const auto& text : troubles)
+    for (const auto& text : problems)
       notifications.push_back({{"level", "error"}, {"message", sarif_message(text)}});
     if (findings_left_out > 0) {
       const auto text = "this file leaves out " + plural(findings_left_out, "more finding");
       notifications.push_back({{"level", "warning"}, {"message", sarif_message(text)}});
     }
-    return {{"executionSuccessful", troubles.empty()},
+    return {{"executionSuccessful", problems.empty()},
             {"startTimeUtc", record_.start().time},
             {"exitCode", record_.end().status},
             {"toolExecutionNotifications", notifications}};

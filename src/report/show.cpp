@@ -19,10 +19,10 @@ namespace {
 
 constexpr std::size_t longest_log_shown = 64'000;
 constexpr std::size_t most_attempts_shown = 40;
-// Its folder went with the worker.
+// The command gives this variable a new folder, because the worker's has been removed.
 constexpr std::string_view temporary_folder = "TESTBAY_TMPDIR";
 
-// What a terminal would not show, or would obey, is left to printf.
+// Control characters and invalid bytes are written through printf, so that a terminal never receives them.
 std::string as_shell_word(std::string_view word) {
   if (printable(word) == word) return shell_quoted(word);
   const auto is_safe = [](char c) { return c == '\n' || (c >= ' ' && c <= '~'); };
@@ -72,7 +72,6 @@ class InspectionView {
                   (remark.empty() ? "" : "  " + printable_name(remark)));
   }
 
-  // GitHub Actions obeys a line that starts with "::", however far it is indented.
   void body(std::string_view text, std::string_view margin = "  ") {
     const auto clean = printable(text.substr(0, text.find_last_not_of('\n') + 1));
     if (clean.empty()) return;
@@ -151,7 +150,7 @@ std::string as_shell_command(const Reproduction& command) {
       text += " " + as_shell_word(name) + "=" +
               (name == temporary_folder ? "\"$(mktemp -d)\"" : as_shell_word(*value));
   }
-  // env would take such a program for one more variable.
+  // A program with `=` in its name is started through sh, because env would take it for a variable.
   if (!command.argv.empty() && contains(command.argv[0], "=")) text += R"( sh -c 'exec "$@"' sh)";
   for (const auto& argument : command.argv) text += " " + as_shell_word(argument);
   return text + ")";

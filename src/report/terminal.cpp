@@ -43,7 +43,8 @@ Style style_of(Outcome outcome) {
 
 Style style_of_failure(const Result& failure) { return failure.blocks() ? Style::bad : Style::doubtful; }
 
-// The stack that Python prints on a crash or a timeout is mostly the framework's.
+// Drops pytest's and the worker's frames, which fill most of the stack that Python prints on a crash or
+// timeout.
 std::string without_framework_frames(std::string_view output) {
   std::string kept;
   for (const auto line : split(output, '\n')) {
@@ -222,10 +223,10 @@ bool Terminal::refresh(double now) {
     show_title("SLOW", Style::doubtful, record_.results()[job],
                "running for " + format_duration(now - running.since));
   }
-  if (!console_.is_live()) return console_.offer();
+  if (!console_.is_live()) return console_.write_without_blocking();
   if (now < drawn_at_ + redraw_every) return true;
   drawn_at_ = now;
-  return console_.offer(live_lines(now));
+  return console_.write_without_blocking(live_lines(now));
 }
 
 std::vector<std::string> Terminal::live_lines(double now) const {

@@ -34,8 +34,8 @@ std::string resolve_id(const Record& record, const std::string& given) {
                    join(ids, "\n  ") + (ids.size() < containing.size() ? "\n  ..." : ""));
 }
 
-// The slot of the attempt that speaks for the result.
-std::optional<SlotId> telling_slot(const Result& result) {
+// The slot of the attempt from which the result took its message and log.
+std::optional<SlotId> slot_of_result(const Result& result) {
   const auto attempt = std::ranges::find_if(result.attempts, [&](const Attempt& any) {
     return any.log == result.log && fails_run(any.outcome) == fails_run(result.outcome);
   });
@@ -70,7 +70,7 @@ std::vector<Inspection> inspect(const Record& record, const std::string& id) {
     Inspection& inspection = inspections.emplace_back(Inspection{record.results()[job], {}});
     if (!trace.command) continue;
     inspection.command =
-        surroundings[telling_slot(inspection.result).value_or(trace.last_slot)].around(*trace.command);
+        surroundings[slot_of_result(inspection.result).value_or(trace.last_slot)].around(*trace.command);
     if (inspection.command->folder.empty()) inspection.command->folder = record.start().directory;
   }
   std::ranges::stable_partition(inspections,

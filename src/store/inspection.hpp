@@ -1,4 +1,4 @@
-// All that a journal has on one test.
+// Finds one test's results in a run, and the commands that reproduce them, for `testbay show`.
 #pragma once
 
 #include <filesystem>
@@ -12,7 +12,7 @@ namespace testbay {
 
 struct Inspection {
   Result result;
-  std::optional<Reproduction> command;  // empty if it never began
+  std::optional<Reproduction> command;  // empty if the test never started
 };
 
 // One for each suite, target and tool, failures first. `id` can be any part of an id that no other has.

@@ -29,11 +29,11 @@ void Joiner::add(const Device& device) {
 }
 
 void Joiner::add(const event::Note& note) {
-  if (said_.emplace("", note.text).second) publish_(note);
+  if (published_texts_.emplace("", note.text).second) publish_(note);
 }
 
 void Joiner::add(const event::LeftOut& left) {
-  if (said_.emplace(left.suite, left.reason).second) publish_(left);
+  if (published_texts_.emplace(left.suite, left.reason).second) publish_(left);
 }
 
 }  // namespace testbay

@@ -1,4 +1,5 @@
-// Numbers the lanes, jobs and slots of several runs as those of one, and publishes each when it is new.
+// Renumbers the lanes, jobs and slots of several runs as those of one run. It owns the mapping, and publishes
+// a lane or a job before it returns its number, so the receiving record always knows that number.
 #pragma once
 
 #include <functional>
@@ -18,11 +19,11 @@ class Joiner {
 
   explicit Joiner(Publish publish) : publish_(std::move(publish)) {}
 
-  // In the order of the ids.
+  // The jobs' numbers, in the order of `ids`.
   std::vector<JobId> jobs_for(const LaneKey& lane, const std::vector<std::string>& ids);
-  // `run` tells the runs apart.
+  // `run` is any number that is unique to the run in which the slot was.
   SlotId slot_for(std::size_t run, SlotId slot);
-  // These three leave out what another run has said already.
+  // Each of these publishes its argument, unless an equal one has been published.
   void add(const Device& device);
   void add(const event::Note& note);
   void add(const event::LeftOut& left);
@@ -38,7 +39,7 @@ class Joiner {
   JobId jobs_ = 0;
   std::map<std::pair<std::size_t, SlotId>, SlotId> slots_;
   std::set<std::string> devices_;
-  std::set<std::pair<std::string, std::string>> said_;
+  std::set<std::pair<std::string, std::string>> published_texts_;
 };
 
 }  // namespace testbay

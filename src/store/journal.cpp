@@ -51,7 +51,7 @@ event::RunStarted decode_start(const Json& json) {
   return run;
 }
 
-// The digest is text, since many readers of JSON would round it.
+// The digest is a string, because many JSON readers would round a 64-bit number.
 Json encode_listing(const event::Listed& listed) {
   Json json = {{"event", "listed"}, {"lane", listed.lane}, {"ids", listed.ids}};
   if (const auto& division = listed.division) {

@@ -11,6 +11,7 @@
 
 namespace testbay {
 
+// Owns the open file. An event is on disk only after `flush`.
 class Journal {
  public:
   explicit Journal(const std::filesystem::path& run_folder);
@@ -22,7 +23,7 @@ class Journal {
   OutputFile file_;
 };
 
-// Follows a journal that is still being written.
+// Reads a journal that may still be growing. It keeps an incomplete last line until the rest arrives.
 class JournalReader {
  public:
   explicit JournalReader(const std::filesystem::path& run_folder);

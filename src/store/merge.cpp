@@ -9,8 +9,9 @@
 namespace testbay {
 namespace {
 
-// The ids of the runs whose failed and unfinished jobs a later one has seen through.
-std::set<std::string> seen_through(const std::vector<Record>& runs) {
+// The ids of the runs whose failed and unfinished jobs are dropped, because a complete later run repeated
+// them.
+std::set<std::string> superseded_runs(const std::vector<Record>& runs) {
   std::map<std::string, std::string> reruns;
   for (const Record& run : runs) reruns[run.start().id] = run.start().rerun_of;
   std::set<std::string> ids;
@@ -18,7 +19,7 @@ std::set<std::string> seen_through(const std::vector<Record>& runs) {
     std::string id = run.complete() ? run.start().rerun_of : "";
     while (!id.empty() && ids.insert(id).second) id = reruns[id];
   }
-  // A shard that has been run afresh.
+  // A complete run of a shard also supersedes the earlier runs of that shard.
   std::set<unsigned> later;
   for (auto run = runs.rbegin(); run != runs.rend(); ++run) {
     const auto& shard = run->start().shard;
@@ -28,18 +29,19 @@ std::set<std::string> seen_through(const std::vector<Record>& runs) {
   return ids;
 }
 
-// A later result replaces an earlier one only if it proves as much, so a skip settles no failure.
-int weight_of(const Result& result) {
+// A later result replaces an earlier one only if it is at least as strong, so that a skip hides no failure.
+int strength_of(const Result& result) {
   if (result.outcome == Outcome::not_run) return 0;
   return result.outcome == Outcome::skipped ? 1 : 2;
 }
 
-// Its results may all be passes, with its clean-up or its tool's last word still to come.
+// An unfinished run is a problem even if all its tests passed, because its clean-up or its tool could have
+// failed.
 std::vector<std::string> find_unfinished_runs(const std::vector<Record>& runs,
-                                              const std::set<std::string>& seen_through) {
+                                              const std::set<std::string>& superseded) {
   std::vector<std::string> problems;
   for (const Record& run : runs) {
-    if (!run.complete() && !seen_through.contains(run.start().id))
+    if (!run.complete() && !superseded.contains(run.start().id))
       problems.push_back("run " + run.start().id + " did not finish: " + run.end().reason);
   }
   return problems;
@@ -58,7 +60,7 @@ class Merger {
     merged_.apply(std::move(start));
   }
 
-  void add(Record& run, bool is_seen_through) {
+  void add(Record& run, bool is_superseded) {
     // Shards run side by side, and other runs one after another.
     const double offset = run.start().shard && run.start().rerun_of.empty() ? 0 : seconds_;
     seconds_ = std::max(seconds_, offset + run.end().seconds);
@@ -76,7 +78,7 @@ class Merger {
       merged_.apply(std::move(span));
     }
     for (Result& result : run.take_results()) {
-      if (result.is_open() && is_seen_through) continue;
+      if (result.is_open() && is_superseded) continue;
       for (Attempt& attempt : result.attempts) {
         attempt.slot = joiner_.slot_for(runs_, attempt.slot);
         attempt.at += offset;
@@ -88,7 +90,7 @@ class Merger {
   void add(Result result) {
     const std::size_t known = merged_.results().size();
     const JobId job = joiner_.jobs_for(result.lane, {result.id})[0];
-    if (job >= known || weight_of(result) >= weight_of(merged_.results()[job]))
+    if (job >= known || strength_of(result) >= strength_of(merged_.results()[job]))
       merged_.apply(event::Finished{job, std::move(result)});
   }
 
@@ -128,7 +130,7 @@ Record merge_runs(std::vector<Record> runs) {
   auto errors = problems.empty() ? find_unproven_suites(shards, runs.at(0).carried())
                                  : std::vector{shards_error(problems)};
   if (runs.size() == 1 && errors.empty()) return std::move(runs[0]);
-  const auto ids = seen_through(runs);
+  const auto ids = superseded_runs(runs);
   if (problems.empty()) problems = find_unfinished_runs(runs, ids);
   Merger merger(runs);
   for (Record& run : runs) merger.add(run, ids.contains(run.start().id));

@@ -7,8 +7,8 @@
 
 namespace testbay {
 
-// Where two have a result for a job, the later one stands, unless it is `not-run`. Shards that do not add up
-// to a whole run make an error result.
+// Where two runs have a result for a job, the later one wins, unless it is `not-run` or a skip of a test that
+// had run. Shards that do not add up to a whole run get an error result.
 Record merge_runs(std::vector<Record> runs);
 
 // The exit status of a run that has ended with these results.

@@ -12,7 +12,7 @@ namespace testbay {
 Record Record::from_journal(const std::filesystem::path& folder) {
   Record record(folder);
   read_journal(folder, [&](Event event) {
-    // Reports quote logs, and a journal from elsewhere must not choose other files of this machine for that.
+    // Logs outside the run's folder are dropped, so a foreign journal cannot make a report quote local files.
     if (auto* suspected = std::get_if<event::Suspected>(&event)) drop_outside_logs(suspected->attempt);
     if (auto* finished = std::get_if<event::Finished>(&event)) drop_outside_logs(finished->result);
     record.apply(std::move(event));
@@ -37,7 +37,7 @@ void Record::apply(Event event) {
                  [&](event::Listed& listed) { add_listing(std::move(listed)); },
                  [&](event::Carried& carried) { carried_ = std::move(carried.remainder); },
                  [&](event::DeviceAdded& added) { start_.devices.push_back(std::move(added.device)); },
-                 [](const event::SlotOpened&) {},  // only `show` needs these two, and for few jobs
+                 [](const event::SlotOpened&) {},  // `show` reads these two from the journal
                  [](const event::ReproCommand&) {},
                  [&](const event::Started& started) {
                    advance(started.job, Phase::running);
@@ -99,7 +99,7 @@ void Record::count_suppressed(const event::Suppressed& more) {
 void Record::close() {
   if (!ended_) {
     end_.status = exit_status::failed;
-    end_.reason = "the run never ended: it is still going, or its runner was killed";
+    end_.reason = never_ended_reason;
   }
   for (const auto& suite : start_.suites) {
     if (std::ranges::count(start_.lanes, suite, &LaneKey::suite) +
@@ -118,8 +118,8 @@ void Record::close() {
   }
 }
 
-// The suite's tests if another lane has listed them, otherwise the suite itself. Several lanes have one key
-// if their suite has several programs.
+// A lane that was never listed gets the tests that another lane of its suite has, or else one job for the
+// suite. Lanes share a key if their suite has several programs, so the key may have jobs already.
 void Record::add_unlisted_jobs(const LaneKey& lane) {
   std::set<std::string> seen;
   for (const Result& result : results_) {
@@ -139,7 +139,7 @@ void Record::add_unlisted_jobs(const LaneKey& lane) {
 void Record::close_job(JobId job) {
   Result& result = results_[job];
   const Phase phase = std::exchange(phases_[job], Phase::finished);
-  if (!result.attempts.empty()) {  // a failure whose trial never came
+  if (!result.attempts.empty()) {  // it failed, and the run ended before that was confirmed
     result.adopt(result.attempts.front());
     result.confirmed = false;
   } else if (phase == Phase::running) {

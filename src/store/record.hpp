@@ -1,4 +1,5 @@
-// A run as its events add up. Reports are made from this, live or from a journal, so the two cannot differ.
+// The state of a run, built by applying its events in order. It owns the results. Every report is made from a
+// record, so a live one and one from the journal cannot differ. An event may name only a job that is listed.
 #pragma once
 
 #include <deque>
@@ -13,6 +14,8 @@
 
 namespace testbay {
 
+constexpr const char* never_ended_reason = "the run never ended: it is still going, or its runner was killed";
+
 class Record {
  public:
   // The events name logs relative to `folder`; the record's results name them in full.
@@ -20,17 +23,17 @@ class Record {
   static Record from_journal(const std::filesystem::path& folder);
 
   void apply(Event event);
-  // No more events will come. Gives each job that has no result one that says how far it got.
+  // Call after the last event. Each job without a result gets one that says how far it got.
   void close();
-  // Leaves the record without them.
+  // Moves the results out of the record.
   std::deque<Result> take_results() { return std::move(results_); }
 
   const std::filesystem::path& folder() const { return folder_; }
   const event::RunStarted& start() const { return start_; }
   const event::RunEnded& end() const { return end_; }
-  // By job.
+  // Indexed by JobId.
   const std::deque<Result>& results() const { return results_; }
-  // Those of one slot are in order. A run that was killed lacks the last of each.
+  // Each slot's spans are in order. A killed run lacks each slot's last span.
   const std::vector<event::Span>& spans() const { return spans_; }
   const std::vector<std::string>& notes() const { return notes_; }
   const std::vector<event::LeftOut>& left_out() const { return left_out_; }
@@ -38,7 +41,7 @@ class Record {
   const std::vector<event::Suppressed>& suppressed() const { return suppressed_; }
   // Added up by lane, in a shard's run.
   const std::map<LaneKey, Division>& divisions() const { return divisions_; }
-  // What it started from, if it is a rerun.
+  // For a rerun, what the earlier runs had settled and had left to do.
   const Remainder& carried() const { return carried_; }
   bool has_ended() const { return ended_; }
   bool has_ended(const std::string& suite) const { return ended_suites_.contains(suite); }

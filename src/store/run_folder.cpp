@@ -45,7 +45,7 @@ bool is_run_id(std::string name) {
 }
 
 // A runner that was killed at once may have written nothing.
-bool has_begun(const fs::path& folder) { return file_contains(folder / journal_name, {"\n"}); }
+bool has_first_event(const fs::path& folder) { return file_contains(folder / journal_name, {"\n"}); }
 
 bool has_journal(const fs::path& folder) {
   std::error_code ignored;
@@ -77,7 +77,7 @@ void prune_runs(const fs::path& base, unsigned keep) {
   std::vector<fs::path> runs;
   std::error_code ignored;
   for (const auto& entry : fs::directory_iterator(runs_folder_in(base), ignored)) {
-    // A run that has been renamed is meant to stay. One without a journal may not have its lock yet.
+    // A renamed run is kept on purpose. So is one without a journal, because it may not hold its lock yet.
     if (is_run_id(entry.path().filename()) && has_journal(entry.path()) && !entry.is_symlink(ignored))
       runs.push_back(entry.path());
   }
@@ -95,7 +95,7 @@ std::vector<fs::path> find_run_folders(const fs::path& base, const std::string& 
                                            ignored);
     for (; entry != fs::recursive_directory_iterator(); entry.increment(ignored)) {
       if (!entry->is_directory(ignored) || !has_journal(entry->path())) continue;
-      if (has_begun(entry->path())) found.push_back(entry->path().lexically_normal());
+      if (has_first_event(entry->path())) found.push_back(entry->path().lexically_normal());
       entry.disable_recursion_pending();  // the tasks of a Slurm run are in its journal already
     }
   }
@@ -116,7 +116,7 @@ fs::path find_run_folder(const fs::path& base, const std::string& run) {
   fs::path latest;
   std::error_code ignored;
   for (const auto& entry : fs::directory_iterator(runs, ignored)) {
-    if (entry.path() > latest && is_run_id(entry.path().filename()) && has_begun(entry.path()))
+    if (entry.path() > latest && is_run_id(entry.path().filename()) && has_first_event(entry.path()))
       latest = entry.path();
   }
   if (latest.empty()) throw SetupError("there is no run in " + runs.string() + "; `testbay run` makes one");

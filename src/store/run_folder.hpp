@@ -18,15 +18,15 @@ constexpr std::string_view shared_history_name = "history.jsonl";
 
 std::filesystem::path runs_folder_in(const std::filesystem::path& base);
 
-// Its name is the run's id. Ids sort by time.
+// The folder's name is the run's id, and ids sort by time.
 struct RunFolder {
   std::filesystem::path path;
-  Fd lock;  // which shows that the run is in progress
+  Fd lock;  // held while the run is in progress
 };
 RunFolder create_run_folder(const std::filesystem::path& base);
 bool is_in_progress(const std::filesystem::path& run_folder);
 
-// Removes all but the latest `keep` runs, less those that are in progress.
+// Removes all but the latest `keep` runs. A run that is in progress is never removed.
 void prune_runs(const std::filesystem::path& base, unsigned keep);
 
 // `run` is an id, a folder or a journal; empty for the latest run.
@@ -36,11 +36,11 @@ std::filesystem::path find_run_folder(const std::filesystem::path& base, const s
 std::vector<std::filesystem::path> find_run_folders(const std::filesystem::path& base,
                                                     const std::string& run);
 
-// Puts the folder before the names of their logs.
+// Prefixes each log's path with `folder`.
 void resolve_logs(Attempt& attempt, const std::filesystem::path& folder);
 void resolve_logs(Result& result, const std::filesystem::path& folder);
 
-// Forgets each log whose name is absolute or has a `..`.
+// Clears each log path that is absolute or has a `..`.
 void drop_outside_logs(Attempt& attempt);
 void drop_outside_logs(Result& result);
 

@@ -21,7 +21,7 @@ Result error_of(LaneKey lane, std::string message) {
   return result;
 }
 
-// A suite that could not be listed, or was held back by another, has no plan. Its own result says why.
+// A suite that could not be listed, or was blocked by another, has no plan to compare. Its result says why.
 std::set<std::string> unplanned_suites(const Record& run) {
   std::set<std::string> suites;
   for (const Result& result : run.results()) {

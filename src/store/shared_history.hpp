@@ -1,4 +1,4 @@
-// The one history file by which all the shards of a run divide their tests.
+// Reads and writes the history file by which all the shards of a run divide their tests.
 #pragma once
 
 #include <filesystem>

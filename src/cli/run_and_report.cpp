@@ -1,4 +1,4 @@
-#include "cli/conduct.hpp"
+#include "cli/run_and_report.hpp"
 
 #include "cli/folder_watch.hpp"
 #include "model/error.hpp"
@@ -9,10 +9,11 @@
 namespace testbay {
 namespace {
 
-// Hands each event to the journal, the record and the terminal.
-class Audience : public Observer {
+// Passes each event to the record first, because the terminal and the folder watch read from that. It owns
+// the journal.
+class RunRecorder : public Observer {
  public:
-  Audience(const fs::path& folder, Record& record, Terminal& terminal, FolderWatch& folders)
+  RunRecorder(const fs::path& folder, Record& record, Terminal& terminal, FolderWatch& folders)
       : journal_(folder), record_(record), terminal_(terminal), folders_(folders) {}
 
   void observe(Event event) override {
@@ -24,7 +25,7 @@ class Audience : public Observer {
 
   bool flush() override {
     journal_.flush();
-    if (!record_.has_ended()) folders_.check_now_and_then();
+    if (!record_.has_ended()) folders_.check_if_due();
     return terminal_.refresh(now());
   }
 
@@ -35,8 +36,8 @@ class Audience : public Observer {
   FolderWatch& folders_;
 };
 
-// With all that a rerun needs.
-event::RunStarted describe_start(Conduct& run, const fs::path& folder) {
+// The start event holds everything that `rerun` needs to repeat the command.
+event::RunStarted describe_start(RunRequest& run, const fs::path& folder) {
   event::RunStarted start = std::move(run.start);
   start.id = folder.filename();
   start.time = timestamp();
@@ -59,7 +60,7 @@ event::RunStarted describe_start(Conduct& run, const fs::path& folder) {
 
 }  // namespace
 
-int conduct(Conduct run) {
+int run_and_report(RunRequest run) {
   const Options& options = run.options;
   const bool is_task = !options.task_folder.empty();
   const RunFolder folder = is_task ? RunFolder{options.task_folder, {}} : create_run_folder(run.config.base);
@@ -70,22 +71,22 @@ int conduct(Conduct run) {
   FolderWatch folders(record);
   std::optional<Error> failure;
   try {
-    Audience audience(folder.path, record, terminal, folders);
-    audience.observe(describe_start(run, folder.path));
-    if (!options.rerun_of.empty()) audience.observe(event::Carried{*options.remainder});
-    audience.flush();
+    RunRecorder recorder(folder.path, record, terminal, folders);
+    recorder.observe(describe_start(run, folder.path));
+    if (!options.rerun_of.empty()) recorder.observe(event::Carried{*options.remainder});
+    recorder.flush();
     if (options.shard && !is_task && !options.shard_history.empty())
       write_file(folder.path / shared_history_name, read_file(options.shard_history).value_or(""));
     try {
-      auto end = run.execute(record, audience);
-      if (const auto loss = folders.loss()) throw Error(*loss);
-      audience.observe(std::move(end));
+      auto end = run.execute(record, recorder);
+      if (const auto deleted = folders.deletion_error()) throw Error(*deleted);
+      recorder.observe(std::move(end));
     } catch (const std::exception& error) {
-      failure = folders.loss().value_or(as_error(error));
-      audience.observe(event::RunEnded{failure->status(), record.end().seconds, failure->what()});
+      failure = folders.deletion_error().value_or(as_error(error));
+      recorder.observe(event::RunEnded{failure->status(), record.end().seconds, failure->what()});
     }
-    audience.flush();
-  } catch (const Error& error) {  // a full disk, say: what is known so far is still reported
+    recorder.flush();
+  } catch (const Error& error) {  // such as a full disk; the results so far are still reported
     if (!failure) failure = error;
     record.apply(event::RunEnded{failure->status(), record.end().seconds, failure->what()});
   }
@@ -94,10 +95,10 @@ int conduct(Conduct run) {
   if (is_task) {
     show_summary();
   } else {
-    // A rerun's few results must not replace a suite's whole report.
+    // A rerun writes no suite's own report, because its few results would replace the full one.
     const auto of_suites = options.rerun_of.empty() ? run.suite_reports(record) : SuiteReports{};
     write_report_files(record, options.reports, of_suites, show_summary);
-    // All the shards of a run may be in one folder.
+    // More runs are kept when sharding, because all the shards of one run may share this folder.
     prune_runs(run.config.base, run.config.keep_runs + options.shard.value_or(Shard{}).count - 1);
   }
   if (failure) throw ReportedError(*failure);

@@ -1,4 +1,4 @@
-#include "report/digest.hpp"
+#include "report/failures.hpp"
 
 #include <algorithm>
 #include <map>
@@ -15,7 +15,7 @@ namespace testbay {
 namespace {
 
 // A merged record does not say which run a result is from, but its log lies in that run's folder.
-std::string run_that_gave(const Record& record, const Result& result) {
+std::string run_of(const Record& record, const Result& result) {
   if (is_of_first_run(record, result)) return record.start().id;
   std::error_code ignored;
   for (fs::path folder = result.log; folder.has_relative_path(); folder = folder.parent_path()) {
@@ -33,7 +33,7 @@ std::vector<JobId> failures_in(const Record& record) {
   for (JobId job = 0; job < results.size(); ++job) {
     if (fails_run(results[job].outcome)) jobs.push_back(job);
   }
-  // The order of jobs depends on which lane was listed first, which is chance.
+  // They are sorted by name, because job numbers depend on which lane happened to be listed first.
   std::ranges::sort(jobs, {}, [&](JobId job) {
     const Result& r = results[job];
     return std::tuple_cat(std::tuple(!r.blocks()), std::tie(r.lane.suite, r.id, r.lane.target, r.lane.tool));
@@ -81,7 +81,7 @@ bool is_of_first_run(const Record& record, const Result& result) {
 }
 
 std::string show_command_for(const Record& record, const Result& result) {
-  return "testbay show " + shell_quoted(result.id) + " " + shell_quoted(run_that_gave(record, result));
+  return "testbay show " + shell_quoted(result.id) + " " + shell_quoted(run_of(record, result));
 }
 
 }  // namespace testbay

@@ -1,4 +1,4 @@
-// What the reports of a whole run pick out of it: the failures, and each fault once.
+// Selects what most reports show of a run: its failures, and its findings grouped by fault.
 #pragma once
 
 #include <cstddef>
@@ -14,7 +14,7 @@ std::vector<JobId> failures_in(const Record& record);
 
 // One fault, however many tests have met it.
 struct SharedFinding {
-  Finding finding;  // as the test with the fullest host stack has it
+  Finding finding;  // the instance with the longest host stack
   std::vector<JobId> jobs;
   bool blocks = false;
 };

@@ -1,22 +1,24 @@
-// What every kind of run does alike: it has a folder and a journal, shows its progress, and ends in reports.
+// The steps that a local run and a Slurm run share: create the run's folder, journal and print the events,
+// and write the reports. The reports are written even if the run throws.
 #pragma once
 
 #include <functional>
 
 #include "cli/outputs.hpp"
+#include "config/config.hpp"
 #include "run/dispatcher.hpp"
 
 namespace testbay {
 
-struct Conduct {
+struct RunRequest {
   const Options& options;
   const Config& config;
-  event::RunStarted start;  // with only what the options and the config do not say
+  event::RunStarted start;  // its devices, suites and lanes; the rest is filled in
   std::function<event::RunEnded(const Record&, Observer&)> execute;
   std::function<SuiteReports(const Record&)> suite_reports;
 };
 
 // Returns the exit status.
-int conduct(Conduct run);
+int run_and_report(RunRequest run);
 
 }  // namespace testbay
