@@ -21,6 +21,8 @@ class FakeMachine(Project):
             TESTBAY_SYSROOT=str(self.sysroot),
             LD_LIBRARY_PATH=str(BUILD / "tests" / "fake_driver"),
             PYTHONPATH=str(FIXTURES),
+            # Finding and loading the installed plugins is a fifth of a short pytest run.
+            PYTEST_DISABLE_PLUGIN_AUTOLOAD="1",
             PATH=os.pathsep.join([str(FIXTURES / "bin"), self.env["PATH"]]),
         )
 
@@ -62,6 +64,10 @@ class FakeMachine(Project):
         if not binary.exists():
             binary.symlink_to(BUILD / "tests" / program)
         return "scripted"
+
+    def load_installed_plugins(self):
+        """Lets pytest load xdist, pytest-cov and pytest-timeout by itself, as it does for a user."""
+        del self.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"]
 
     def notes(self):
         return self.read("notes.txt").splitlines()

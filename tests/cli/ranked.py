@@ -7,7 +7,7 @@ from pathlib import Path
 
 def use_mpi(project, mpi):
     """Makes mpi4py load this one, and makes ranks start quickly and leave each other the cores."""
-    project.env.update(PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", HWLOC_COMPONENTS="-gl,-opencl,-pci,-linuxio")
+    project.env.update(HWLOC_COMPONENTS="-gl,-opencl,-pci,-linuxio")
     project.env.update(OMPI_MCA_mpi_yield_when_idle="1", OMPI_MCA_pml="ob1", OMPI_MCA_btl="self,vader")
     project.env.update(OMPI_MCA_osc="sm", OMPI_MCA_odls_base_sigkill_timeout="0")
     project.env["MPI4PY_LIBMPI"] = {"openmpi": "libmpi.so.40", "mpich": "libmpi.so.12"}[mpi]

@@ -98,7 +98,6 @@ def has_begun(project):
 @pytest.mark.parametrize("seed", range(int(FIRST), int(LAST or FIRST) + 1))
 def test_each_job_ends_with_its_one_right_verdict(project, seed):
     chance = random.Random(seed)
-    project.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     # The leak check at exit has a helper process, and waits for ever if that is killed.
     project.env["ASAN_OPTIONS"] += ":detect_leaks=0"
     arguments, right, noting = make_suite(project, chance)

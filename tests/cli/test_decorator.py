@@ -44,6 +44,7 @@ SANITIZED = ["2-True memcheck", "2-True racecheck", "bare memcheck", "unit memch
 
 @pytest.fixture
 def decorated(project):
+    project.load_installed_plugins()
     project.write("test_a.py", TESTS)
     project.write(
         "conftest.py",

@@ -5,6 +5,11 @@ import random
 import pytest
 
 
+@pytest.fixture(autouse=True)
+def _plugins(project):
+    project.load_installed_plugins()
+
+
 def test_each_kind_of_test(project):
     project.write(
         "test_a.py",

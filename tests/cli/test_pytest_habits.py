@@ -13,6 +13,11 @@ TESTS = """
 """
 
 
+@pytest.fixture(autouse=True)
+def _plugins(project):
+    project.load_installed_plugins()
+
+
 @pytest.fixture
 def tests(project):
     project.write("test_a.py", TESTS)

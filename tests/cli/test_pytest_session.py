@@ -20,11 +20,6 @@ TWO_FILES = {
 }
 
 
-@pytest.fixture(autouse=True)
-def no_installed_plugins(project):
-    project.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
-
-
 @pytest.fixture
 def two_workers(project):
     for name, text in TWO_FILES.items():

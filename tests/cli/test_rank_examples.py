@@ -22,7 +22,7 @@ def test_under_torchrun_a_rank_that_fails_does_not_leave_its_peer_waiting(projec
     shutil.copytree(ROOT / "examples/distributed", project.folder, dirs_exist_ok=True)
     bad = "def test_bad(device):\n    assert dist.get_rank() == 0\n    dist.barrier()\n"
     project.write("test_collectives.py", project.read("test_collectives.py") + bad)
-    run = project.run("--grace", 1, "-j1", env={"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"})
+    run = project.run("--grace", 1, "-j1")
     assert run.outcomes == {
         "all_reduce": "passed",
         "broadcast[0]": "passed",

@@ -154,6 +154,7 @@ STAGE = """
 
 @pytest.fixture
 def rock(project):
+    project.load_installed_plugins()
     project.write("build/bin/.keep", "")
     project.write(f"{TENSILE}/Tensile/__init__.py", "ROOT_PATH = __path__[0]")
     for name in ("__init__.py", "instruction.py", "_rocisa.abi3.so"):

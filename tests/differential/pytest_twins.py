@@ -34,7 +34,7 @@ class PytestTwins(Twins):
         for project in self:
             project.env.pop("PYTHONDONTWRITEBYTECODE", None)  # or each pytest compiles its plugins again
             path = os.pathsep.join([project.env["PYTHONPATH"], str(PLUGINS)])
-            project.env.update({"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONPATH": path, **(env or {})})
+            project.env.update({"PYTHONPATH": path, **(env or {})})
         for name, text in files.items():
             self.write(name, text)
 

@@ -53,7 +53,6 @@ def stop_at_random(project, process, chance, tests):
 def test_no_rerun_is_green_while_pytest_is_red(tmp_path, seed):
     chance = random.Random(seed)
     project = FakeMachine(tmp_path / "project")
-    project.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     names = write_suite(project, chance)
 
     def pytest_is_green():
