@@ -83,8 +83,6 @@ endif()
 # linter too. With -DTESTBAY_UNITY=OFF a small change rebuilds less.
 foreach(source ${core_sources} ${cli_sources})
   get_filename_component(folder ${source} DIRECTORY)
-  # These parts of run/ are too small to repay a unit each.
-  string(REGEX REPLACE "/run/(judging|results|slots)$" /run folder ${folder})
   get_filename_component(folder ${folder} NAME)
   set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
 endforeach()

@@ -100,7 +100,7 @@ int run() {
   const double few = time_for(20'000);
   const double many = time_for(200'000);
   std::printf("20,000 jobs are scheduled in %.2f s, and 200,000 in %.2f s\n", few, many);
-  return missed + at_most("times as long for 10 times the jobs", many / few, 13);
+  return missed + at_most("times as long for 10 times the jobs", many / few, 11);
 }
 
 }  // namespace

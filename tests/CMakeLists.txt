@@ -55,7 +55,7 @@ set_target_properties(fake_hsa PROPERTIES OUTPUT_NAME hsa-runtime64 SOVERSION 1 
 set_target_properties(fake_hip_runtime PROPERTIES OUTPUT_NAME amdhip64 SOVERSION 6 LIBRARY_OUTPUT_DIRECTORY fake_driver)
 
 add_executable(scheduling_benchmark ../benchmarks/scheduling.cpp)
-target_include_directories(scheduling_benchmark PRIVATE unit/run)
+target_include_directories(scheduling_benchmark PRIVATE unit/schedule)
 target_link_libraries(scheduling_benchmark PRIVATE testbay_core)
 
 # Programs for each version of Catch2 that is found. TESTBAY_OTHER_CATCH2 is the prefix of a second.

@@ -18,11 +18,11 @@ namespace {
 
 class Listing : public Observer {
  public:
-  explicit Listing(const Plan& plan) : plan_(plan) {}
+  Listing(const Plan& plan, const Lanes& lanes) : plan_(plan), lanes_(lanes) {}
 
   void observe(Event event) override {
     if (auto* listed = std::get_if<event::Listed>(&event)) {
-      const LaneKey& lane = plan_.lanes[listed->lane].key;
+      const LaneKey& lane = lanes_[listed->lane].key;
       for (auto& id : listed->ids) jobs_.push_back({lane, std::move(id), ""});
       for (auto& [id, reason] : listed->left_out)
         left_out_.push_back({lane, std::move(id), std::move(reason)});
@@ -46,13 +46,14 @@ class Listing : public Observer {
     all.insert(all.end(), left_out_.begin(), left_out_.end());
     std::ranges::stable_sort(all, {}, [&](const ListEntry& entry) {
       return std::pair(std::ranges::find(plan_.stages, entry.lane.suite, &Stage::name),
-                       std::ranges::find(plan_.lanes, entry.lane, &Lane::key));
+                       std::ranges::find(lanes_, entry.lane, &Lane::key));
     });
     return all;
   }
 
  private:
   const Plan& plan_;
+  const Lanes& lanes_;
   std::vector<ListEntry> jobs_;
   std::vector<ListEntry> left_out_;
   std::vector<std::string> notes_;
@@ -88,12 +89,12 @@ void show(const std::vector<ListEntry>& entries, const std::vector<std::string>&
 }  // namespace
 
 int list_verb(const Options& options) {
-  Plan plan = make_plan(options, inherited_environment());
-  plan.list_only = true;
-  Listing listing(plan);
+  const Plan plan = make_plan(options, inherited_environment(), true);
+  Lanes lanes = plan.first_lanes;
+  Listing listing(plan, lanes);
   const TemporaryFolder folder;
   History history;
-  const int status = dispatch(plan, folder.path(), history, listing).status;
+  const int status = dispatch(plan, lanes, folder.path(), history, listing).status;
   const auto entries = listing.entries();
   show(entries, listing.notes(), plan, options.reports);
   if (!options.reports.json.empty()) write_list_json(entries, options.reports.json);

@@ -109,9 +109,14 @@ SuiteReports suite_reports(const std::vector<Stage>& stages) {
   return reports;
 }
 
-SuiteReports suite_reports(const Plan& plan) {
-  SuiteReports reports = suite_reports(plan.stages);
-  for (const Lane& lane : plan.lanes) {
+SuiteReports suite_reports(const Plan& plan, const Lanes& lanes,
+                           const std::vector<event::LeftOut>& left_out) {
+  std::vector<Stage> stages = plan.stages;
+  std::erase_if(stages, [&](const Stage& stage) {
+    return std::ranges::count(left_out, stage.name(), &event::LeftOut::suite) > 0;
+  });
+  SuiteReports reports = suite_reports(stages);
+  for (const Lane& lane : lanes) {
     if (!lane.suite.junit.empty()) reports[lane.suite.junit].insert(lane.key.suite);
   }
   return reports;

@@ -35,7 +35,7 @@ struct ReportedError : Error {
 };
 
 SuiteReports suite_reports(const std::vector<Stage>& stages);
-SuiteReports suite_reports(const Plan& plan);
+SuiteReports suite_reports(const Plan& plan, const Lanes& lanes, const std::vector<event::LeftOut>& left_out);
 // Removes what an earlier run has left, for the suites that may run.
 void claim_suite_reports(const SuiteReports& reports);
 

@@ -20,7 +20,7 @@ struct DoctorContext {
 
   // The seconds that a run gives a worker to start, but at most a minute, because the user is waiting.
   double time_limit(double factor = 1) const {
-    return std::min(60.0, limits_for(plan.options, plan.config.scope.settings).startup * factor);
+    return std::min(60.0, SuiteSettings(plan.options, plan.config.scope).limits.startup * factor);
   }
 };
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "doctor/child.hpp"
+#include "exec/tool_instance.hpp"
 #include "os/shim.hpp"
-#include "run/slots/tool_instance.hpp"
 #include "text/strings.hpp"
 
 namespace testbay {

@@ -1,7 +1,7 @@
 #include "frameworks/python_batch.hpp"
 
 #include <deque>
-#include <nlohmann/json.hpp>
+#include <limits>
 
 #include "frameworks/common.hpp"
 #include "launchers/rank_files.hpp"
@@ -27,9 +27,7 @@ class PythonBatch : public Batch {
 
   void receive() override {
     file_.read([&](std::string_view bytes) {
-      lines_.feed(bytes, [&](std::string_view line) {
-        messages_.push_back(nlohmann::json::parse(line, nullptr, false));
-      });
+      lines_.feed(bytes, [&](std::string_view line) { messages_.push_back(read_worker_message(line)); });
     });
   }
 
@@ -37,7 +35,7 @@ class PythonBatch : public Batch {
     for (receive(); !bytes.empty();) {
       take_due_messages();
       const auto piece =
-          bytes.substr(0, messages_.empty() ? bytes.size() : offset_of(messages_.front()) - routed_);
+          bytes.substr(0, messages_.empty() ? bytes.size() : messages_.front().offset - routed_);
       sink(running_, piece);
       routed_ += piece.size();
       bytes.remove_prefix(piece.size());
@@ -60,35 +58,24 @@ class PythonBatch : public Batch {
   }
 
  private:
-  static std::uint64_t offset_of(const nlohmann::json& message) {
-    const auto offset = message.find("offset");
-    return offset != message.end() && offset->is_number_unsigned() ? offset->get<std::uint64_t>() : 0;
-  }
-
   void take_due_messages() {
-    for (; !messages_.empty() && offset_of(messages_.front()) <= routed_; messages_.pop_front()) {
-      try {
-        take(messages_.front());
-      } catch (const std::exception&) {
-        progress_.emplace_back(progress::Problem{"something wrote to the worker's channel to testbay"});
-      }
-    }
+    for (; !messages_.empty() && messages_.front().offset <= routed_; messages_.pop_front())
+      take(messages_.front());
   }
 
-  void take(const nlohmann::json& message) {
-    const double at = message.at("at");
-    if (message.at("type") == "began" && begun_ < settings_.batch.size()) {
+  void take(WorkerMessage& message) {
+    const double at = message.at;
+    const bool has_begun = std::holds_alternative<said::Began>(message.what);
+    if (std::holds_alternative<said::Damaged>(message.what) ||
+        (has_begun && begun_ == settings_.batch.size())) {
+      progress_.emplace_back(progress::Problem{said::Damaged::message});
+    } else if (has_begun) {
       running_ = begun_++;
       since_ = at;
       progress_.emplace_back(progress::Began{*running_});
-    } else if (message.at("type") == "failing") {
-      if (running_) progress_.emplace_back(progress::Failing{*running_, message.at("message"), at});
-    } else {
-      take(parse_worker_message(message), at);
     }
-  }
-
-  void take(WorkerMessage message, double at) {
+    if (auto* failing = std::get_if<said::Failing>(&message.what); failing != nullptr && running_)
+      progress_.emplace_back(progress::Failing{*running_, std::move(failing->message), at});
     if (auto* problem = std::get_if<said::Problem>(&message.what); problem != nullptr && !context_lost_)
       progress_.emplace_back(progress::Problem{std::move(problem->message)});
     if (auto* stop = std::get_if<said::Stop>(&message.what); stop != nullptr && stop->is_error)
@@ -112,7 +99,7 @@ class PythonBatch : public Batch {
   std::filesystem::path scratch_;
   Tail file_;
   LineSplitter lines_{1U << 30U};
-  std::deque<nlohmann::json> messages_;
+  std::deque<WorkerMessage> messages_;
   std::uint64_t routed_ = 0;
   std::size_t begun_ = 0;
   std::optional<std::size_t> running_;
@@ -132,24 +119,23 @@ std::optional<Command> PythonBatches::list_command(Environment environment,
 
 std::vector<Test> PythonBatches::read_listing(const std::filesystem::path& scratch) {
   const auto text = read_listing_file(scratch / rank_file::progress);
-  for (const auto line : split(text, '\n')) {
-    const auto message = nlohmann::json::parse(line, nullptr, false);
-    if (!message.contains("tests")) continue;
-    try {
-      ready_ = std::get<said::Ready>(parse_worker_message(message).what);
-    } catch (const std::exception&) {
-      throw SetupError("something wrote to the worker's channel to testbay");
-    }
+  bool is_damaged = false;
+  for (const auto line : split(trim(text), '\n')) {
+    WorkerMessage message = read_worker_message(line);
+    is_damaged = is_damaged || (!line.empty() && std::holds_alternative<said::Damaged>(message.what));
+    auto* ready = std::get_if<said::Ready>(&message.what);
+    if (ready == nullptr || !ready->tests) continue;
+    ready_ = std::move(*ready);
     return std::exchange(ready_.tests, std::nullopt).value_or(std::vector<Test>{});
   }
-  throw SetupError("it ended before it had listed its tests");
+  throw SetupError(is_damaged ? said::Damaged::message : "it ended before it had listed its tests");
 }
 
 std::unique_ptr<Batch> PythonBatches::new_batch(const std::vector<const Test*>& tests,
                                                 BatchPlace place) const {
   PythonSettings settings = settings_;
   settings.progress = place.scratch / rank_file::progress;
-  for (const Test* test : tests) settings.batch.push_back(test->name.empty() ? test->id : test->name);
+  for (const Test* test : tests) settings.batch.push_back(test->own_name());
   return std::make_unique<PythonBatch>(suite_, std::move(settings), std::move(place.scratch));
 }
 

@@ -9,8 +9,6 @@
 #include "os/files.hpp"
 #include "os/sockets.hpp"
 #include "text/embedded.hpp"
-#include "text/json_limits.hpp"
-#include "text/printable.hpp"
 #include "text/strings.hpp"
 
 namespace testbay {
@@ -30,85 +28,9 @@ json with_hex_strings(json value) {
   return value;
 }
 
-Outcome outcome_in(const json& object) {
-  return from_name<Outcome>(object.value("outcome", "")).value_or(Outcome::error);
-}
-
-Test parse_test(const json& entry) {
-  Test test;
-  const auto& id = entry.at("id").get_ref<const std::string&>();
-  test.id = printable_name(id);
-  if (test.id != id) test.name = id;
-  test.file = entry.at("file");
-  test.tags = entry.value("tags", test.tags);
-  test.settings = entry.value("settings", test.settings);
-  if (entry.contains("outcome")) test.outcome = outcome_in(entry);
-  test.keeps_file_whole = entry.value("whole", false);
-  test.usual_tools = entry.value("usual_tools", test.usual_tools);
-  test.usual_timeout = entry.value("usual_timeout", 0.0);
-  test.message = entry.value("message", "");
-  return test;
-}
-
-PythonWorker::Role parse_role(const json& hello) {
-  if (hello.at("role") == "host") return PythonWorker::Role::host;
-  return hello.at("role") == "worker" ? PythonWorker::Role::worker : PythonWorker::Role::fork_template;
-}
-
 bool is_exit(const WorkerMessage& message) { return std::holds_alternative<said::Exited>(message.what); }
 
 }  // namespace
-
-std::string json_line(const json& value) {
-  return value.dump(-1, ' ', false, json::error_handler_t::replace) + '\n';
-}
-
-WorkerMessage parse_worker_message(const json& message) {
-  check_whole_numbers(message, {"allocated", "max_fail", "status"});
-  const auto& type = message.at("type").get_ref<const std::string&>();
-  WorkerMessage parsed{said::Problem{message.value("message", "")}, message.value("device_error", ""), {}};
-  if (message.contains("allocated"))
-    parsed.allocated = {message["allocated"].at(0), message["allocated"].at(1)};
-  if (message.contains("clock")) parsed.sent_at = message["clock"].get<double>();
-  if (type == "result") {
-    parsed.what =
-        said::Result{outcome_in(message), message.at("message"), message.value("always_skips", false),
-                     message.value("properties", Properties{})};
-  } else if (type == "stop") {
-    parsed.what = said::Stop{message.at("message"), message.at("is_error")};
-  } else if (type == "ready") {
-    said::Ready ready{std::nullopt, message.value("max_fail", 0U), message.value("junit", ""),
-                      message.value("seed_args", std::vector<std::string>{}),
-                      message.value("needs_controller", false)};
-    if (message.contains("tests")) {
-      auto& tests = ready.tests.emplace();
-      for (const auto& entry : message["tests"]) tests.push_back(parse_test(entry));
-    }
-    parsed.what = std::move(ready);
-  } else if (type == "enter") {
-    parsed.what = said::Enter{message.at("before_test")};
-  } else if (type == "leave") {
-    parsed.what = said::Leave{};
-  } else if (type == "exited") {
-    parsed.what = said::Exited{ProcessEnd::from_wait_status(message.at("status"))};
-  }
-  return parsed;
-}
-
-said::Result with_device_error(said::Result result, const std::string& device_error) {
-  if (device_error.empty()) return result;
-  if (result.outcome == Outcome::xfailed) {
-    result.message =
-        "the GPU failed with " + device_error + (result.message.empty() ? "" : "; ") + result.message;
-  } else if (result.outcome == Outcome::skipped) {
-    result.message = "the GPU failed with " + device_error + ", and the test then skipped: " + result.message;
-    result.outcome = Outcome::failed;
-  } else if (result.outcome == Outcome::passed) {
-    result.message = "a kernel that the test did not wait for failed with " + device_error;
-    result.outcome = Outcome::failed;
-  }
-  return result;
-}
 
 int python_stack_signal() { return SIGRTMIN + 5; }
 
@@ -127,6 +49,7 @@ Command python_command(const Suite& suite, const PythonSettings& settings, Envir
              json_line(with_hex_strings({{"socket", settings.socket},
                                          {"progress", settings.progress.string()},
                                          {"batch", settings.batch},
+                                         {"collect", settings.collect},
                                          {"framework", suite.framework},
                                          {"paths", suite.paths},
                                          {"only", suite.only},
@@ -157,7 +80,7 @@ Invocation python_repro_command(const Suite& suite, const std::string& python, c
       argv = {python, "-c", std::string(trim(cut(file.content, "\n\n").second))};
   }
   for (const Test* test : tests) {
-    const auto [file, name] = cut(test->name.empty() ? test->id : test->name, "::");
+    const auto [file, name] = cut(test->own_name(), "::");
     const auto path = (base / file).lexically_normal();
     argv.push_back(path.string() + "::" + std::string(name));
   }
@@ -186,19 +109,13 @@ void PythonWorker::read_peers(std::vector<WorkerMessage>& messages) {
   }
   for (auto peer = peers_.begin(); peer != peers_.end();) {
     const auto read_line = [&](std::string_view line) {
-      try {
-        const auto message = json::parse(line);
-        if (message.at("type") != "hello") {
-          messages.push_back(parse_worker_message(message));
-          return;
-        }
-        const Role role = parse_role(message);
-        peers_.remove_if(
-            [&](const Peer& other) { return other.role == role; });  // a later template is better
-        peer->role = role;
-      } catch (const std::exception&) {
-        messages.push_back({said::Problem{"something wrote to the worker's channel to testbay"}, "", {}});
-      }
+      WorkerMessage message = read_worker_message(line);
+      const auto* hello = std::get_if<said::Hello>(&message.what);
+      if (hello == nullptr) return messages.push_back(std::move(message));
+      // A later template is better.
+      peers_.remove_if([&](const Peer& other) { return other.role == hello->role && &other != &*peer; });
+      peer->role = hello->role;
+      if (hello->role == Role::fork_template) template_has_collected_ = hello->has_collected;
     };
     const bool open = peer->source.read([&](std::string_view bytes) { peer->lines.feed(bytes, read_line); });
     peer->is_open = open;
@@ -217,7 +134,9 @@ void PythonWorker::run(const std::string& id, bool is_last, WorkerId worker, std
 }
 void PythonWorker::go_on() { send(Role::worker, json_line({{"go_on", true}})); }
 void PythonWorker::end() { send(Role::worker, "{}\n"); }
-void PythonWorker::fork() { send(Role::fork_template, "{}\n"); }
+void PythonWorker::fork(const std::vector<std::string>& collect) {
+  send(Role::fork_template, json_line({{"collect", collect}}));
+}
 
 void PythonWorker::dismiss_template() {
   peers_.remove_if([](const Peer& peer) { return peer.role == Role::fork_template; });

@@ -19,6 +19,9 @@ struct Device {
   bool declared = false;        // by the config, so that nothing is known of it but what that says
   std::map<std::string, std::string> env;
 
+  // What a process holds once it has a context, before its tests allocate anything.
+  std::uint64_t context_bytes() const { return declared ? 0 : 620U << 20U; }
+
   // "0", or "0:1" for a MIG instance.
   std::string label() const {
     return std::to_string(index) + (instance ? ":" + std::to_string(*instance) : "");

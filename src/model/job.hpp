@@ -1,4 +1,4 @@
-// A job, what it needs, and an order to run some.
+// A job, what it needs, and an assignment of some to a worker.
 #pragma once
 
 #include <algorithm>
@@ -63,35 +63,53 @@ struct Expectation {
   }
 };
 
+// Tests that one worker runs one after another.
+using Sequence = std::vector<JobId>;
+
+// One test in one lane. Only jobs/job_table.hpp creates one.
 struct Job {
   JobId id = 0;
-  // In events. It differs from the id once there are companions, which have none, or rounds, which share one.
+  // Its name in events. A satisfied job has none, and the rounds of a test share one.
   JobId number = 0;
-  unsigned round = 0;         // of --repeat, from 0
-  bool is_companion = false;  // its result is another run's, and it runs only to set the scene for a test
+  unsigned round = 0;  // of --repeat, from 0
+  // Another shard or an earlier run has its result. It runs only before tests that may depend on it.
+  bool is_satisfied = false;
   LaneId lane = 0;
-  JobId first_of_file = 0;  // names its file, within its shape; a file's jobs are numbered in order
-  Test test;
+  JobId first_of_file = 0;      // names its file, within its shape; a file's jobs are numbered in order
+  JobId first_of_function = 0;  // likewise for the cases of a parametrized test
   std::shared_ptr<const Shape> shape;  // null if it does not run
   Demand demand;
-  double timeout = 0;  // before the tool's factor
-  unsigned retries = 0;
-  const Expectation* expectation = nullptr;
-  bool may_fail = false;   // without failing the run, since its suite is advisory
-  bool must_pass = false;  // it failed in the run that this one reruns, and a skip does not settle that
+
   // From history.
   std::optional<double> seconds;
   bool failed_before = false;
-  bool skipped_before = false;  // with the earlier tests of its file in its worker
-  bool needs_order = false;     // so its file is kept whole
+  bool skipped_before = false;    // with the earlier tests of its file in its worker
+  bool needs_order = false;       // so its file is kept whole
+  std::uint32_t passed_from = 0;  // see Past::passed_from
+
+  double timeout = 0;  // before the tool's factor
+  unsigned retries = 0;
+  const Expectation* expectation = nullptr;
+  bool may_fail = false;  // without failing the run, since its suite is advisory
+
+  // From the run that this one reruns.
+  bool must_pass = false;       // it failed there, and a skip does not settle that
+  std::uint32_t failed_as = 0;  // the `failure_signature` that it had there, or 0
+  // It failed in this sequence, so a pass counts only if it passes there too. Null for most jobs.
+  std::shared_ptr<const Sequence> failed_in;
+
+  Test test;
 };
 
 // By id. A deque, so that references stay good while it grows.
 using Jobs = std::deque<Job>;
 
-// The worker that an order needs. Each but the first has run no test yet.
+// The worker that an assignment needs.
 enum class WorkerNeed {
   any,
+  other,     // any but `Assignment::avoid`
+  unforked,  // as `fresh`, but one that has run tests will do
+  // These have run no test yet.
   clean,
   fresh,   // not forked
   forked,  // where the slot can fork
@@ -113,6 +131,7 @@ constexpr ToolMode tool_mode_for(WorkerNeed worker) {
 constexpr WorkerNeed worker_for(Purpose purpose) {
   switch (purpose) {
     case Purpose::ordinary: return WorkerNeed::any;
+    case Purpose::elsewhere: return WorkerNeed::other;
     case Purpose::fresh: return WorkerNeed::fresh;
     case Purpose::forked: return WorkerNeed::forked;
     case Purpose::traced: return WorkerNeed::traced;
@@ -123,14 +142,17 @@ constexpr WorkerNeed worker_for(Purpose purpose) {
 }
 
 // Jobs for one worker, in order.
-struct Order {
+struct Assignment {
   Purpose purpose = Purpose::ordinary;
   WorkerNeed worker = WorkerNeed::any;
-  std::vector<JobId> jobs;
+  Sequence jobs;
   unsigned trial = 0;        // the judge's number for it; 0 if it is not a trial
   bool ends_worker = false;  // nothing will follow it in its worker
-  // Of an ordinary order's jobs, in order, those that have run already and only set the scene for the rest.
-  std::vector<JobId> repeated = {};
+  // Of an ordinary assignment's jobs, in order, those that have run already. They run again only because the
+  // rest may depend on them.
+  Sequence repeated = {};
+  bool may_narrow = false;  // a new worker need collect only these jobs' files
+  WorkerId avoid = 0;
 };
 
 }  // namespace testbay

@@ -1,6 +1,7 @@
 // What earlier runs of a command have left to do: all that it selects, less what they have settled.
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <set>
 #include <string>
@@ -16,6 +17,8 @@ struct Remainder {
     std::map<std::string, double> seconds;  // that those took which have passed or skipped at once
     std::set<std::string> failed;           // so it is an error if they are no longer there
     std::set<std::string> unfinished;
+    // The `failure_signature` of each that has never passed and has no finding. It is not journalled.
+    std::map<std::string, std::uint32_t> failed_as;
     // Tests that were not seen to fail alone, each behind what ran before it. Each sequence runs again in one
     // worker.
     std::vector<std::vector<std::string>> in_order;

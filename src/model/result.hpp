@@ -42,12 +42,13 @@ enum class Purpose {
   retry,      // alone, since --retries allows another
   pooled,     // alone, under the tool but with the memory pools on
   plain,      // alone, without the tool
+  elsewhere,  // in another worker, after whatever that has run
 };
 
 template <>
 inline constexpr auto names_of<Purpose> =
     std::to_array<std::string_view>({"ordinary", "alone", "fresh", "forked", "in-order", "traced",
-                                     "exclusive", "replay", "retry", "pooled", "plain"});
+                                     "exclusive", "replay", "retry", "pooled", "plain", "elsewhere"});
 
 // How a worker runs under its lane's tool.
 enum class ToolMode {
@@ -88,6 +89,10 @@ struct Attempt {
   WorkerId worker = 0;
   std::uint32_t position = 0;  // how many tests its worker had run before
   bool forked = false;
+  bool narrowed = false;  // its worker had collected only its file
+  // For Past::passed_from: the `signature` of the earliest test of its file that its worker had run, which
+  // can be itself. 0 if that is the file's first test, or is not known.
+  std::uint32_t split_at = 0;
   bool killed_context = false;
   bool always_skips = false;     // it is marked to, so no earlier test could have made it run
   bool crowded_out = false;      // it ran out of GPU memory while other workers held some
@@ -101,6 +106,12 @@ struct Attempt {
   std::string unchecked;          // why its tool checked it only partly; empty if it did not
   UnderTool under;
   Properties properties;
+};
+
+// A job, and an attempt at it that has ended.
+struct Tried {
+  JobId job = 0;
+  Attempt attempt;
 };
 
 // The message of a `not-run` result whose test had begun.

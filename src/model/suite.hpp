@@ -72,6 +72,8 @@ struct Test {
   std::optional<Outcome> outcome;
   bool may_be_disabled = false;  // only its program knows, so `outcome` is just what `list` shows
   std::string message;
+
+  const std::string& own_name() const { return name.empty() ? id : name; }
 };
 
 }  // namespace testbay

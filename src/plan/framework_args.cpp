@@ -3,42 +3,23 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <ranges>
 
 #include "model/error.hpp"
-#include "plan/lanes.hpp"
+#include "plan/conditions.hpp"
 #include "text/strings.hpp"
 #include "text/units.hpp"
 
 namespace testbay {
 namespace {
 
+constexpr std::array by_preference = {"pytest", "functions", "ctest", "catch2", "gtest"};
+
 // A suite that a rerun leaves out still counts, so that each argument goes where it went in the first run.
 bool takes_arguments(const Plan& plan, const Stage& stage) {
   if (plan.options.remainder && plan.options.remainder->settled_suites.contains(stage.name())) return true;
   return stage.left_out.empty() &&
          (has_to_wait(plan, stage) || holds_for_any(stage.config.when, subjects_of(plan, stage)));
-}
-
-bool has_framework(const Plan& plan, const std::string& framework) {
-  return std::ranges::any_of(plan.stages, [&](const Stage& stage) {
-    const bool has_it = stage.config.suite.framework == framework ||
-                        std::ranges::count(stage.parts, framework, &Suite::framework) > 0;
-    return has_it && takes_arguments(plan, stage);
-  });
-}
-
-// Where a run has several frameworks, only one can be meant.
-std::string receiver_of(const Plan& plan, const std::string& argument) {
-  if (argument.starts_with("--gtest_") && has_framework(plan, "gtest")) return "gtest";
-  for (const char* framework : {"pytest", "functions", "ctest", "catch2", "gtest"}) {
-    if (has_framework(plan, framework)) return framework;
-  }
-  // A suite that has yet to be built is likelier to be meant than the command that builds it.
-  const auto is_unknown = [&](const Stage& stage) {
-    return !stage.has_lanes && stage.parts.empty() && stage.config.suite.framework.empty() &&
-           takes_arguments(plan, stage);
-  };
-  return std::ranges::any_of(plan.stages, is_unknown) ? "" : "command";
 }
 
 // The last value of an option, in any of argparse's forms.
@@ -70,15 +51,37 @@ std::optional<std::string> take_option(Names& args, const Names& spellings) {
 
 }  // namespace
 
-Names arguments_of(const Plan& plan, const Stage& stage, const Suite& part,
-                   const std::vector<Subject>& subjects) {
+ArgumentRouter::ArgumentRouter(const Plan& plan, const Lanes& lanes, const std::vector<Suite>& parts)
+    : options_(plan.options) {
+  for (const Stage& stage : plan.stages | std::views::drop(whole_run + 1)) {
+    if (!takes_arguments(plan, stage)) continue;
+    if (stage.parts.empty()) frameworks_.insert(stage.config.suite.framework);
+    for (const Suite& part : stage.parts) frameworks_.insert(part.framework);
+  }
+  for (const Lane& lane : lanes) {
+    if (!lane.is_idle) frameworks_.insert(lane.suite.framework);
+  }
+  for (const Suite& part : parts) frameworks_.insert(part.framework);
+}
+
+std::string ArgumentRouter::receiver_of(const std::string& argument) const {
+  if (argument.starts_with("--gtest_") && frameworks_.contains("gtest")) return "gtest";
+  for (const char* framework : by_preference) {
+    if (frameworks_.contains(framework)) return framework;
+  }
+  // A suite that has yet to be built is likelier to be meant than the command that builds it.
+  return frameworks_.contains("") ? "" : "command";
+}
+
+Names ArgumentRouter::arguments_of(const Stage& stage, const std::string& framework,
+                                   const std::vector<Subject>& subjects) const {
   Names args;
   for (const Conditional& some : stage.config.args) {
     if (holds_for_any(some.when, subjects)) args = args + some.entries;
   }
-  std::ranges::copy_if(plan.options.framework_args, std::back_inserter(args),
-                       [&](const std::string& arg) { return receiver_of(plan, arg) == part.framework; });
-  if (const auto& marks = plan.options.marks; part.framework == "pytest" && !marks.empty()) {
+  std::ranges::copy_if(options_.framework_args, std::back_inserter(args),
+                       [&](const std::string& arg) { return receiver_of(arg) == framework; });
+  if (const auto& marks = options_.marks; framework == "pytest" && !marks.empty()) {
     const auto own = take_option(args, {"-m"}).value_or("");  // pytest would heed only the last
     const Names both = {"-m", trim(own).empty() ? marks : "(" + own + ") and (" + marks + ")"};
     args.insert(std::ranges::find(args, "--"), both.begin(), both.end());
@@ -86,13 +89,12 @@ Names arguments_of(const Plan& plan, const Stage& stage, const Suite& part,
   return args;
 }
 
-std::string note_on_arguments(const Plan& plan) {
-  std::map<std::string, Names> given;
-  for (const auto& arg : plan.options.framework_args) given[receiver_of(plan, arg)].push_back(arg);
-  if (!plan.options.marks.empty()) given["pytest"] = given["pytest"] + Names{"-m", plan.options.marks};
-  const auto is_there = [&](const char* framework) { return has_framework(plan, framework); };
-  if (std::ranges::count_if(std::array{"pytest", "functions", "ctest", "catch2", "gtest"}, is_there) < 2)
+std::string ArgumentRouter::describe() const {
+  if (std::ranges::count_if(by_preference, [&](const char* name) { return frameworks_.contains(name); }) < 2)
     return "";
+  std::map<std::string, Names> given;
+  for (const auto& arg : options_.framework_args) given[receiver_of(arg)].push_back(arg);
+  if (!options_.marks.empty()) given["pytest"] = given["pytest"] + Names{"-m", options_.marks};
   Names clauses;
   for (const auto& [framework, args] : given)
     clauses.push_back("only " + framework + " gets " + join(args, " "));

@@ -2,16 +2,31 @@
 // itself.
 #pragma once
 
+#include <set>
+
 #include "plan/plan.hpp"
 
 namespace testbay {
 
-// The config's, for whichever of the subjects, and then those of the command line that are meant for it.
-Names arguments_of(const Plan& plan, const Stage& stage, const Suite& part,
-                   const std::vector<Subject>& subjects);
+// Decides which framework gets each argument of the command line. Where a run has several, only one can be
+// meant.
+class ArgumentRouter {
+ public:
+  // The lanes and the parts tell it of frameworks that were not known when the plan was made.
+  ArgumentRouter(const Plan& plan, const Lanes& lanes, const std::vector<Suite>& parts = {});
 
-// Says which framework gets which argument of the command line. Empty unless the run has several.
-std::string note_on_arguments(const Plan& plan);
+  // The config's, for whichever of the subjects, and then those of the command line that are meant for it.
+  Names arguments_of(const Stage& stage, const std::string& framework,
+                     const std::vector<Subject>& subjects) const;
+  // Says which framework gets which argument. Empty unless the run has several.
+  std::string describe() const;
+
+ private:
+  std::string receiver_of(const std::string& argument) const;
+
+  const Options& options_;
+  std::set<std::string> frameworks_;  // with "" if a suite has yet to be built
+};
 
 // Each of these is about the whole suite, which no one worker sees.
 struct SuiteWideArgs {

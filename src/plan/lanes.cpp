@@ -5,7 +5,7 @@
 #include "model/error.hpp"
 #include "os/files.hpp"
 #include "os/query.hpp"
-#include "plan/framework_args.hpp"
+#include "plan/conditions.hpp"
 #include "plan/targets.hpp"
 #include "text/strings.hpp"
 #include "tools/arguments.hpp"
@@ -14,34 +14,8 @@
 namespace testbay {
 namespace {
 
-constexpr double default_timeout = 300;
-constexpr double shortest_startup_timeout = 20;
-constexpr double default_grace = 3;
-
-// With "" for none.
-const Names& tools_of(const Plan& plan, const Stage& stage) {
-  static const Names none = {""};
-  const auto& tools =
-      plan.options.settings.tools ? plan.options.settings.tools : stage.config.scope.settings.tools;
-  return tools && !tools->empty() ? *tools : none;
-}
-
-Subject subject_on(const Plan& plan, const Stage& stage, std::string_view tool, std::size_t device) {
-  return {"", stage.name(), tool, plan.devices()[device].arch, plan.devices()[device].vendor, {}};
-}
-
-std::vector<Subject> subjects_of(const Plan& plan, const Lane& lane) {
-  const Stage& stage = plan.stages[lane.stage];
-  std::vector<Subject> subjects;
-  subjects.reserve(lane.devices.size());
-  for (const auto device : lane.devices) subjects.push_back(subject_on(plan, stage, lane.key.tool, device));
-  if (subjects.empty()) subjects.push_back({"", stage.name(), lane.key.tool, "", "", {}});
-  return subjects;
-}
-
 void prepare_python(const Plan& plan, Lane& lane) {
-  const Scope& scope = plan.stages[lane.stage].config.scope;
-  const auto& name = plan.options.python.empty() ? scope.python_name : plan.options.python;
+  const auto& name = lane.settings.python;
   // Looked for again, since a set-up command may have made it.
   lane.python = find_python(name, plan.options.python.empty() ? lane.environment : plan.environment);
   if (!lane.python.starts_with('/') || !is_executable(lane.python)) {
@@ -66,7 +40,7 @@ void look_past_scripts(Lane& lane) {
   }
 }
 
-void set_arguments(const Plan& plan, Lane& lane) {
+void set_arguments(const Plan& plan, Lane& lane, const ArgumentRouter& router) {
   const Stage& stage = plan.stages[lane.stage];
   for (const Conditional& some : stage.config.args) {
     if (holds_for_any(some.when, subjects_of(plan, lane)) ==
@@ -75,10 +49,10 @@ void set_arguments(const Plan& plan, Lane& lane) {
     throw UsageError("suite " + stage.name() + ": the condition '" + some.when.text() +
                      "' in its args holds for only some of its GPUs; set each = \"arch\"");
   }
-  lane.suite.args = arguments_of(plan, stage, lane.suite, subjects_of(plan, lane));
+  lane.suite.args = router.arguments_of(stage, lane.suite.framework, subjects_of(plan, lane));
   const auto taken = take_suite_wide(lane.suite.framework, lane.suite.args);
-  lane.settings = overlay(stage.config.scope.settings, taken.settings);
-  lane.limits = limits_for(plan.options, lane.settings);
+  lane.settings = SuiteSettings(plan.options, stage.config.scope, taken.settings);
+  lane.limits = lane.settings.limits;
   lane.workers = taken.workers ? taken.workers : stage.config.scope.workers;
   if (lane.workers == 0U) lane.workers = plan.cores;
   if (!taken.junit.empty()) lane.suite.junit = fs::path(lane.suite.folder) / taken.junit;
@@ -90,35 +64,31 @@ void set_tool(const Plan& plan, Lane& lane) {
   lane.tool = nullptr;
   lane.suppressions.clear();
   if (name.empty()) return;
-  if (tool_needs_gpu(name) && lane.devices.empty() && !is_all_remote(plan, lane))
-    refuse_without_gpu(plan, name);
-  const auto& configured = plan.stages[lane.stage].config.scope.tools;
-  ToolOptions options = configured.contains(name) ? configured.at(name) : ToolOptions{};
+  if (tool_needs_gpu(name) && lane.devices.empty() && !is_all_remote(lane)) refuse_without_gpu(plan, name);
+  ToolOptions options = merged_tool_options(plan.options, plan.stages[lane.stage].config.scope, name);
   options.args = with_defaults(options.args, arguments_for(name, plan.options.tool_args));
-  options.keep_pools = options.keep_pools || plan.options.keep_pools;
   lane.tool = make_tool(name, options, lane.environment);
-  lane.limits.factor = plan.options.timeout_factor.value_or(
-      options.timeout_factor.value_or(lane.tool->traits().timeout_factor));
+  lane.limits.factor = options.timeout_factor.value_or(lane.tool->traits().timeout_factor);
   if (tool_needs_gpu(name)) lane.suppressions.push_back(&driver_probes());
   for (const SuppressionRule& rule : plan.config.suppressions) {
     if (holds_for_all(rule.when, subjects_of(plan, lane))) lane.suppressions.push_back(&rule.suppression);
   }
 }
 
-Lane under(const Plan& plan, Lane lane, const std::string& tool) {
+Lane under(const Plan& plan, Lane lane, const std::string& tool, const ArgumentRouter& router) {
   lane.key.tool = tool;
   lane.advisory = holds_for_all(plan.stages[lane.stage].config.advisory, subjects_of(plan, lane));
-  set_arguments(plan, lane);
+  set_arguments(plan, lane, router);
   set_tool(plan, lane);
   lane.framework = make_batch_framework(lane.suite, plan.base(), lane.environment);
   look_past_scripts(lane);
-  if (overlay(lane.settings, plan.options.settings).ranks > 0U) add_launcher(plan, lane);
+  if (lane.settings.usual().ranks > 0U && !lane.launcher) lane.launcher = make_launcher(plan, lane);
   return lane;
 }
 
-void add_notes_on(Plan& plan, const Lane& lane) {
+void add_notes_on(const Lane& lane, Names& all) {
   Names notes = lane.framework ? lane.framework->notes(lane.environment) : Names{};
-  const auto isolation = overlay(lane.settings, plan.options.settings).isolation;
+  const auto isolation = lane.settings.usual().isolation;
   if (lane.suite.framework == "ctest" && isolation.value_or(Isolation::test) != Isolation::test) {
     notes.push_back(
         lane.key.suite +
@@ -126,7 +96,7 @@ void add_notes_on(Plan& plan, const Lane& lane) {
         "one has left");
   }
   for (auto& note : notes) {
-    if (std::ranges::count(plan.notes, note) == 0) plan.notes.push_back(std::move(note));
+    if (std::ranges::count(all, note) == 0) all.push_back(std::move(note));
   }
 }
 
@@ -135,75 +105,51 @@ Lane begin_lane(const Plan& plan, std::size_t index) {
   Lane lane;
   lane.stage = index;
   lane.key.suite = stage.name();
-  lane.settings = stage.config.scope.settings;
-  lane.limits = limits_for(plan.options, lane.settings);
+  lane.settings = plan.settings_of(index);
+  lane.limits = lane.settings.limits;
   lane.environment = changed(plan.environment, stage.config.scope.env);
-  LaunchOptions flags = plan.options.launch;
-  if (!flags.command.empty() && contains(flags.command[0], "/"))
-    flags.command[0] = fs::absolute(flags.command[0]);
-  lane.launch = overlay(stage.config.scope.launch, flags);
-  lane.has_remote_ranks = starts_remote_ranks(lane.launch, lane.environment);
+  lane.has_remote_ranks = starts_remote_ranks(lane.settings.launch, lane.environment);
   return lane;
 }
 
 }  // namespace
 
-std::vector<Subject> subjects_of(const Plan& plan, const Stage& stage) {
-  std::vector<Subject> subjects;
-  for (const auto& tool : tools_of(plan, stage)) {
-    for (std::size_t device = 0; device < plan.devices().size(); ++device)
-      subjects.push_back(subject_on(plan, stage, tool, device));
-    if (plan.devices().empty()) subjects.push_back({"", stage.name(), tool, "", "", {}});
-  }
-  return subjects;
-}
-
-Limits limits_for(const Options& options, const Settings& settings) {
-  Limits limits;
-  limits.test = overlay(settings, options.settings).timeout.value_or(default_timeout);
-  limits.startup = options.startup_timeout.value_or(std::max(limits.test, shortest_startup_timeout));
-  limits.grace = options.grace.value_or(default_grace);
-  return limits;
-}
-
-void add_lanes_of(Plan& plan, std::size_t index) {
-  Stage& stage = plan.stages[index];
+Lanes make_lanes(const Plan& plan, std::size_t index, const std::vector<Suite>& parts,
+                 const ArgumentRouter& router, Names& notes) {
+  const Stage& stage = plan.stages[index];
   const Lane common = begin_lane(plan, index);
-  const auto usable = devices_for(plan, stage.config, common);
-  std::vector<Lane> lanes;
-  for (const Suite& part : stage.parts) {
+  const auto usable = devices_for(plan, common, notes);
+  Lanes lanes;
+  for (const Suite& part : parts) {
     Lane lane = common;
     lane.suite = part;
     if (is_python_framework(part.framework)) prepare_python(plan, lane);
-    for (const auto& tool : tools_of(plan, stage)) {
+    for (const auto& tool : stage.tools) {
+      if (!holds_for_any(stage.config.when, subjects_of(plan, stage, tool, usable))) continue;
       auto devices = usable;
       std::erase_if(devices, [&](std::size_t device) {
-        return !stage.config.when.matches(subject_on(plan, stage, tool, device));
+        return !holds_for_any(stage.config.when, subjects_of(plan, stage, tool, {device}));
       });
-      if (usable.empty() ? !stage.config.when.matches({"", stage.name(), tool, "", "", {}}) : devices.empty())
-        continue;
-      for (auto& target : targets_for(plan, stage.config, devices)) {
+      for (auto& target : targets_for(plan, lane.settings, devices)) {
         lane.key.target = std::move(target.name);
         lane.devices = std::move(target.devices);
         lane.anchor = target.anchor;
-        lanes.push_back(under(plan, lane, tool));
+        lanes.push_back(under(plan, lane, tool, router));
       }
     }
   }
-  for (const Lane& lane : lanes) add_notes_on(plan, lane);
-  std::ranges::move(lanes, std::back_inserter(plan.lanes));
-  stage.has_lanes = true;
+  for (const Lane& lane : lanes) add_notes_on(lane, notes);
+  return lanes;
 }
 
-void add_lane_under(Plan& plan, const Lane& like, const std::string& tool) {
-  Lane lane = like;
-  lane.key.tool = tool;
-  if (holds_for_any(plan.stages[like.stage].config.when, subjects_of(plan, lane)))
-    plan.lanes.push_back(under(plan, lane, tool));
+std::optional<Lane> make_lane_under(const Plan& plan, Lane like, const std::string& tool,
+                                    const ArgumentRouter& router) {
+  like.key.tool = tool;
+  if (!holds_for_any(plan.stages[like.stage].config.when, subjects_of(plan, like))) return std::nullopt;
+  return under(plan, std::move(like), tool, router);
 }
 
-void add_launcher(const Plan& plan, Lane& lane) {
-  if (lane.launcher) return;
+std::shared_ptr<const Launcher> make_launcher(const Plan& plan, const Lane& lane) {
   const auto& framework = lane.suite.framework;
   if (framework == "ctest" || framework == "catch2") {
     throw UsageError("suite " + lane.key.suite + ": " + framework + " tests cannot have ranks; " +
@@ -211,16 +157,17 @@ void add_launcher(const Plan& plan, Lane& lane) {
                                            : "run the binary as a suite of commands"));
   }
   const auto python = lane.python.empty() ? plan.stages[lane.stage].config.scope.python : lane.python;
-  lane.launcher = std::make_shared<const Launcher>(
-      lane.launch,
+  return std::make_shared<const Launcher>(
+      lane.settings.launch,
       LaunchedSuite{plan.base(), lane.environment, python, lane.framework ? lane.framework->program() : ""});
 }
 
-void add_idle_lane(Plan& plan, std::size_t stage) {
-  Lane& lane = plan.lanes.emplace_back(begin_lane(plan, stage));
+Lane make_idle_lane(const Plan& plan, std::size_t stage) {
+  Lane lane = begin_lane(plan, stage);
   lane.suite = plan.stages[stage].config.suite;
-  lane.advisory = plan.stages[stage].advisory;
+  lane.advisory = is_advisory(plan, plan.stages[stage]);
   lane.is_idle = true;
+  return lane;
 }
 
 }  // namespace testbay

@@ -1,26 +1,27 @@
-// Expands a stage into lanes: one for each of its parts, targets and tools.
+// Makes lanes: one for each of a stage's parts, targets and tools.
 #pragma once
 
+#include <memory>
+#include <optional>
+
+#include "plan/framework_args.hpp"
 #include "plan/plan.hpp"
 
 namespace testbay {
 
-// Each pair of a tool and a device that the stage's conditions can be asked about.
-std::vector<Subject> subjects_of(const Plan& plan, const Stage& stage);
+// `parts` are those of the stage.
+Lanes make_lanes(const Plan& plan, std::size_t stage, const std::vector<Suite>& parts,
+                 const ArgumentRouter& router, Names& notes);
 
-Limits limits_for(const Options& options, const Settings& settings);
-
-// All of them or, with an Error, none.
-void add_lanes_of(Plan& plan, std::size_t stage);
-
-// Adds a lane that is like another but for its tool, which is "" for none, unless the suite's `when` is
-// against it.
-void add_lane_under(Plan& plan, const Lane& like, const std::string& tool);
+// A lane that is like another but for its tool, which is "" for none. Empty if the suite's `when` is against
+// it.
+std::optional<Lane> make_lane_under(const Plan& plan, Lane like, const std::string& tool,
+                                    const ArgumentRouter& router);
 
 // Throws an Error if the lane's tests cannot be started as ranks.
-void add_launcher(const Plan& plan, Lane& lane);
+std::shared_ptr<const Launcher> make_launcher(const Plan& plan, const Lane& lane);
 
-// Adds a lane in which nothing runs, for the results of a stage that has no other.
-void add_idle_lane(Plan& plan, std::size_t stage);
+// A lane in which nothing runs, for the results of a stage that has no other.
+Lane make_idle_lane(const Plan& plan, std::size_t stage);
 
 }  // namespace testbay

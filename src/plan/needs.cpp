@@ -28,11 +28,9 @@ std::vector<std::size_t> usable_together(const Plan& plan, const std::vector<std
       ->second;
 }
 
-// A mark beats the flag, the flag an override or a suite, and those the tool's own table.
-bool keeps_pools(const Plan& plan, const Lane& lane, const Settings& configured, const Settings& marked) {
-  if (!lane.tool || !lane.tool->traits().pools_hide_faults) return false;
-  return marked.keep_pools.value_or(plan.options.keep_pools ||
-                                    configured.keep_pools.value_or(lane.tool->traits().keeps_pools));
+bool keeps_pools(const Lane& lane, const Settings& settings) {
+  return lane.tool && lane.tool->traits().pools_hide_faults &&
+         settings.keep_pools.value_or(lane.tool->traits().keeps_pools);
 }
 
 }  // namespace
@@ -49,11 +47,11 @@ Selector::Selector(const Plan& plan, const Lane& lane) : plan_(plan), lane_(lane
 }
 
 Shape Selector::listing_shape() const {
-  const Settings settings = overlay(lane_.settings, plan_.options.settings);
+  const Settings& settings = lane_.settings.usual();
   Shape shape{lane_.devices, settings.gpus.value_or(1), lane_.anchor,
               settings.isolation.value_or(Isolation::reuse)};
   add_ranks(shape, settings);
-  shape.keep_pools = keeps_pools(plan_, lane_, settings, {});
+  shape.keep_pools = keeps_pools(lane_, settings);
   if (shape.gpus > 1) shape.devices = usable_together(plan_, shape.devices);
   shape.gpus = std::min(shape.gpus, static_cast<unsigned>(shape.devices.size()));
   if (shape.anchor && std::ranges::count(shape.devices, *shape.anchor) == 0)
@@ -144,19 +142,17 @@ Selection Selector::select_on(const Group& group, const Test& test, const Settin
     if (!plan_.filter.matches(subject)) return {LeftOut{"not selected by -k", true}, {}};
   }
   Runs runs;
-  Settings settings = lane_.settings;
-  if (!test.usual_tools.empty()) settings.tools = test.usual_tools;
+  std::vector<const Override*> overrides;
   std::optional<std::string> skip;
   for (const Override& rule : plan_.config.overrides) {
     if (!rule.where.matches(subject)) continue;
-    settings = overlay(std::move(settings), rule.settings);
+    overrides.push_back(&rule);
     if (rule.skip) skip = rule.skip;
     if (rule.expect) runs.expectation = &*rule.expect;
     if (!rule.env.empty())
       runs.shape.overrides.push_back(static_cast<std::size_t>(&rule - plan_.config.overrides.data()));
   }
-  const Settings& flags = plan_.options.settings;
-  settings = overlay(overlay(std::move(settings), flags), marked);
+  const Settings settings = lane_.settings.of_test(test, overrides, marked);
 
   auto tools = settings.tools.value_or(std::vector<std::string>{});
   if (tools.empty()) tools.emplace_back();
@@ -164,22 +160,23 @@ Selection Selector::select_on(const Group& group, const Test& test, const Settin
   if (!is_its_tool) {
     const auto theirs = (tools[0].empty() ? "no tool" : "") + join(tools, ", ");
     // --tools names all the tools of the run, so a mark can only keep a test out of some.
-    if (flags.tools) return {Decided{Outcome::skipped, "its mark limits it to " + theirs}, {}};
+    if (lane_.settings.has_fixed_tools())
+      return {Decided{Outcome::skipped, "its mark limits it to " + theirs}, {}};
     return {LeftOut{"runs under " + theirs}, tools};
   }
-  if (flags.tools) tools.clear();
+  if (lane_.settings.has_fixed_tools()) tools.clear();
   if (skip) return {Decided{Outcome::skipped, *skip}, tools};
   if (test.outcome && (plan_.list_only || !test.may_be_disabled))
     return {Decided{*test.outcome, test.message}, tools};
 
-  runs.timeout = settings.timeout.value_or(test.usual_timeout > 0 ? test.usual_timeout : lane_.limits.test);
+  runs.timeout = settings.timeout.value_or(0);
   runs.retries = settings.retries.value_or(0);
   // A test that its framework runs alone could pass here on what an earlier test has left in the process.
   const auto usual = test.own_process == OwnProcess::no ? Isolation::reuse : Isolation::test;
   runs.shape.isolation = test.own_process == OwnProcess::always ? usual : settings.isolation.value_or(usual);
   runs.shape.gpus = settings.gpus.value_or(settings.need_gpu() || !lane_.devices.empty() ? 1 : 0);
   add_ranks(runs.shape, settings);
-  runs.shape.keep_pools = keeps_pools(plan_, lane_, settings, marked);
+  runs.shape.keep_pools = keeps_pools(lane_, settings);
   runs.demand.alone = settings.exclusive.value_or(false);
   if (runs.shape.gpus > 0) {
     runs.shape.devices = group.devices;

@@ -3,9 +3,11 @@
 #include <algorithm>
 
 #include "model/error.hpp"
+#include "os/background.hpp"
 #include "os/files.hpp"
 #include "os/glob.hpp"
 #include "os/machine.hpp"
+#include "plan/conditions.hpp"
 #include "plan/framework_args.hpp"
 #include "plan/lanes.hpp"
 #include "plan/targets.hpp"
@@ -14,29 +16,40 @@
 namespace testbay {
 namespace {
 
+// Throws a SetupError for a path that must exist, and notes one that should.
+void check_paths(const Stage& stage, Names& notes) {
+  for (const PathCheck& check : stage.config.hooks.checks) {
+    if (!find_paths(check.pattern).empty()) continue;
+    const auto text = check.position + ": " +
+                      (has_wildcard(check.pattern) ? "nothing matches " : "cannot find ") +
+                      without_escapes(check.pattern) + (check.hint.empty() ? "" : "\n  " + check.hint);
+    if (check.must) throw SetupError(text);
+    notes.push_back(text);
+  }
+}
+
 // Before any lane is made, since the frameworks of all the suites decide who gets which argument.
 void look_ahead(Plan& plan, Stage& stage) {
-  const auto subjects = subjects_of(plan, stage);
-  if (!stage.left_out.empty() || !holds_for_any(stage.config.when, subjects)) return;
-  stage.advisory = holds_for_all(stage.config.advisory, subjects);
+  if (!reason_to_leave_out(plan, stage).empty()) return;
   try {
-    check_paths(plan, stage);
+    check_paths(stage, plan.notes);
+    stage.config.hooks.checks.clear();
   } catch (const SetupError& error) {
-    if (!stage.advisory) throw;
+    if (!is_advisory(plan, stage)) throw;
     stage.left_out = error.what();
     return;
   }
   try {
-    find_parts(stage, plan.base());
+    stage.parts = find_parts(stage, plan.base());
   } catch (const SetupError&) {
-    if (!has_to_wait(plan, stage) && !stage.advisory) throw;
+    if (!has_to_wait(plan, stage) && !is_advisory(plan, stage)) throw;
   }
 }
 
-unsigned workers_wanted(const Plan& plan, const Stage& stage) {
+unsigned workers_wanted(const Plan& plan, const Stage& stage, const ArgumentRouter& router) {
   auto workers = stage.config.scope.workers;
   for (const Suite& part : stage.parts) {
-    auto args = arguments_of(plan, stage, part, subjects_of(plan, stage));
+    auto args = router.arguments_of(stage, part.framework, subjects_of(plan, stage));
     if (const auto asked = take_suite_wide(part.framework, args).workers) workers = asked;
   }
   return workers.value_or(0);
@@ -51,14 +64,14 @@ void leave_out_settled_suites(Plan& plan) {
     stage.left_out = "it has nothing to run again";
     try {
       // Its frameworks still decide who gets which argument.
-      if (!plan.options.framework_args.empty()) find_parts(stage, plan.base());
+      if (!plan.options.framework_args.empty()) stage.parts = find_parts(stage, plan.base());
     } catch (const SetupError&) {
       continue;  // its files need not be there any more
     }
   }
 }
 
-void check_flags(Plan& plan) {
+void check_flags(const Plan& plan) {
   const auto uses = [&](const char* framework) {
     return std::ranges::any_of(plan.stages, [&](const Stage& stage) {
       return std::ranges::count(stage.parts, framework, &Suite::framework) > 0;
@@ -67,50 +80,37 @@ void check_flags(Plan& plan) {
   const bool is_all_known = std::ranges::all_of(
       plan.stages, [](const Stage& stage) { return stage.has_lanes || !stage.left_out.empty(); });
   const bool any_tool =
-      std::ranges::any_of(plan.lanes, [](const Lane& lane) { return lane.tool != nullptr; });
+      std::ranges::any_of(plan.first_lanes, [](const Lane& lane) { return lane.tool != nullptr; });
   if (plan.options.remainder) return;  // the suites that they are for may be settled
   if (!plan.options.tool_args.empty() && is_all_known && !any_tool)
     throw UsageError("--tool-arg needs a tool; add --tools");
   if (!plan.options.marks.empty() && is_all_known && !uses("pytest"))
     throw UsageError(
         "-m is for pytest's marks, and no pytest suite runs; labels and tags are chosen with -k 'tag(NAME)'");
-  if (auto note = note_on_arguments(plan); !note.empty()) plan.notes.push_back(std::move(note));
 }
 
 }  // namespace
 
-bool holds_for_any(const Filter& condition, const std::vector<Subject>& subjects) {
-  return std::ranges::any_of(subjects, [&](const Subject& subject) { return condition.matches(subject); });
-}
-
-bool holds_for_all(const Filter& condition, const std::vector<Subject>& subjects) {
-  return std::ranges::all_of(subjects, [&](const Subject& subject) { return condition.matches(subject); });
-}
-
-void check_paths(Plan& plan, Stage& stage) {
-  for (const PathCheck& check : std::exchange(stage.config.hooks.checks, {})) {
-    if (!find_paths(check.pattern).empty()) continue;
-    const auto text = check.position + ": " +
-                      (has_wildcard(check.pattern) ? "nothing matches " : "cannot find ") +
-                      without_escapes(check.pattern) + (check.hint.empty() ? "" : "\n  " + check.hint);
-    if (check.must) throw SetupError(text);
-    plan.notes.push_back(text);
-  }
+std::string Lane::name() const {
+  return key.suite + (key.target.empty() ? "" : " on " + key.target) +
+         (key.tool.empty() ? "" : " under " + key.tool);
 }
 
 bool has_to_wait(const Plan& plan, const Stage& stage) {
   return !stage.after.empty() || !stage.config.hooks.setup.empty() || !plan.config.hooks.setup.empty();
 }
 
-void apply_condition(const Plan& plan, Stage& stage) {
-  if (!stage.left_out.empty() || stage.has_lanes) return;
-  if (!holds_for_any(stage.config.when, subjects_of(plan, stage)))
-    stage.left_out = "when = " + stage.config.when.text() + " does not hold";
+std::string reason_to_leave_out(const Plan& plan, const Stage& stage) {
+  if (!stage.left_out.empty() || stage.has_lanes ||
+      holds_for_any(stage.config.when, subjects_of(plan, stage)))
+    return stage.left_out;
+  return "when = " + stage.config.when.text() + " does not hold";
 }
 
-Plan make_plan(const Options& options, const Environment& environment) {
+Plan make_plan(const Options& options, const Environment& environment, bool list_only) {
   Plan plan;
   plan.options = options;
+  plan.list_only = list_only;
   plan.environment = environment;
   plan.config = load_config(options, environment);
   plan.filter = Filter(options.filter, plan.config.variables);
@@ -118,22 +118,36 @@ Plan make_plan(const Options& options, const Environment& environment) {
   plan.stages = select_stages(options, plan.config);
   plan.stages[whole_run].has_lanes = true;
   leave_out_settled_suites(plan);
-  check_paths(plan, plan.stages[whole_run]);
+  check_paths(plan.stages[whole_run], plan.notes);
   choose_devices(plan, environment);
 
   for (std::size_t index = whole_run + 1; index < plan.stages.size(); ++index)
     look_ahead(plan, plan.stages[index]);
+  const ArgumentRouter router(plan, {});
   for (const Stage& stage : plan.stages)
-    plan.most_workers = std::max(plan.most_workers, workers_wanted(plan, stage));
+    plan.most_workers = std::max(plan.most_workers, workers_wanted(plan, stage, router));
   plan.most_slots = options.jobs.value_or(std::max(plan.cores, plan.most_workers));
   for (std::size_t index = whole_run + 1; index < plan.stages.size(); ++index) {
     Stage& stage = plan.stages[index];
-    if (has_to_wait(plan, stage) || stage.advisory) continue;
-    apply_condition(plan, stage);
-    if (stage.left_out.empty()) add_lanes_of(plan, index);
+    if (has_to_wait(plan, stage) || is_advisory(plan, stage)) continue;
+    stage.left_out = reason_to_leave_out(plan, stage);
+    if (!stage.left_out.empty()) continue;
+    Lanes lanes = make_lanes(plan, index, stage.parts, router, plan.notes);
+    std::ranges::move(lanes, std::back_inserter(plan.first_lanes));
+    stage.has_lanes = true;
   }
   check_flags(plan);
+  if (auto note = router.describe(); !note.empty() && !options.remainder)
+    plan.notes.push_back(std::move(note));
   return plan;
+}
+
+Lanes plan_late_stage(const Plan& plan, std::size_t index, const Lanes& present, Names& notes) {
+  const Stage& stage = plan.stages[index];
+  check_paths(stage, notes);
+  std::vector<Suite> parts;
+  waiting([&] { parts = find_parts(stage, plan.base()); });
+  return make_lanes(plan, index, parts, ArgumentRouter(plan, present, parts), notes);
 }
 
 }  // namespace testbay

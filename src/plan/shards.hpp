@@ -20,7 +20,4 @@ struct ShardItem {
 // For each item its shard, from 0. Where shards are equally full, `first` is filled first.
 std::vector<unsigned> assign_shards(const std::vector<ShardItem>& items, unsigned count, unsigned first);
 
-// The same on every machine and in every release, as std::hash is not.
-std::uint64_t stable_hash(std::string_view text);
-
 }  // namespace testbay

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "config/merge.hpp"
 #include "frameworks/framework.hpp"
 #include "model/error.hpp"
 #include "os/files.hpp"
@@ -117,20 +118,18 @@ std::vector<Stage> select_stages(const Options& options, const Config& config) {
     stage.is_configured = false;
     stage.parts = {std::move(found)};
   }
+  for (Stage& stage : stages) stage.tools = SuiteSettings(options, stage.config.scope).tools();
   return stages;
 }
 
-void find_parts(Stage& stage, const fs::path& base) {
-  if (!stage.is_configured) return;
+std::vector<Suite> find_parts(const Stage& stage, const fs::path& base) {
+  if (!stage.is_configured) return stage.parts;
   Suite like = stage.config.suite;
   like.exclude = stage.config.scope.exclude;
   like.folder = stage.config.scope.folder.empty() ? base.string() : stage.config.scope.folder;
   if (std::error_code ignored; !fs::is_directory(like.folder, ignored))
     throw SetupError("suite " + like.name + ": its cwd, " + like.folder + ", is not a folder");
-  if (like.framework == "command") {
-    stage.parts = {like};
-    return;
-  }
+  if (like.framework == "command") return {like};
   Discovery discovery(like, base);
   for (const auto& entry : like.paths) {
     const std::string pattern(cut(entry, "::").first);
@@ -143,12 +142,13 @@ void find_parts(Stage& stage, const fs::path& base) {
         discovery.add(path.string() + entry.substr(pattern.size()));
     }
   }
-  stage.parts = discovery.finish();
-  for (Suite& part : stage.parts)
-    part.has_other_parts = std::ranges::count(stage.parts, part.framework, &Suite::framework) > 1;
-  if (stage.parts.empty())
+  auto parts = discovery.finish();
+  for (Suite& part : parts)
+    part.has_other_parts = std::ranges::count(parts, part.framework, &Suite::framework) > 1;
+  if (parts.empty())
     throw SetupError("suite " + like.name +
                      " has no path: each is excluded, or uses an option that has no value");
+  return parts;
 }
 
 }  // namespace testbay

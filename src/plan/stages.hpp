@@ -14,9 +14,9 @@ struct Stage {
   std::vector<std::size_t> after;  // those that it needs too
   std::string left_out;            // the reason, if it is not to run
   bool is_configured = true;
-  std::vector<Suite> parts;  // one for each binary or framework; empty until they have been looked for
-  bool has_lanes = false;
-  bool advisory = false;  // on every device and under every tool
+  Names tools = {""};        // with "" for none
+  std::vector<Suite> parts;  // one for each binary or framework; empty if they cannot be found yet
+  bool has_lanes = false;    // among the plan's first
 
   const std::string& name() const { return config.suite.name; }
 };
@@ -31,6 +31,6 @@ constexpr std::size_t whole_run = 0;
 std::vector<Stage> select_stages(const Options& options, const Config& config);
 
 // Looks at the files. Throws an Error if they are not there.
-void find_parts(Stage& stage, const std::filesystem::path& base);
+std::vector<Suite> find_parts(const Stage& stage, const std::filesystem::path& base);
 
 }  // namespace testbay

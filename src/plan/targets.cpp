@@ -22,8 +22,9 @@ std::string flag_that_needs_gpu(const Options& options, bool has_launcher) {
   return options.devices.empty() || runs_on_cpu_by_request(options) ? "" : "--devices " + options.devices;
 }
 
-void keep_supported(Plan& plan, const SuiteConfig& suite, const Lane& lane, Indices& devices) {
-  auto argv = suite.list_archs;
+void keep_supported(const Plan& plan, const Lane& lane, Indices& devices, Names& notes) {
+  auto argv = plan.stages[lane.stage].config.list_archs;
+  if (argv.empty()) return;
   argv[0] = locate_program(argv[0], plan.base(), lane.environment);
   const auto printed = query({argv, lane.environment, plan.base()},
                              "suite " + lane.key.suite + ": list_archs", lane.limits.startup);
@@ -33,7 +34,7 @@ void keep_supported(Plan& plan, const SuiteConfig& suite, const Lane& lane, Indi
   std::erase_if(devices, [&](std::size_t index) {
     const Device& device = plan.devices()[index];
     if (runs_code_for(device.arch, printed)) return false;
-    plan.notes.push_back(lane.key.suite + ": " + describe(device) + " is left out, since " + supports);
+    notes.push_back(lane.key.suite + ": " + describe(device) + " is left out, since " + supports);
     return true;
   });
   if (!devices.empty()) return;
@@ -68,7 +69,7 @@ Environment for_discovery(const Config& config, const Environment& inherited) {
 
 void set_mask_form(Plan& plan) {
   Inventory& machine = plan.machine;
-  machine.mask_form = plan.options.mask_form.value_or(plan.config.mask_form);
+  machine.mask_form = merged_mask_form(plan.options, plan.config);
   const bool has_nvidia =
       std::ranges::count(machine.usable, "nvidia", &Device::vendor) > 0 && machine.has("nvidia");
   if (machine.mask_form == MaskForm::index && has_nvidia && machine.cuda_indices.empty()) {
@@ -107,9 +108,7 @@ bool takes_one_worker(const Plan& plan, const Device& device) {
 
 bool runs_on_cpu_by_request(const Options& options) { return lower(options.devices) == "cpu"; }
 
-bool is_all_remote(const Plan& plan, const Lane& lane) {
-  return lane.has_remote_ranks && overlay(lane.settings, plan.options.settings).ranks > 0U;
-}
+bool is_all_remote(const Lane& lane) { return lane.has_remote_ranks && lane.settings.usual().ranks > 0U; }
 
 void refuse_without_gpu(const Plan& plan, const std::string& who) {
   if (runs_on_cpu_by_request(plan.options)) throw UsageError(who + " needs a GPU, but --devices is cpu");
@@ -132,9 +131,9 @@ void choose_devices(Plan& plan, const Environment& environment) {
   }
   if (!machine.usable.empty()) return;
   const bool has_launcher = std::ranges::any_of(plan.stages, [&](const Stage& stage) {
-    const Scope& scope = stage.config.scope;
-    return stage.left_out.empty() && overlay(scope.settings, options.settings).ranks > 0U &&
-           starts_remote_ranks(overlay(scope.launch, options.launch), environment);
+    const SuiteSettings settings(options, stage.config.scope);
+    return stage.left_out.empty() && settings.usual().ranks > 0U &&
+           starts_remote_ranks(settings.launch, environment);
   });
   if (const auto flag = flag_that_needs_gpu(options, has_launcher); !flag.empty())
     refuse_without_gpu(plan, flag);
@@ -145,13 +144,11 @@ void choose_devices(Plan& plan, const Environment& environment) {
       (machine.found_nothing ? ", unless their own runtime finds one: none is hidden from them" : ""));
 }
 
-Indices devices_for(Plan& plan, const SuiteConfig& suite, const Lane& lane) {
-  const Settings settings = overlay(lane.settings, plan.options.settings);
-  auto families = suite.scope.arch;
-  if (!plan.options.arch.empty()) families.clear();  // the flag has chosen already
-  if (is_all_remote(plan, lane)) return {};
+Indices devices_for(const Plan& plan, const Lane& lane, Names& notes) {
+  const std::string& families = lane.settings.arch;
+  if (is_all_remote(lane)) return {};
   if (plan.devices().empty()) {
-    const bool needs_gpu = settings.need_gpu() || !families.empty();
+    const bool needs_gpu = lane.settings.usual().need_gpu() || !families.empty();
     if (needs_gpu && !runs_on_cpu_by_request(plan.options))
       refuse_without_gpu(plan, "suite " + lane.key.suite);
     return {};
@@ -164,13 +161,13 @@ Indices devices_for(Plan& plan, const SuiteConfig& suite, const Lane& lane) {
     throw SetupError("suite " + lane.key.suite + ": no usable GPU matches arch " + families + "; " +
                      describe(plan.machine));
   }
-  if (!suite.list_archs.empty()) keep_supported(plan, suite, lane, devices);
+  keep_supported(plan, lane, devices, notes);
   return devices;
 }
 
-std::vector<Target> targets_for(const Plan& plan, const SuiteConfig& suite, const Indices& devices) {
-  const bool on_cpu = devices.empty() || overlay(suite.scope.settings, plan.options.settings).gpus == 0U;
-  return spread(plan, devices, on_cpu ? Each::any : plan.options.each.value_or(suite.scope.each));
+std::vector<Target> targets_for(const Plan& plan, const SuiteSettings& settings, const Indices& devices) {
+  const bool on_cpu = devices.empty() || settings.usual().gpus == 0U;
+  return spread(plan, devices, on_cpu ? Each::any : settings.each);
 }
 
 }  // namespace testbay

@@ -14,14 +14,14 @@ struct Target {
 // Fills in the plan's machine, by --devices and --arch.
 void choose_devices(Plan& plan, const Environment& environment);
 
-// Empty to run on the CPU. Notes in the plan each device that the suite's build does not support.
-std::vector<std::size_t> devices_for(Plan& plan, const SuiteConfig& suite, const Lane& lane);
+// Empty to run on the CPU. Notes each device that the suite's build does not support.
+std::vector<std::size_t> devices_for(const Plan& plan, const Lane& lane, Names& notes);
 
-std::vector<Target> targets_for(const Plan& plan, const SuiteConfig& suite,
+std::vector<Target> targets_for(const Plan& plan, const SuiteSettings& settings,
                                 const std::vector<std::size_t>& devices);
 
 // Whether the lane's tests, unless they say otherwise, get their GPUs from their launcher and not from us.
-bool is_all_remote(const Plan& plan, const Lane& lane);
+bool is_all_remote(const Lane& lane);
 
 bool takes_one_worker(const Plan& plan, const Device& device);
 

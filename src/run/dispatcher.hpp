@@ -1,26 +1,18 @@
-// Runs a plan. The dispatcher alone changes the state of a run: it passes the slots' reports to the judge
-// and the scheduler, carries out what they decide, and publishes events in the one order that all see.
+// Runs a plan. The dispatcher owns the parts of a run and the event loop, and gives each part its turn.
+// Nothing in a turn blocks. docs/architecture.md follows a test through them.
 #pragma once
 
 #include <filesystem>
 
-#include "model/event.hpp"
 #include "model/history.hpp"
 #include "plan/plan.hpp"
+#include "run/observer.hpp"
 
 namespace testbay {
 
-class Observer {
- public:
-  virtual ~Observer() = default;
-
-  virtual void observe(Event event) = 0;
-  // Called whenever the run is about to wait. Returns false if nobody is reading any more.
-  virtual bool flush() = 0;
-};
-
-// Logs go into `folder`. Returns once no process is left, with the event that ends the run.
-event::RunEnded dispatch(Plan& plan, const std::filesystem::path& folder, History& history,
-                         Observer& observer);
+// `lanes` start as the plan's first ones, and the run adds to them. Logs go into `folder`. Returns once no
+// process is left, with the event that ends the run.
+event::RunEnded dispatch(const Plan& plan, Lanes& lanes, const std::filesystem::path& folder,
+                         History& history, Observer& observer);
 
 }  // namespace testbay

@@ -6,7 +6,8 @@
 
 #include "os/files.hpp"
 #include "store/model_json.hpp"
-#include "text/strings.hpp"
+#include "verdict/death.hpp"
+#include "verdict/signature.hpp"
 
 namespace testbay {
 namespace {
@@ -83,28 +84,16 @@ void add_sequences(const Record& record, Remainder& remainder) {
 void drop_finished_sequences(const Record& record, Remainder& remainder) {
   std::set<std::pair<LaneKey, std::string>> open;
   for (const Result& result : record.results()) {
-    if (failure_after_others(result) != nullptr && result.culprits.empty())
+    // The second kind has passed, and could not be run in its sequence.
+    const auto has_failed = [](const Attempt& attempt) { return fails_run(attempt.outcome); };
+    if ((failure_after_others(result) != nullptr && result.culprits.empty()) ||
+        (result.is_open() && std::ranges::none_of(result.attempts, has_failed)))
       open.emplace(result.lane, result.id);
   }
   for (auto& [key, lane] : remainder.lanes) {
     const auto is_open = [&, &own = key](const std::string& id) { return open.contains({own, id}); };
     std::erase_if(lane.in_order, [&](const Sequence& ids) { return std::ranges::none_of(ids, is_open); });
   }
-}
-
-// The test never got to decide its own outcome, so it may well be one that skips.
-bool was_never_judged(const Result& result) {
-  const auto is_from_outside = [](const auto& failure) {
-    const auto line = first_line(failure.message);
-    return (failure.outcome == Outcome::crashed || failure.outcome == Outcome::error) &&
-           (line.starts_with("never started") || line.starts_with("has no verdict") ||
-            line.starts_with("not proven clean") || contains(line, "killed by SIGKILL") ||
-            contains(line, "was lost"));
-  };
-  const auto is_own = [&](const Attempt& attempt) {
-    return fails_run(attempt.outcome) && !is_from_outside(attempt);
-  };
-  return is_from_outside(result) && std::ranges::none_of(result.attempts, is_own);
 }
 
 void reopen(Remainder::OfLane& lane, const std::string& id) {
@@ -186,6 +175,11 @@ Remainder remainder_of(const Record& record) {
       reopen(lane, result.id);
       if (result.has_failed() && !result.is_of_suite() && !was_never_judged(result))
         lane.failed.insert(result.id);
+      const auto is_plain_failure = [](const Attempt& a) {
+        return fails_run(a.outcome) && a.findings.empty();
+      };
+      if (!result.attempts.empty() && std::ranges::all_of(result.attempts, is_plain_failure))
+        lane.failed_as[result.id] = failure_signature(result.attempts[0]);
     } else {
       lane.settled.insert(result.id);
       const auto has_failed = [](const Attempt& attempt) { return fails_run(attempt.outcome); };

@@ -127,6 +127,14 @@ bool glob_match(std::string_view pattern, std::string_view text) {
   return pattern.find_first_not_of('*', p) == std::string_view::npos;
 }
 
+// FNV-1a, and then a mix, so that sums of hashes of texts that differ in their last byte do not collide.
+std::uint64_t stable_hash(std::string_view text) {
+  std::uint64_t hash = 0xcbf29ce484222325;
+  for (const unsigned char byte : text) hash = (hash ^ byte) * 0x100000001b3;
+  hash = (hash ^ (hash >> 32U)) * 0x9e3779b97f4a7c15;
+  return hash ^ (hash >> 29U);
+}
+
 std::string plural(std::uint64_t count, std::string_view noun) {
   return std::to_string(count).append(" ").append(noun).append(count == 1 ? "" : "s");
 }

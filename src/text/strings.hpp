@@ -56,6 +56,8 @@ std::optional<Number> to_number(std::string_view text) {
 // The number at the start of the text, which may have thousands separators; 0 if there is none.
 // One that is too large gives the largest.
 std::uint64_t leading_count(std::string_view text);
+// The same on every machine and in every release.
+std::uint64_t stable_hash(std::string_view text);
 
 // Matches the whole text against a pattern with `*` and `?`.
 bool glob_match(std::string_view pattern, std::string_view text);

@@ -10,6 +10,7 @@ const PURPOSES = {
   pooled: "alone, with the memory pools on",
   plain: "alone, without the tool",
   replay: "after the same tests as at first",
+  elsewhere: "in another worker, after other tests",
 };
 
 const outcomeBadge = (outcome, tone = toneOf(outcome)) => h(`span.badge.${tone}`, outcome);

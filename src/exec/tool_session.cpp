@@ -1,0 +1,74 @@
+#include "exec/tool_session.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "tools/pools.hpp"
+
+namespace testbay {
+
+void ToolSession::reset(ToolMode mode) {
+  instance_.reset();
+  mode_ = mode;
+}
+
+void ToolSession::start(WorkerId worker, Attribution attribution) {
+  const Plan& plan = context_.plan;
+  attribution_ = attribution;
+  if (!is_used() || plan.list_only) return;
+  // Only a host backtrace says which library a finding is from.
+  const bool asks_for_library =
+      std::ranges::any_of(lane_.suppressions, [](const Suppression* rule) { return !rule->library.empty(); });
+  ToolUse use;
+  use.log = context_.folder / fmt::format("workers/{}.{}.log", worker, lane_.key.tool);
+  use.host_backtraces = asks_for_library || attribution == Attribution::exact ||
+                        (attribution == Attribution::at_pause && mode_ == ToolMode::traced);
+  use.worker_synchronises = !lane_.framework;
+  use.cores = std::max(2U, plan.cores / std::min(plan.most_slots, 4U));
+  use.print_limit = known_.print_limit;
+  use.keep_pools = keeps_pools();
+  use.traces_races = mode_ == ToolMode::traced && lane_.framework;
+  instance_ = std::make_unique<ToolInstance>(*lane_.tool, use, lane_.suppressions, ranks_);
+  log_ = instance_->use().log.lexically_relative(context_.folder);
+}
+
+Command ToolSession::wrap(Command command, unsigned rank) const {
+  if (command.folder.empty()) command.folder = lane_.suite.folder;
+  if (mode_ == ToolMode::absent) command.environment["TESTBAY_TOOL"] = "";
+  return instance_ ? lane_.tool->wrap(std::move(command), instance_->use(rank)) : command;
+}
+
+UnderTool ToolSession::under() const {
+  UnderTool under;
+  if (!instance_) return under;
+  under.tool = lane_.key.tool;
+  under.may_miss_pool = has_pools_off() && !lane_.framework;
+  return under;
+}
+
+void ToolSession::complete(Attempt& attempt, ToolFindings news, Capture& log) const {
+  if (instance_ && (fails_run(attempt.outcome) || !news.findings.empty())) {
+    attempt.under.missed_pool = has_pools_off() && attempt.outcome != Outcome::timeout &&
+                                shows_missing_pool(news.findings, attempt.message);
+    attempt.under.likely_effect = lane_.tool->likely_effect(attempt.message + std::string(log.recent()));
+  }
+  std::string remarks = fails_run(attempt.outcome) ? attempt.message : "";
+  if (!news.findings.empty()) {
+    // How the test itself then failed is a consequence, and stays in the log.
+    const bool timed_out = attempt.outcome == Outcome::timeout;
+    std::ranges::stable_partition(news.findings,
+                                  [](const Finding& f) { return f.kind != finding_kind::tool_error; });
+    attempt.outcome = outcome_of(news.findings);
+    attempt.message = summary_of(news.findings) + (timed_out ? "\nthe test then " + attempt.message : "");
+    attempt.findings = std::move(news.findings);
+    remarks += (remarks.empty() ? "" : "\n") + news.text;
+  }
+  attempt.log = log.finish(remarks);
+}
+
+report::ToolClosed ToolSession::closed(const Closing& closing, bool is_explained) const {
+  return {{closing, is_explained, instance_->print_limit()}, log_, instance_->suppressed()};
+}
+
+}  // namespace testbay

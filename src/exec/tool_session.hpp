@@ -1,0 +1,68 @@
+// A slot's use of its lane's tool: it puts the tool around a command, and the tool's findings into an
+// attempt. In a lane without a tool it changes nothing.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "exec/capture.hpp"
+#include "exec/reports.hpp"
+#include "exec/slot_context.hpp"
+
+namespace testbay {
+
+// How a finding is traced to its test.
+enum class Attribution {
+  exact,         // the tool sees only one test
+  at_pause,      // the worker waits after each test while the tool's log is read
+  by_bisection,  // the tests run without a pause, so after a finding they run again in smaller batches
+};
+
+class ToolSession {
+ public:
+  ToolSession(const SlotContext& context, const Lane& lane, const LaneKnowledge& known, const Shape& shape,
+              ToolMode mode)
+      : context_(context),
+        lane_(lane),
+        known_(known),
+        ranks_(shape.ranks.count),
+        keep_pools_(shape.keep_pools),
+        mode_(mode) {}
+
+  // Ends the present instance, and sets the mode of the next.
+  void reset(ToolMode mode);
+  // Starts an instance for the worker, unless the lane has no tool or the mode leaves it out.
+  void start(WorkerId worker, Attribution attribution);
+  // Null if there is none.
+  ToolInstance* instance() const { return instance_.get(); }
+
+  ToolMode mode() const { return mode_; }
+  Attribution attribution() const { return attribution_; }
+  const std::string& log() const { return log_; }
+  bool keeps_pools() const { return keep_pools_ || mode_ == ToolMode::pooled; }
+  bool is_used() const { return lane_.tool && mode_ != ToolMode::absent; }
+  bool has_pools_off() const { return is_used() && lane_.tool->traits().pools_hide_faults && !keeps_pools(); }
+  // Whether the instance runs the program as its child, and so hides how that ended.
+  bool is_parent() const { return instance_ && lane_.tool->traits().is_parent; }
+  double time_factor() const { return instance_ ? lane_.limits.factor : 1; }
+
+  Command wrap(Command command, unsigned rank = 0) const;
+  // What the instance says of any attempt.
+  UnderTool under() const;
+  // Lets any findings decide the attempt's outcome, and ends its log.
+  void complete(Attempt& attempt, ToolFindings news, Capture& log) const;
+  report::ToolClosed closed(const Closing& closing, bool is_explained) const;
+
+ private:
+  const SlotContext& context_;
+  const Lane& lane_;
+  const LaneKnowledge& known_;
+  unsigned ranks_;
+  bool keep_pools_;
+  ToolMode mode_;
+  Attribution attribution_ = Attribution::exact;
+  std::unique_ptr<ToolInstance> instance_;
+  std::string log_;
+};
+
+}  // namespace testbay

@@ -1,0 +1,122 @@
+#include "run/listings.hpp"
+
+#include <algorithm>
+
+#include "model/error.hpp"
+#include "plan/lanes.hpp"
+#include "text/strings.hpp"
+
+namespace testbay {
+namespace {
+
+// Below this, collecting the whole suite takes little longer than collecting one file.
+constexpr std::size_t fewest_tests_to_narrow = 100;
+
+}  // namespace
+
+void Listings::add(LaneId id, report::Listed listed) {
+  Lane& lane = lanes_[id];
+  LaneState& state = control_.state(id);
+  const said::Ready& about = listed.about_suite;
+  const std::vector<Test>& tests = listed.tests;
+  control_.limit_failures(lane.stage, about.max_fail);
+  if (lane.suite.junit.empty()) lane.suite.junit = about.junit;
+  state.needs_controller = about.needs_controller && !plan_.list_only;
+  state.seed_args = about.seed_args;
+  if (!state.seed_args.empty()) control_.note(id, "pytest has " + join(state.seed_args, " "));
+  holders_.judge.describe(
+      id, {.is_python = !lane.framework,
+           .has_tool = lane.tool != nullptr,
+           .is_large = tests.size() >= fewest_tests_to_narrow && tests.front().file != tests.back().file,
+           .has_max_fail = control_.has_failure_limit(lane.stage)});
+  holders_.scheduler.listed(id);
+  holders_.sharder.listed({id, std::move(listed.tests)});
+}
+
+bool Listings::advance() {
+  for (LaneListing& listing : holders_.sharder.take_divided())
+    tally_.add(waiting_.emplace_back(table_.add_listing(std::move(listing))));
+  bool moved = false;
+  for (; !waiting_.empty(); waiting_.pop_front()) {
+    AddedJobs& added = waiting_.front();
+    const bool is_stopped = !control_.stopped(lanes_[added.lane].stage).empty();
+    if (!is_stopped && !task_ && (needs_launcher(added) || !missing_tools(added).empty()))
+      task_ = std::make_unique<SideTask>([this, &added] { find_programs(added); });
+    if (!is_stopped && task_ && !task_->advance()) break;
+    task_.reset();
+    if (!is_stopped) schedule(std::move(added));
+    moved = true;
+  }
+  return moved;
+}
+
+bool Listings::is_waiting(LaneId lane) const {
+  return std::ranges::count(waiting_, lane, &AddedJobs::lane) > 0;
+}
+
+bool Listings::keeps_slots_waiting(LaneId lane) const {
+  const auto has_slot = [&](LaneId other) { return holders_.pool.has_slot(other); };
+  return is_waiting(lane) ||
+         (holders_.sharder.holds(lane) && std::ranges::all_of(holders_.sharder.awaited_by(lane), has_slot));
+}
+
+bool Listings::needs_launcher(const AddedJobs& added) const {
+  return added.has_ranks && !lanes_[added.lane].launcher;
+}
+
+std::vector<std::string> Listings::missing_tools(const AddedJobs& added) const {
+  const Lane& like = lanes_[added.lane];
+  std::vector<std::string> missing;
+  std::ranges::copy_if(added.tools, std::back_inserter(missing), [&](const std::string& tool) {
+    return std::ranges::none_of(lanes_, [&](const Lane& lane) {
+      return lane.key == LaneKey{like.key.suite, like.key.target, tool} &&
+             lane.suite.paths == like.suite.paths;
+    });
+  });
+  return missing;
+}
+
+void Listings::find_programs(AddedJobs& added) {
+  Lane& lane = lanes_[added.lane];
+  const auto try_to = [&](const auto& find) {
+    try {
+      find();
+    } catch (const Error& error) {
+      tally_.fail_setup(added.lane, error.status(), error.what(), "");
+    }
+  };
+  if (needs_launcher(added)) try_to([&] { lane.launcher = make_launcher(plan_, lane); });
+  for (const std::string& tool : missing_tools(added)) {
+    try_to([&] {
+      if (auto under = make_lane_under(plan_, lane, tool, ArgumentRouter(plan_, lanes_)))
+        control_.add({std::move(*under)});
+    });
+  }
+}
+
+void Listings::schedule(AddedJobs added) {
+  const Jobs& jobs = table_.jobs();
+  const auto drop_unrunnable = [&](Sequence& sequence) {
+    if (control_.state(added.lane).abandoned) control_.give_up(added.lane, std::exchange(sequence, {}));
+    if (!needs_launcher(added)) return;
+    std::erase_if(sequence, [&](JobId job) {
+      if (jobs[job].shape->ranks.count > 0)
+        tally_.finish(job, Outcome::error, "never started: it has no launcher");
+      return jobs[job].shape->ranks.count > 0;
+    });
+  };
+  for (Sequence& sequence : added.sequences) {
+    drop_unrunnable(sequence);
+    if (!sequence.empty())
+      holders_.scheduler.add(Assignment{Purpose::ordinary, WorkerNeed::clean, std::move(sequence)});
+  }
+  drop_unrunnable(added.to_run);
+  std::vector<std::pair<JobId, bool>> decided;
+  decided.reserve(added.decided.size());
+  for (const auto& [job, verdict] : added.decided) decided.emplace_back(job, fails_run(verdict.outcome));
+  std::map<unsigned, Sequence> rounds;
+  for (const JobId job : added.to_run) rounds[jobs[job].round].push_back(job);
+  for (const auto& [round, its] : rounds) holders_.precedence.add(lanes_[added.lane].stage, its, decided);
+}
+
+}  // namespace testbay

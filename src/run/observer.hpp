@@ -1,0 +1,17 @@
+// Where a run's events go.
+#pragma once
+
+#include "model/event.hpp"
+
+namespace testbay {
+
+class Observer {
+ public:
+  virtual ~Observer() = default;
+
+  virtual void observe(Event event) = 0;
+  // Called whenever the run is about to wait. Returns false if nobody is reading any more.
+  virtual bool flush() = 0;
+};
+
+}  // namespace testbay

@@ -1,0 +1,35 @@
+// The rules for a failure that a tool's presence may have caused. They come on top of those in rules.hpp.
+//
+// A comparison is an attempt with the memory pools on, or without the tool. The other rules never see one.
+// One with the pools on can turn a failure into a pass that is partly checked. One without the tool only
+// explains a failure. Neither sets aside a finding, except the failed calls of a graph capture with no pool.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "verdict/rules.hpp"
+
+namespace testbay {
+
+constexpr bool is_comparison(Purpose purpose) {
+  return purpose == Purpose::pooled || purpose == Purpose::plain;
+}
+
+struct ToolEvidence {
+  std::vector<Attempt> comparisons;
+  bool is_affordable = true;  // few comparisons in its lane have been in vain
+
+  bool any_pass() const;
+};
+
+// As `next_step`, which it returns for a test under no tool. `id` is the test's.
+Step next_step_under_tool(const std::vector<Attempt>& attempts, const Circumstances& circumstances,
+                          const ToolEvidence& evidence, const std::string& id);
+
+// racecheck gives host stacks only in a mode that reports each hazard apart, and soon reaches its print
+// limit. So a trace adds its stacks to the races that are known, and takes away those that it shows to be no
+// test's. Returns false if the attempts have no finding left.
+bool apply_race_trace(std::vector<Attempt>& attempts, Attempt& trace);
+
+}  // namespace testbay
