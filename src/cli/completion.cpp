@@ -23,8 +23,7 @@ struct Completable {
   std::string choices;  // separated by spaces; if there are none, a value is completed as a file
 };
 
-// In a type name such as LIST|gpu|cpu, a word in capitals is a placeholder, and any other is a literal
-// choice.
+// In a type name such as LIST|gpu|cpu, a word in capitals is a placeholder, and any other is a choice.
 std::string choices_in(std::string_view type) {
   std::vector<std::string> choices;
   for (const auto word : split(type, '|')) {

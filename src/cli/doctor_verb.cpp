@@ -13,7 +13,7 @@ int doctor_verb(const Options& options) {
       run_checks(options, inherited_environment(), [&](const Check& check) { show_check(console, check); });
   show_check_count(console, checks);
   if (!options.reports.json.empty()) write_checks_json(checks, options.reports.json);
-  return exit_status_of(checks);
+  return count_problems(checks) > 0 ? exit_status::setup : exit_status::ok;
 }
 
 }  // namespace testbay

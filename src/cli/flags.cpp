@@ -248,8 +248,7 @@ void add_progress_flags(CLI::App& app, ReportOptions& reports) {
   app.add_flag_callback("--debug", start_explaining, "Say on standard error why each decision was made");
 }
 
-// These flags are stored unparsed. `rerun` appends them to the run's own arguments, where the last value
-// wins.
+// These are stored unparsed. `rerun` appends them to the run's own arguments, where the last value wins.
 void add_rerun_flags(CLI::App& app, Options& options) {
   app.option_defaults()->group("In place of the run's own");
   constexpr auto flags = std::to_array<std::array<const char*, 3>>(

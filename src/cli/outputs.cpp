@@ -8,7 +8,6 @@
 
 #include "model/error.hpp"
 #include "os/files.hpp"
-#include "report/describe.hpp"
 #include "report/files.hpp"
 #include "report/github.hpp"
 #include "store/run_folder.hpp"
@@ -29,7 +28,7 @@ constexpr std::array formats = {
 };
 
 Record record_of(const Error& error) {
-  Result result = error_of_run(error.what());
+  Result result = error_result({"testbay", "", ""}, error.what());
   event::RunStarted start;
   start.time = timestamp();
   start.lanes = {result.lane};

@@ -1,5 +1,4 @@
-// Submits a run to Slurm as an array job with one shard per task, and merges the tasks' journals as they
-// grow.
+// Submits a run to Slurm as an array job with one shard per task, and merges the tasks' journals.
 #pragma once
 
 #include "cluster/slurm.hpp"

@@ -119,65 +119,65 @@ void TaskFollower::forward(Event event) {
     if (known != Outcome::not_run && (finished == nullptr || !fails_run(finished->result.outcome))) return;
   }
   const auto slot_for = [&](SlotId& slot) { slot = parent_.joiner.slot_for(number_, slot); };
-  const Overloaded translate_event{[&](const event::RunStarted& start) {
-                                     for (const Device& device : start.devices) parent_.joiner.add(device);
-                                     return false;
-                                   },
-                                   [&](const event::Listed& listed) {
-                                     const LaneKey& lane = record_.start().lanes.at(listed.lane);
-                                     if (listed.ids == std::vector{lane.suite}) {
-                                       jobs_.emplace_back();
-                                     } else {
-                                       std::ranges::copy(parent_.joiner.jobs_for(lane, listed.ids),
-                                                         std::back_inserter(jobs_));
-                                     }
-                                     return false;
-                                   },
-                                   [&](const event::Note& note) {
-                                     parent_.joiner.add(note);
-                                     return false;
-                                   },
-                                   [&](const event::LeftOut& left) {
-                                     parent_.joiner.add(left);
-                                     return false;
-                                   },
-                                   [&](event::SlotOpened& opened) {
-                                     slot_for(opened.slot);
-                                     return true;
-                                   },
-                                   [&](event::Started& started) {
-                                     slot_for(started.slot);
-                                     started.at += offset_;
-                                     running_.insert(started.job);
-                                     return true;
-                                   },
-                                   [&](event::Span& span) {
-                                     slot_for(span.slot);
-                                     span.from += offset_;
-                                     span.to += offset_;
-                                     return true;
-                                   },
-                                   [&](event::Suspected& suspected) {
-                                     translate(suspected.attempt);
-                                     resolve_logs(suspected.attempt, folder_);
-                                     if (may_be_from_signal(suspected.attempt)) return false;
-                                     if (!suspected.attempt.crowded_out)
-                                       suspected_.emplace(suspected.job, suspected.attempt);
-                                     return true;
-                                   },
-                                   [&](event::Finished& finished) {
-                                     for (Attempt& attempt : finished.result.attempts) translate(attempt);
-                                     resolve_logs(finished.result, folder_);
-                                     running_.erase(finished.job);
-                                     suspected_.erase(finished.job);
-                                     add_earlier_failure(finished);
-                                     return true;
-                                   },
-                                   [](const event::RunEnded&) { return false; },
-                                   [](const event::SuiteEnded&) { return false; },
-                                   [](const event::LaneAdded&) { return false; },
-                                   [](const event::Carried&) { return false; },
-                                   [](const auto&) { return true; }};
+  const Overloaded translate_event{
+      [&](const event::RunStarted& start) {
+        for (const Device& device : start.devices) parent_.joiner.add(device);
+        return false;
+      },
+      [&](const event::Listed& listed) {
+        const LaneKey& lane = record_.start().lanes.at(listed.lane);
+        if (listed.ids == std::vector{lane.suite}) {
+          jobs_.emplace_back();
+        } else {
+          std::ranges::copy(parent_.joiner.jobs_for(lane, listed.ids), std::back_inserter(jobs_));
+        }
+        return false;
+      },
+      [&](const event::Note& note) {
+        parent_.joiner.add(note);
+        return false;
+      },
+      [&](const event::LeftOut& left) {
+        parent_.joiner.add(left);
+        return false;
+      },
+      [&](event::SlotOpened& opened) {
+        slot_for(opened.slot);
+        return true;
+      },
+      [&](event::Started& started) {
+        slot_for(started.slot);
+        started.at += offset_;
+        running_.insert(started.job);
+        return true;
+      },
+      [&](event::Span& span) {
+        slot_for(span.slot);
+        span.from += offset_;
+        span.to += offset_;
+        return true;
+      },
+      [&](event::Suspected& suspected) {
+        translate(suspected.attempt);
+        resolve_logs(suspected.attempt, folder_);
+        if (may_be_from_signal(suspected.attempt)) return false;
+        if (!suspected.attempt.crowded_out) suspected_.emplace(suspected.job, suspected.attempt);
+        return true;
+      },
+      [&](event::Finished& finished) {
+        for (Attempt& attempt : finished.result.attempts) translate(attempt);
+        resolve_logs(finished.result, folder_);
+        running_.erase(finished.job);
+        suspected_.erase(finished.job);
+        add_earlier_failure(finished);
+        return true;
+      },
+      [](const event::RunEnded&) { return false; },
+      [](const event::SuiteEnded&) { return false; },
+      [](const event::LaneAdded&) { return false; },
+      [](const event::Carried&) { return false; },
+      [](const auto&) { return true; },
+  };
   if (std::visit(translate_event, event)) parent_.publish(std::move(event));
 }
 

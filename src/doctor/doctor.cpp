@@ -1,10 +1,9 @@
 // The table of the doctor's steps.
 #include "doctor/doctor.hpp"
 
-#include <algorithm>
+#include <array>
 
 #include "doctor/steps.hpp"
-#include "model/error.hpp"
 
 namespace testbay {
 namespace {
@@ -38,11 +37,6 @@ std::vector<Check> run_checks(const Options& options, const Environment& environ
     }
   }
   return checks;
-}
-
-int exit_status_of(const std::vector<Check>& checks) {
-  return std::ranges::count(checks, Health::problem, &Check::health) > 0 ? exit_status::setup
-                                                                         : exit_status::ok;
 }
 
 }  // namespace testbay

@@ -12,6 +12,4 @@ namespace testbay {
 // `show` gets each check as soon as it is made, since some take seconds.
 std::vector<Check> run_checks(const Options& options, const Environment& environment, const CheckSink& show);
 
-int exit_status_of(const std::vector<Check>& checks);
-
 }  // namespace testbay

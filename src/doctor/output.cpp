@@ -16,11 +16,11 @@ namespace {
 constexpr std::size_t health_width = 9;
 constexpr std::size_t check_name_width = 11;
 
+}  // namespace
+
 std::size_t count_problems(const std::vector<Check>& checks) {
   return static_cast<std::size_t>(std::ranges::count(checks, Health::problem, &Check::health));
 }
-
-}  // namespace
 
 void show_check(Console& console, const Check& check) {
   constexpr std::array styles = {Style::good, Style::doubtful, Style::bad};

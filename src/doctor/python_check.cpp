@@ -3,7 +3,6 @@
 
 #include "doctor/python_facts.hpp"
 #include "doctor/steps.hpp"
-#include "doctor/torch_check.hpp"
 #include "os/files.hpp"
 #include "text/strings.hpp"
 

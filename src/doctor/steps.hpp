@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "doctor/check.hpp"
+#include "doctor/python_facts.hpp"
 #include "plan/lanes.hpp"
 #include "plan/plan.hpp"
 
@@ -34,6 +35,7 @@ void check_amd_access(DoctorContext& context);
 void check_kernels(DoctorContext& context);
 void check_tools(DoctorContext& context);
 void check_pythons(DoctorContext& context);
+void check_torch(const DoctorContext& context, Interpreter python);  // a part of `check_pythons`
 void check_launchers(DoctorContext& context);
 
 }  // namespace testbay

@@ -29,8 +29,7 @@ class ToolChecker {
  public:
   explicit ToolChecker(const DoctorContext& context) : context_(context) {}
 
-  // `suite_suffix` is empty for the top level. A suite that starts the tool in the same way is not tried
-  // again.
+  // `suite_suffix` is empty for the top level. A suite that starts the tool in the same way is skipped.
   void check(const Probe& probe, const Scope& scope, const std::string& suite_suffix) {
     const std::string name(probe.tool);
     const auto options = scope.tools.contains(name) ? scope.tools.at(name) : ToolOptions{};

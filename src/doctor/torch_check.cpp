@@ -1,9 +1,9 @@
-#include "doctor/torch_check.hpp"
-
+// Whether torch, if it is installed, was built for the GPUs that the tests would get.
 #include <algorithm>
 
 #include "devices/architecture.hpp"
 #include "devices/masks.hpp"
+#include "doctor/steps.hpp"
 
 namespace testbay {
 namespace {

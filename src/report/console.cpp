@@ -40,8 +40,8 @@ Console::Console(int fd, const std::string& color, const Environment& environmen
       in_ci_(is_set(environment, "GITHUB_ACTIONS") || is_set(environment, "TF_BUILD")) {}
 
 std::string Console::paint(Style style, std::string_view text) const {
-  if (!colored_ || style == Style::plain || text.empty()) return std::string(text);
-  constexpr std::array codes = {"", "\x1b[1;32m", "\x1b[1;31m", "\x1b[1;33m", "\x1b[2m", "\x1b[1m"};
+  if (!colored_ || text.empty()) return std::string(text);
+  constexpr std::array codes = {"\x1b[1;32m", "\x1b[1;31m", "\x1b[1;33m", "\x1b[2m", "\x1b[1m"};
   return codes.at(static_cast<std::size_t>(style)) + std::string(text) + "\x1b[0m";
 }
 

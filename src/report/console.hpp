@@ -10,7 +10,7 @@
 
 namespace testbay {
 
-enum class Style { plain, good, bad, doubtful, faint, strong };
+enum class Style { good, bad, doubtful, faint, strong };
 
 class Console {
  public:

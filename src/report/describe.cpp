@@ -106,21 +106,9 @@ std::string explanation(const Result& result) {
   return join(parts, "\n");
 }
 
-Result error_of_run(const std::string& message) {
-  Result result;
-  result.id = result.lane.suite = "testbay";
-  result.outcome = Outcome::error;
-  result.message = message;
-  return result;
-}
-
-std::string test_output(const Result& result) { return output_in(result.log); }
-
-std::string output_in(const std::string& path) {
-  if (path.empty()) return "";
-  std::string log = read_tail(path, 4U << 20U);
-  log.resize(std::min(log.size(), log.rfind(log_remarks_marker)));
-  return log;
+std::string test_output(const std::string& log) {
+  const std::string text = log.empty() ? "" : read_tail(log, 4U << 20U);
+  return text.substr(0, text.rfind(log_remarks_marker));
 }
 
 }  // namespace testbay

@@ -22,11 +22,7 @@ std::string qualifiers(const Result& result);
 std::string headline(const Result& result);
 // The findings or the whole message.
 std::string explanation(const Result& result);
-// What the test printed, from its log.
-std::string test_output(const Result& result);
-std::string output_in(const std::string& path);
-
-// A result for what went wrong with the run as a whole, for when no other result reports it.
-Result error_of_run(const std::string& message);
+// What a test printed: its log, without testbay's own remarks. Empty if `log` is.
+std::string test_output(const std::string& log);
 
 }  // namespace testbay

@@ -1,5 +1,4 @@
-// The reports that are written to a file, or to standard output for "-". See docs/formats.md and
-// docs/reports.md.
+// The reports that are written to a file, or to standard output for "-". See docs/reports.md.
 #pragma once
 
 #include <map>

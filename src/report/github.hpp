@@ -1,9 +1,6 @@
 // The annotations and the job summary of GitHub Actions. See docs/reports.md.
 #pragma once
 
-#include <cstddef>
-#include <string>
-
 #include "os/environment.hpp"
 #include "report/console.hpp"
 #include "store/record.hpp"
@@ -12,8 +9,5 @@ namespace testbay {
 
 // Prints the annotations and appends the job summary, if the environment is that of GitHub Actions.
 void report_to_github(const Record& record, const Environment& environment, Console& console);
-
-// Markdown of at most `room` bytes.
-std::string job_summary(const Record& record, std::size_t room);
 
 }  // namespace testbay

@@ -86,7 +86,7 @@ Json details_for_page(const Result& result) {
   for (std::size_t i = 0; i < std::min(result.findings.size(), most_findings_of_result); ++i)
     json["findings"].push_back(finding_for_page(result.findings[i]));
   json["more_findings"] = result.findings.size() - json["findings"].size();
-  const auto output = test_output(result);
+  const auto output = test_output(result.log);
   json["output"] = output;
   for (std::size_t i = 0; i < result.attempts.size(); ++i) {
     const Attempt& attempt = result.attempts[i];
@@ -94,7 +94,7 @@ Json details_for_page(const Result& result) {
     entry.erase("findings");
     if (result.message.ends_with(attempt.message)) entry.erase("message");
     if (attempt.log == result.log) continue;
-    if (const auto own = output_in(attempt.log); own != output)
+    if (const auto own = test_output(attempt.log); own != output)
       entry["output"] = abridge(own, longest_attempt_output);
   }
   make_printable(json);

@@ -67,7 +67,7 @@ std::string element_for(Outcome outcome, bool run_has_failures) {
 }
 
 void add_output(pugi::xml_node node, const Result& result) {
-  const auto output = test_output(result);
+  const auto output = test_output(result.log);
   if (!output.empty())
     node.append_child("system-out").text() = printable(abridge(output, longest_output)).c_str();
 }
@@ -183,10 +183,9 @@ void write_junit_of(const std::set<std::string>& suites, const Record& record, c
   for (const Result& result : record.results()) {
     if (is_wanted(result)) add(result);
   }
-  // An incomplete run gets an error even if all its tests passed, because its clean-up or tool could have
-  // failed.
+  // An incomplete run gets an error even if all its tests passed, because its clean-up could still fail.
   if (is_whole_run && !record.complete() && all.elements["failure"] + all.elements["error"] == 0)
-    add(error_of_run(record.end().reason));
+    add(error_result({"testbay", "", ""}, record.end().reason));
   for (auto& [name, suite] : elements) {
     auto& [node, totals] = suite;
     set(node, "name", name);

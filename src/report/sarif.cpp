@@ -98,8 +98,7 @@ std::string stable_hash(std::string_view text) {
   return fmt::format("{:016x}", hash);
 }
 
-// A fingerprint uses the line's text and not its number, so an edit above it makes no new alert. Equal lines
-// are numbered.
+// A line is hashed by its text, so that an edit above it makes no new alert. Equal lines are numbered.
 std::vector<std::string> fingerprints_of(const std::vector<SharedFinding>& findings) {
   std::map<std::string, std::multimap<int, std::size_t>> alike;
   for (std::size_t i = 0; i < findings.size(); ++i) {
@@ -219,8 +218,7 @@ class SarifLog {
     return {{"message", sarif_message(title)}, {"frames", list}};
   }
 
-  // A run that did not check everything is marked unsuccessful, so that an empty list is not taken for clean
-  // code.
+  // A run that did not check everything is marked unsuccessful, or no findings would suggest clean code.
   Json invocation(std::size_t findings_left_out) const {
     std::set<std::string> problems;
     if (!record_.complete()) problems.insert(record_.end().reason);

@@ -15,8 +15,7 @@ namespace testbay {
 class ShownDetails {
  public:
   // Returns what `failure` adds to the earlier ones, which may be nothing. Returns no value if it is the
-  // first or a different failure, and so has to be printed in full. Either way it counts as shown from now
-  // on.
+  // first or a different failure, and so has to be printed in full. Either way it then counts as shown.
   std::optional<std::string> add(const Result& failure);
 
  private:

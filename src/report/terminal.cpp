@@ -43,8 +43,7 @@ Style style_of(Outcome outcome) {
 
 Style style_of_failure(const Result& failure) { return failure.blocks() ? Style::bad : Style::doubtful; }
 
-// Drops pytest's and the worker's frames, which fill most of the stack that Python prints on a crash or
-// timeout.
+// Drops pytest's and the worker's frames, which fill most of the stack that Python prints on a crash.
 std::string without_framework_frames(std::string_view output) {
   std::string kept;
   for (const auto line : split(output, '\n')) {
@@ -180,7 +179,7 @@ void Terminal::show_excerpt(const Result& failure) {
 void Terminal::show_details(const Result& failure) {
   const std::string text = explanation(failure);
   const std::string output =
-      failure.outcome == Outcome::findings || failure.attempts.empty() ? "" : test_output(failure);
+      failure.outcome == Outcome::findings || failure.attempts.empty() ? "" : test_output(failure.log);
   // The message is omitted if the output has it too, as GoogleTest's does.
   const bool output_explains = failure.outcome == Outcome::failed && failure.ranks.empty() &&
                                !output.empty() && ends_like(output, text) && contains(output, ": Failure\n");
@@ -189,7 +188,7 @@ void Terminal::show_details(const Result& failure) {
     show_indented(trim(without_framework_frames(output)), 40, output_explains ? "  " : "  | ");
   for (std::size_t i = 0; i < std::min(failure.ranks.size(), most_ranks_shown) && !output.empty(); ++i) {
     const RankResult& rank = failure.ranks[i];
-    show_indented(trim(without_framework_frames(output_in(rank.log))), i == 0 ? 30 : 9,
+    show_indented(trim(without_framework_frames(test_output(rank.log))), i == 0 ? 30 : 9,
                   fmt::format("  {} | ", rank.rank));
   }
   if (!failure.log.empty()) {

@@ -9,8 +9,7 @@
 namespace testbay {
 namespace {
 
-// The ids of the runs whose failed and unfinished jobs are dropped, because a complete later run repeated
-// them.
+// The runs whose failed and unfinished jobs are dropped, because a complete later run has repeated them.
 std::set<std::string> superseded_runs(const std::vector<Record>& runs) {
   std::map<std::string, std::string> reruns;
   for (const Record& run : runs) reruns[run.start().id] = run.start().rerun_of;
@@ -35,8 +34,7 @@ int strength_of(const Result& result) {
   return result.outcome == Outcome::skipped ? 1 : 2;
 }
 
-// An unfinished run is a problem even if all its tests passed, because its clean-up or its tool could have
-// failed.
+// An unfinished run is a problem even if all its tests passed, because its clean-up or tool could still fail.
 std::vector<std::string> find_unfinished_runs(const std::vector<Record>& runs,
                                               const std::set<std::string>& superseded) {
   std::vector<std::string> problems;

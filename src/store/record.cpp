@@ -9,6 +9,15 @@
 
 namespace testbay {
 
+Result error_result(LaneKey lane, std::string message) {
+  Result result;
+  result.id = lane.suite;
+  result.lane = std::move(lane);
+  result.outcome = Outcome::error;
+  result.message = std::move(message);
+  return result;
+}
+
 Record Record::from_journal(const std::filesystem::path& folder) {
   Record record(folder);
   read_journal(folder, [&](Event event) {

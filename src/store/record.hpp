@@ -16,6 +16,9 @@ namespace testbay {
 
 constexpr const char* never_ended_reason = "the run never ended: it is still going, or its runner was killed";
 
+// A result for an error that belongs to no test. Its id is the name of the suite.
+Result error_result(LaneKey lane, std::string message);
+
 class Record {
  public:
   // The events name logs relative to `folder`; the record's results name them in full.

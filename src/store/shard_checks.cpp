@@ -12,15 +12,6 @@ namespace {
 
 Shard shard_of(const Record& run) { return run.start().shard.value_or(Shard{}); }
 
-Result error_of(LaneKey lane, std::string message) {
-  Result result;
-  result.id = lane.suite;
-  result.lane = std::move(lane);
-  result.outcome = Outcome::error;
-  result.message = std::move(message);
-  return result;
-}
-
 // A suite that could not be listed, or was blocked by another, has no plan to compare. Its result says why.
 std::set<std::string> unplanned_suites(const Record& run) {
   std::set<std::string> suites;
@@ -99,7 +90,7 @@ std::vector<std::string> find_different_plans(const std::vector<const Record*>& 
 }
 
 Result shards_error(const std::vector<std::string>& problems) {
-  return error_of({"shards", "", ""}, join(problems, "\n"));
+  return error_result({"shards", "", ""}, join(problems, "\n"));
 }
 
 std::vector<Result> find_unproven_suites(const std::vector<const Record*>& runs, const Remainder& before) {
@@ -126,10 +117,10 @@ std::vector<Result> find_unproven_suites(const std::vector<const Record*>& runs,
   std::vector<Result> errors;
   errors.reserve(idle.size());
   for (const auto& suite : idle)
-    errors.push_back(error_of({suite, "", ""}, "the suite is required, and it ran no test in any shard"));
+    errors.push_back(error_result({suite, "", ""}, "the suite is required, and it ran no test in any shard"));
   for (const LaneKey& lane : lanes) {
     if (tools_checked.contains(lane.tool) && !tools_checked[lane.tool])
-      errors.push_back(error_of(
+      errors.push_back(error_result(
           lane, "nothing was checked by " + lane.tool + " in any shard: their tests never used CUDA"));
   }
   return errors;
