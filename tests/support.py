@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -21,7 +22,7 @@ AWKWARD = b"nul\0 \x1b[31mred\x1b[0m \xff \xef\xbf\xbe ]]> <!--<script></script>
 AWKWARD_AS_TEXT = r"nul\x00 red \xff \xef\xbf\xbe ]]> <!--<script></script><img src=x> &amp;"
 
 
-def wait_until(condition, seconds=30):
+def wait_until(condition, seconds=120):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "waited in vain"
@@ -77,6 +78,8 @@ class Project:
         self.env.update(
             PATH=os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]]),
             TMPDIR=str(self.temporary),
+            # Cached bytecode hides an edit that keeps a file's size and falls within the same second.
+            PYTHONDONTWRITEBYTECODE="1",
             STARTED_BY_TEST=self.marker,
             # In files, since a helper process's standard error may be lost.
             ASAN_OPTIONS=f"log_path={folder.parent}/sanitizer:quarantine_size_mb=16",
@@ -92,6 +95,25 @@ class Project:
     def read(self, name):
         path = self.folder / name
         return path.read_text() if path.exists() else ""
+
+    def set_timeout(self, where, seconds):
+        """Gives a short limit to the test that hangs, so that no other test has to be quick."""
+        with (self.folder / "testbay.toml").open("a") as config:
+            config.write(f'\n[[override]]\nwhere = "{where}"\ntimeout = {seconds}\n')
+
+    def growing_times(self, seconds):
+        """Yields `seconds`, and then three times as many each round, for a set-up that races a real clock.
+
+        The caller leaves the loop once its set-up has held, and asserts after that. Whatever a round has
+        added to the project's folder is removed before the next.
+        """
+        kept = set(self.folder.iterdir())
+        while seconds < 60:
+            yield seconds
+            for path in set(self.folder.iterdir()) - kept:
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
+            seconds *= 3
+        raise AssertionError("the set-up did not hold, however much time it had")
 
     def start(self, verb, *args, env=None, report=True, **popen):
         self.report_file.unlink(missing_ok=True)

@@ -8,7 +8,9 @@ from support import BUILD
 # Notes when it starts and ends, and fails if it is told to.
 STEP = """
     #!/bin/sh
-    echo "+$1" >> "$(dirname "$0")/notes.txt"; sleep 0.15; echo "-$1" >> "$(dirname "$0")/notes.txt"
+    echo "+$1" >> "$(dirname "$0")/notes.txt"
+    sleep "${STEP_SECONDS:-0.15}"
+    echo "-$1" >> "$(dirname "$0")/notes.txt"
     exit "${2:-0}"
 """
 HELPERS = """

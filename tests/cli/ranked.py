@@ -4,6 +4,9 @@ import json
 import os
 from pathlib import Path
 
+# Ranks that wait for each other spin, so a grace period that runs out costs a core for each.
+SHORT_GRACE = 0.3
+
 
 def use_mpi(project, mpi):
     """Makes mpi4py load this one, and makes ranks start quickly and leave each other the cores."""
@@ -40,6 +43,10 @@ class RankedSuite:
         )
         return []
 
+    def launch(self, *args, grace=120, **options):
+        """Where a failure leaves its peers waiting for ever, pass `SHORT_GRACE`."""
+        flags = ["--ranks", self.ranks, "--launcher", self.mpi, "--grace", grace]
+        return self.project.run(*args, *flags, **options)
+
     def run(self, tests, *args, main="mpi init", **options):
-        launch = ["--ranks", self.ranks, "--launcher", self.mpi, "--grace", "1"]
-        return self.project.run(*self.write(tests, main), *launch, *args, **options)
+        return self.launch(*self.write(tests, main), *args, **options)

@@ -35,7 +35,8 @@ def test_verdicts_are_catch2s_own_whatever_the_names(cases, flags):
 
 
 def test_a_crash_an_exit_and_a_hang_cost_one_test_each(cases):
-    run = cases.run("cases", "-j1", "--timeout", "2", env={"CASES": "crash exit hang"})
+    cases.set_timeout("hangs", 0.5)
+    run = cases.run("cases", "-j1", env={"CASES": "crash exit hang"})
     assert run.outcomes == {**expected(cases), "crashes": "crashed", "exits": "crashed", "hangs": "timeout"}
 
 

@@ -78,9 +78,24 @@ def is_keeper(pid):
     return False
 
 
+def count_events(project):
+    return sum(
+        path.read_bytes().count(b"\n") for path in project.folder.glob(".testbay/runs/*/journal.jsonl")
+    )
+
+
+def wait_for_a_moment(project, process, chance):
+    """Sleeps alone would put every kill in a slow machine's start-up, so half of the waits count events."""
+    if chance.random() < 0.5:
+        time.sleep(chance.expovariate(1 / chance.choice([0.03, 0.15, 0.5])))
+    else:
+        events = count_events(project) + chance.randint(1, 20)
+        wait_until(lambda: count_events(project) >= events or process.poll() is not None)
+
+
 def disturb(project, process, chance):
     for _ in range(chance.randint(1, 4)):
-        time.sleep(chance.expovariate(1 / chance.choice([0.03, 0.15, 0.5])))
+        wait_for_a_moment(project, process, chance)
         others = [pid for pid in project.processes() if pid != process.pid and not is_keeper(pid)]
         if chance.random() < 0.3:
             process.send_signal(
@@ -91,10 +106,6 @@ def disturb(project, process, chance):
                 os.kill(chance.choice(others), signal.SIGKILL)
 
 
-def has_begun(project):
-    return any(path.stat().st_size for path in project.folder.glob(".testbay/runs/*/journal.jsonl"))
-
-
 @pytest.mark.parametrize("seed", range(int(FIRST), int(LAST or FIRST) + 1))
 def test_each_job_ends_with_its_one_right_verdict(project, seed):
     chance = random.Random(seed)
@@ -103,7 +114,7 @@ def test_each_job_ends_with_its_one_right_verdict(project, seed):
     arguments, right, noting = make_suite(project, chance)
     for verb in ["run", *["rerun"] * chance.randint(0, 2)]:
         process = project.start(verb, *(arguments if verb == "run" else []))
-        wait_until(lambda: has_begun(project))
+        wait_until(lambda: count_events(project))
         disturb(project, process, chance)
         status = project.finish(process).status
         project.wait_for_clean_up()

@@ -9,7 +9,10 @@ COMMANDS = """
     name = "c"
     command = ["./check", "{test}", "{{x}}"]
     tests = ["0", "77", "3", "kill", "hang", "$(touch x) {y}", "0"]
-    timeout = 1
+
+    [[override]]
+    where = "hang"
+    timeout = 0.3
 """
 SUITE = '[[suite]]\nname = "{}"\ncommand = "true"\nneeds = "{}"\n'
 CHECK = """
@@ -54,7 +57,7 @@ def test_from_a_subfolder_by_id_and_by_suite(commands):
 
 
 def test_a_flag_beats_an_override_which_beats_the_suite_which_beats_the_top(project):
-    project.write("t/test_a.py", "import time\ndef test_a(): time.sleep(60)\ndef test_b(): time.sleep(60)")
+    project.write("t/test_a.py", "import time\ndef test_a(): time.sleep(600)\ndef test_b(): time.sleep(600)")
     project.write(
         "testbay.toml",
         """

@@ -22,14 +22,17 @@ ORDERED = """
 
 def test_dependencies_fixtures_locks_and_serial_tests(project):
     configure(project, ORDERED)
-    run = project.run("build", "-j4")
+    for seconds in project.growing_times(0.15):
+        run = project.run("build", "-j4", env={"STEP_SECONDS": str(seconds)})
+        running = list(itertools.accumulate(1 if note[0] == "+" else -1 for note in project.notes()))
+        if max(running) > 1:
+            break
     assert [name for name, outcome in run.outcomes.items() if outcome != "passed"] == ["user2", "early"]
     at = project.notes().index
     assert at("-early") < at("+late")
     assert at("-setup") < min(at("+user1"), at("+user2"))
     assert max(at("-user1"), at("-user2")) < at("+cleanup")
     assert at("-lock1") < at("+lock2") or at("-lock2") < at("+lock1")
-    running = list(itertools.accumulate(1 if note[0] == "+" else -1 for note in project.notes()))
     assert (running[at("+serial")], at("-serial")) == (1, at("+serial") + 1)
     assert max(running) > 1
 

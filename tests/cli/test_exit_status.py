@@ -20,7 +20,7 @@ def test_a_leak_beside_an_expected_failure(project, status, flags):
     project.add_gpu()
     project.write("testbay.toml", EXPECT)
     binary = project.gtest(leaky(status), "scripted_openmpi" if "--ranks" in flags else "scripted")
-    run = project.run(binary, "-j1", *flags)
+    run = project.run(binary, "-j1", "--grace", 120, *flags)
     assert (run.status, run.outcomes) == (1, {"leaks": "passed", "known": "xfailed", "scripted": "error"})
     assert f"exited with status {status} after its tests had ended" in run["scripted"]["message"]
 

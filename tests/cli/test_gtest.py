@@ -128,7 +128,9 @@ def test_flags_that_would_hide_results_are_refused(project):
 
 
 def test_a_suite_set_up_that_hangs_costs_only_its_own_tests(project):
-    run = project.run(
-        project.gtest({"A.x": "", "A setup": "sleep 600", "B.x": ""}), "-j1", "--startup-timeout", "2"
-    )
+    binary = project.gtest({"A.x": "", "A setup": "sleep 600", "B.x": ""})
+    for limit in project.growing_times(1):  # every start has to meet it
+        run = project.run(binary, "-j1", "--startup-timeout", limit)
+        if run.outcomes.get("B.x") == "passed":
+            break
     assert run.outcomes == {"A.x": "error", "B.x": "passed", "scripted": "error"}

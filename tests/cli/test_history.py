@@ -10,18 +10,21 @@ def entries(project):
 
 
 def test_failures_and_then_long_work_come_first(project):
-    for name, actions in {"a": "", "b": "sleep 0.7", "c": "fail"}.items():
-        project.write(
-            f"test_{name}.py", f"from scripted import *\ndef test_it(): perform('note {name}; {actions}')"
-        )
-    project.run("-j1")
+    for seconds in project.growing_times(0.7):
+        for name, actions in {"a": "", "b": f"sleep {seconds}", "c": "fail"}.items():
+            project.write(
+                f"test_{name}.py", f"from scripted import *\ndef test_it(): perform('note {name}; {actions}')"
+            )
+        took = {result["id"]: result["seconds"] for result in project.run("-j1").results}
+        if took["test_b.py::test_it"] > 5 * took["test_a.py::test_it"]:
+            break
     (project.folder / "notes.txt").unlink()
     project.run("-j1")
     assert project.notes() == ["c", "b", "a"]
 
 
 def test_a_file_that_needs_its_order_is_kept_whole_the_next_time(suite):
-    tests = {"makes": "sleep 0.5; set-flag", **{f"t{i}": "sleep 0.5; need-flag" for i in range(12)}}
+    tests = {"makes": "meet 2; set-flag", **{f"t{i}": "meet 2; need-flag; sleep 0.3" for i in range(12)}}
     first, second = suite.run(tests, "-j4"), suite.run(tests, "-j4")
     assert first.status == second.status == 0
     assert max(len(r["attempts"]) for r in first.results) > 1
@@ -42,7 +45,7 @@ def test_it_is_kept_per_architecture_and_tool(project):
 
 
 def test_concurrent_runs_lose_nothing(project):
-    binary = project.gtest({f"S.t{i}": "sleep 0.3" for i in range(8)})
+    binary = project.gtest({f"S.t{i}": "meet 8" for i in range(8)})
     for process in [project.start("run", f"{binary}::S.t{i}", report=False) for i in range(8)]:
         assert project.finish(process).status == 0
     assert len(entries(project)) == 8

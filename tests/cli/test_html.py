@@ -10,6 +10,7 @@ from browser import Browser
 from selenium.webdriver import Keys
 from support import AWKWARD, AWKWARD_AS_TEXT, BUILD, ROOT
 
+pytestmark = pytest.mark.xdist_group("browser")  # so that Chromium starts once
 NAMES = ".row .name"
 TITLE = ".pane h2"
 
@@ -35,7 +36,12 @@ def html_of(project, verb, *args, **options):
 @pytest.fixture
 def mixed(project):
     tests = {"S.a": "", "S.b": "print why; fail wrong sum", "S.c": "skip later", "S.d": "segv"}
-    return html_of(project, "run", project.gtest({**tests, "S.slow": "sleep 0.2"}), "-j1")
+    for seconds in project.growing_times(0.2):
+        binary = project.gtest({**tests, "S.slow": f"sleep {seconds}"})
+        run = project.run(binary, "-j1", "--html", "report.html")
+        if max(run.results, key=lambda result: result["seconds"]) is run["slow"]:
+            break
+    return project.folder / "report.html"
 
 
 @pytest.fixture

@@ -52,7 +52,7 @@ def test_launches_run_side_by_side_where_their_leases_fit(project):
     for _ in range(4):
         project.add_gpu()
     meet = f"{NOTE}; until [ $(wc -l < notes.txt) = 4 ]; do sleep 0.05; done"
-    commands(project, 'ranks = 2\nlauncher = "mpich"\nexclusive = true\ntimeout = 20', meet, '["a", "b"]')
+    commands(project, 'ranks = 2\nlauncher = "mpich"\nexclusive = true\ntimeout = 120', meet, '["a", "b"]')
     assert project.run("-j2").status == 0
     assert len({line.split()[2] for line in project.notes()}) == 4
 
@@ -87,7 +87,7 @@ def test_the_program_chooses_its_mpi_and_the_other_is_refused(project, mpi):
 
 
 def test_the_other_mpi_is_noticed_behind_a_script(project):
-    RankedSuite(project, "gtest", "openmpi").write({"a": "sleep 1"})
+    RankedSuite(project, "gtest", "openmpi").write({"a": "sleep 600"})
     commands(project, 'ranks = 2\nlauncher = "mpich"', "./scripted")
     run = project.run()
     assert (run["a"]["outcome"], "built for Open MPI" in run["a"]["message"]) == ("error", True)

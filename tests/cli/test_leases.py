@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import time
 
 import pytest
 from support import wait_until
@@ -16,6 +17,13 @@ def write_tests(project, marks):
         project.write(
             f"test_{name}.py", f"{HEADER}@pytest.mark.testbay({mark})\ndef test_{name}(): occupy('{name}')"
         )
+
+
+def start_together(project, workers):
+    """No pytest worker takes a test until that many have collected, so they have the chance to overlap."""
+    project.write(
+        "conftest.py", f"from scripted import meet\ndef pytest_collection_finish(): meet({workers})"
+    )
 
 
 def spans(project):
@@ -50,10 +58,14 @@ def test_declared_memory_on_a_declared_device(project):
         [[suite]]
         name = "s"
         tests = {list(sizes)}
-        command = ["{{python}}", "-c", "import sys, fake_gpu; fake_gpu.occupy(sys.argv[1], 2)", "{{test}}"]
+        command = ["{{python}}", "occupy.py", "{{test}}"]
         {overrides}""",
     )
-    run = project.run("-j4")
+    for seconds in project.growing_times(0.5):
+        project.write("occupy.py", f"import sys, fake_gpu\nfake_gpu.occupy(sys.argv[1], {seconds})")
+        run = project.run("-j4")
+        if meetings(project):
+            break
     assert run.outcomes == {"six": "passed", "six2": "passed", "three": "passed", "twelve": "error"}
     assert "largest device has only 9.3 GiB" in run["twelve"]["message"]
     assert run.stdout.index("s::twelve") < run.stdout.index("PASS")
@@ -65,6 +77,7 @@ def test_declared_memory_on_a_declared_device(project):
 def test_marks_on_a_gpu(project):
     project.add_gpu(total=10 * GB)
     write_tests(project, {f"t{i}": "gpu_memory='6GB'" for i in range(4)} | {"big": "gpu_memory=12 * 10**9"})
+    start_together(project, 2)
     run = project.run("-j4", "--", "--strict-markers")
     assert run.outcomes == {**{f"t{i}": "passed" for i in range(4)}, "big": "error"}
     assert meetings(project) == set()
@@ -74,6 +87,7 @@ def test_several_gpus_and_exclusive_use_among_other_tests(project):
     gpus = {project.add_gpu() for _ in range(3)}
     special = {"two": "gpus=2", "all": "gpus=3, exclusive=True", "bench": "exclusive=True", "four": "gpus=4"}
     write_tests(project, {**{f"t{i}": "" for i in range(8)}, **special, "host": "gpus=0"})
+    start_together(project, 4)
     run = project.run("-j4")
     assert (run.status, run.outcomes["four"]) == (0, "skipped")
     assert "1 test skipped for needing more GPUs" in run.stdout
@@ -88,6 +102,7 @@ def test_several_gpus_and_exclusive_use_among_other_tests(project):
 
 def test_workers_that_run_together_have_different_ports(project):
     write_tests(project, dict.fromkeys("abcdef", ""))
+    start_together(project, 3)
     run = project.run("-j3", env={"MASTER_PORT": "29500"})
     environments = [span["env"] for span in spans(project).values()]
     assert all(env["MASTER_PORT"] == env["TESTBAY_PORT"] for env in environments)
@@ -101,7 +116,10 @@ def test_what_other_programs_hold_counts(project):
     free = project.add_gpu(total=10 * GB)
     write_tests(project, {"a": "gpu_memory='6GB'"})
     assert project.run()["a"]["devices"] == [free]
-    run = project.run("--devices", "0", "--startup-timeout", "5")
+    for limit in project.growing_times(3):  # of the wait for memory, but also of pytest's start
+        run = project.run("--devices", "0", "--startup-timeout", limit)
+        if "pytest" not in run.outcomes:
+            break
     assert run.outcomes == {"a": "error"}
     assert "other programs" in run["a"]["message"]
 
@@ -113,21 +131,39 @@ def test_a_test_waits_until_memory_is_back(project):
     dies += f"def test_a(): open('{used}', 'w').write('{6 * GB}'); os.abort()"
     checks = f"@pytest.mark.testbay(gpu_memory='6GB')\ndef test_b(): assert open('{used}').read() == '0'"
     project.write("test_a.py", f"{HEADER}{dies}\n{checks}")
+    began = time.monotonic()
     process = project.start("run", "-j1")
     wait_until(
         lambda: any("crashed" in f.read_text() for f in project.folder.glob(".testbay/runs/*/journal*"))
     )
+    # Long enough for this machine to start another worker, and well within the runner's patience.
     with pytest.raises(AssertionError, match="in vain"):
-        wait_until(lambda: process.poll() is not None, seconds=2)
+        wait_until(lambda: process.poll() is not None, seconds=min(1 + time.monotonic() - began, 15))
     used.write_text("0")
     assert project.finish(process).outcomes == {"a": "crashed", "b": "passed"}
 
 
+CROWDED = """
+    from fake_gpu import allocate, occupy
+    from scripted import perform
+
+    def hold():
+        try:
+            allocate(6 * 10**9)
+        except RuntimeError:
+            perform("touch refused")
+            raise
+        perform("wait-for refused.ran")
+        occupy("hold", 1.5)  # longer than the runner rests between two readings of the memory
+        allocate(0)
+"""
+
+
 def test_running_out_of_memory_beside_others_is_retried_alone_and_remembered(project):
     project.add_gpu(total=10 * GB)
+    project.write("crowded.py", CROWDED)
     for name in "abcd":
-        body = f"allocate({6 * GB}); occupy('{name}', 1.5); allocate(0)"
-        project.write(f"test_{name}.py", f"{HEADER}def test_{name}(): {body}")
+        project.write(f"test_{name}.py", f"from crowded import hold\ndef test_{name}(): hold()")
     first = project.run("-j4")
     assert (first.status, set(first.outcomes.values())) == (0, {"passed"})
     assert any("ran out of GPU memory" in result["message"] for result in first.results)

@@ -3,12 +3,12 @@
 import pytest
 
 WHERE = """
-    import os, time, pytest
+    import os, pytest
     from fake_gpu import visible_uuids
-    from scripted import note
+    from scripted import meet, note
     @pytest.mark.parametrize("n", range(COUNT))
     def test_where(n):
-        time.sleep(0.5)
+        meet(WORKERS)
         assert os.environ["TESTBAY_DEVICES"] == ",".join(visible_uuids())
         note(os.environ["TESTBAY_DEVICES"] or "cpu")
 """
@@ -16,7 +16,7 @@ WHERE = """
 
 @pytest.fixture
 def gpus(project):
-    project.write("test_a.py", WHERE.replace("COUNT", "1"))
+    project.write("test_a.py", WHERE.replace("COUNT", "1").replace("WORKERS", "1"))
     return [project.add_gpu() for _ in range(4)]
 
 
@@ -30,7 +30,7 @@ def test_devices(project, gpus):
 
 
 def test_only_the_masks_gpus_are_handed_out_and_each_to_several_workers(project, gpus):
-    project.write("test_a.py", WHERE.replace("COUNT", "24"))
+    project.write("test_a.py", WHERE.replace("COUNT", "24").replace("WORKERS", "3"))
     run = project.run("-j4", env={"CUDA_VISIBLE_DEVICES": "2,3"})
     assert run.status == 0
     assert set(project.notes()) == {r["devices"][0] for r in run.results} == set(gpus[2:])

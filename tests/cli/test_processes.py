@@ -14,14 +14,23 @@ NASTY = b"nul\0 \x1b[31mred\x1b[0m \xff\xfe \xef\xbf\xbe ]]> <script>&amp; \xc3\
 
 
 def test_a_hang_that_ignores_sigterm_times_out(suite):
-    tests = {"a": "", "hangs": "ignore-term; sleep 600", "b": ""}
-    run = suite.run(tests, "-j1", "--timeout", "1s", "--grace", "200ms")
+    tests = {"a": "", "hangs": "ignore-term; note ignoring; sleep 600", "b": ""}
+    for limit in suite.project.growing_times(0.3):
+        suite.project.set_timeout("hangs", limit)
+        run = suite.run(tests, "-j1", "--grace", "200ms")
+        if suite.project.notes():
+            break
     assert run.outcomes == {"a": "passed", "hangs": "timeout", "b": "passed"}
     assert len(run["hangs"]["attempts"]) == 1
 
 
 def test_a_test_that_outlasts_sigterm_still_timed_out(suite):
-    run = suite.run({"late": "ignore-term; sleep 2", "b": ""}, "-j1", "--timeout", "1s", "--grace", "20s")
+    for limit in suite.project.growing_times(0.3):
+        suite.project.set_timeout("id(*late)", limit)
+        tests = {"late": f"ignore-term; sleep {2 * limit + 0.4}; note outlasted", "b": ""}
+        run = suite.run(tests, "-j1", "--grace", "120s")
+        if suite.project.notes():
+            break
     assert run.outcomes == {"late": "timeout", "b": "passed"}
 
 
@@ -37,7 +46,10 @@ def test_a_hang_in_native_code_shows_pythons_stack(project):
                 ctypes.PyDLL(None).pthread_mutex_lock(mutex)
         """,
     )
-    run = project.run("--timeout", "1", "--grace", "1")
+    for limit in project.growing_times(0.5):  # to reach the lock, and then to print the stack
+        run = project.run("--timeout", limit, "--grace", limit)
+        if b"line 6" in run.log("hangs"):
+            break
     assert run.outcomes == {"hangs": "timeout"}
     assert b'test_a.py", line 6 in test_hangs' in run.log("hangs")
     assert "line 6 in test_hangs" in run.stdout
@@ -118,7 +130,7 @@ def start_until_hanging(suite, *args):
 @pytest.mark.parametrize("signum", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_ends_the_run_with_reports(suite, signum):
     project = suite.project
-    process = start_until_hanging(suite, "--junit", "junit.xml", "--grace", "1")
+    process = start_until_hanging(suite, "--junit", "junit.xml", "--grace", "120")
     process.send_signal(signum)
     run = project.finish(process)
     assert run.status == 128 + signum
@@ -169,7 +181,7 @@ def test_ctrl_c_tears_fixtures_down(project):
             perform("note hanging; sleep 600")
         """,
     )
-    process = project.start("run", "--grace", "30")
+    process = project.start("run", "--grace", "120")
     wait_until(project.notes)
     process.send_signal(signal.SIGINT)
     assert project.finish(process).status == 130
@@ -179,22 +191,29 @@ def test_ctrl_c_tears_fixtures_down(project):
 def test_a_listing_that_hangs_times_out(project):
     project.write("test_a.py", "import time; time.sleep(600)")
     project.gtest({"S.a": "", "main": "sleep 600"})
-    run = project.run("--startup-timeout", "2")
+    for limit in project.growing_times(2):  # for pytest to get as far as the module
+        run = project.run("--startup-timeout", limit)
+        if "test_a.py" in run["pytest"]["message"]:
+            break
     assert run.outcomes == {"pytest": "error", "scripted": "error"}
-    assert all("timed out after 2s" in result["message"] for result in run.results)
+    assert all(f"timed out after {limit}s" in result["message"] for result in run.results)
     assert 'test_a.py", line 1' in run["pytest"]["message"]
     assert run.status == 3
 
 
 def test_a_hang_at_exit_is_the_suites(suite):
-    run = suite.run({"a": "set-flag"}, "--startup-timeout", "5", at_exit="if-flag sleep 600")
+    # The worker's start has to meet the limit too.
+    for limit in suite.project.growing_times(3 if suite.framework == "pytest" else 1):
+        run = suite.run({"a": "set-flag; note ran"}, "--startup-timeout", limit, at_exit="if-flag sleep 600")
+        if suite.project.notes():
+            break
     assert run.outcomes == {"a": "passed", suite.name: "error"}
     assert "timed out" in run[suite.name]["message"]
 
 
 def test_stdin_is_at_its_end(suite):
     never_written, other_end = os.pipe()
-    run = suite.run({"a": "read-stdin"}, "--timeout", "20", stdin=never_written)
+    run = suite.run({"a": "read-stdin"}, "--timeout", "120", stdin=never_written)
     os.close(never_written)
     os.close(other_end)
     assert run.outcomes == {"a": "passed"}

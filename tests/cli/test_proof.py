@@ -22,7 +22,7 @@ def test_an_interrupt_during_the_replays_leaves_the_failure_standing(suite):
         "victim": "touch began; need-no-flag",
     }
     process = project.start("run", *suite.write(tests), "-j1")
-    wait_until(project.notes, 120)
+    wait_until(project.notes)
     process.send_signal(signal.SIGINT)
     victim = project.finish(process)["victim"]
     assert (victim["outcome"], victim["confirmed"]) == ("failed", False)
@@ -45,7 +45,7 @@ def test_a_failure_that_was_never_confirmed_is_rerun_after_what_ran_before_it(pr
     project.write("test_b.py", f"from scripted import *\ndef test_victim(): perform({victim!r})")
     project.write("hang", "")
     process = project.start("run", "-j1")
-    wait_until(project.notes, 120)
+    wait_until(project.notes)
     process.kill()
     process.communicate()
     wait_until(lambda: not project.processes())
@@ -82,7 +82,7 @@ def test_a_run_that_is_stopped_as_its_session_ends_is_not_green_when_rerun(proje
     )
     project.write("hang", "")
     process = project.start("run", *Suite(project, "pytest").write({"a": ""}), "--grace", 0.1)
-    wait_until(project.notes, 120)
+    wait_until(project.notes)
     process.send_signal(stop)
     process.communicate()
     project.wait_for_clean_up()
@@ -153,8 +153,8 @@ def test_a_test_that_skips_without_an_earlier_one_runs_after_it(suite, then, out
 
 def test_such_tests_run_when_their_file_is_shared_out(project):
     suite = Suite(project, "pytest")
-    later = {f"t{i}": "sleep 0.4; if-no-flag skip nothing was made" for i in range(16)}
-    run = suite.run({"makes": "sleep 0.4; set-flag", **later}, "-j4")
+    later = {f"t{i}": "meet 2; if-no-flag skip nothing was made" for i in range(16)}
+    run = suite.run({"makes": "meet 2; set-flag", **later}, "-j4")
     assert {(r["outcome"], r["confirmed"]) for r in run.results} <= {("passed", True), ("skipped", False)}
     assert any("runs only after" in r["message"] for r in run.results)
 

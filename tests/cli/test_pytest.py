@@ -138,6 +138,7 @@ def test_ids_that_differ_between_processes(project, parameters):
         f"""
         import os, pytest
         from scripted import perform
+        perform("meet 2")
         @pytest.mark.parametrize("value", {parameters})
         def test_a(value): perform(f"sleep 0.25; note {{value}}")
         """,
@@ -233,13 +234,17 @@ def test_marks_plugins_and_arguments_work(project):
         """
         import time, pytest
         @pytest.mark.slow
-        def test_slow(): time.sleep(60)
+        def test_slow(): time.sleep(600)
         def test_quick(tmp_path): assert tmp_path.is_dir()
         """,
     )
     assert project.run("--", "-m", "not slow").outcomes == {"quick": "passed"}
     assert project.run("-k", "not tag(slow)").outcomes == {"quick": "passed"}
-    assert project.run("--", "--timeout=1").outcomes == {"slow": "timeout", "quick": "passed"}
+    for limit in project.growing_times(0.5):
+        run = project.run("--", f"--timeout={limit}")
+        if run.outcomes["quick"] != "timeout":
+            break
+    assert run.outcomes == {"slow": "timeout", "quick": "passed"}
 
 
 def test_exitfirst_stops_the_run(project):

@@ -64,7 +64,7 @@ def test_n_starts_that_many_workers_with_xdists_names(project):
             while len(list(shared.glob(f"{testrun_uid}.gw[012]"))) < 3: time.sleep(0.01)
         """,
     )
-    assert project.run("--timeout", "60", "--", "-n", "3").status == 0
+    assert project.run("--timeout", "120", "--", "-n", "3").status == 0
 
 
 def test_a_conftest_that_deals_out_gpus_stays_in_its_lease(project):
@@ -103,7 +103,9 @@ def test_a_group_stays_in_one_worker(project):
     for name in "ab":
         tests = "@pytest.mark.xdist_group('g')\n@pytest.mark.parametrize('n', range(3))\n"
         tests += f"def test_{name}(n): perform('note-pid; sleep 0.3')\ndef test_free_{name}(): pass"
-        project.write(f"test_{name}.py", "import pytest\nfrom scripted import perform\n" + tests)
+        project.write(
+            f"test_{name}.py", "import pytest\nfrom scripted import perform\nperform('meet 3')\n" + tests
+        )
     assert project.run("--", "-n3", "--dist", "loadgroup").status == 0
     assert (len(project.notes()), len(set(project.notes()))) == (6, 1)
 
@@ -111,8 +113,10 @@ def test_a_group_stays_in_one_worker(project):
 @pytest.mark.parametrize(("chosen", "status", "total"), [("test", 0, "100%"), ("test_a", 1, "75%")])
 def test_coverage_is_of_all_the_workers(project, chosen, status, total):
     project.write("lib.py", "def a():\n    return 1\ndef b():\n    return 1\n")
+    workers = 2 if chosen == "test" else 1
     for name in "ab":
-        project.write(f"test_{name}.py", f"import lib, time\ndef test_{name}(): time.sleep(lib.{name}())")
+        test = f"def test_{name}(): lib.{name}(); scripted.meet({workers})"
+        project.write(f"test_{name}.py", f"import lib, scripted\n{test}")
     run = project.run(
         "-j2",
         "-k",

@@ -321,7 +321,7 @@ def test_an_interrupted_run_still_ends_its_session(project):
     )
     project.write("test_a.py", "from scripted import perform\ndef test_a(): perform('note began; sleep 600')")
     process = project.start("run", "--grace", 60)
-    wait_until(project.notes, 120)
+    wait_until(project.notes)
     process.send_signal(signal.SIGINT)
     assert (project.finish(process).status, project.notes()) == (130, ["began", "INTERRUPTED"])
 

@@ -4,7 +4,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from ranked import RankedSuite, use_mpi
+from ranked import SHORT_GRACE, RankedSuite, use_mpi
 from support import wait_until
 
 MPIS = ["openmpi", "mpich"]
@@ -31,13 +31,14 @@ batched = fixture_of(("gtest", "openmpi"), ("pytest", "mpich"))
 def test_each_way_for_one_rank_to_go_wrong(every_size):
     # A command's failure is known only when it exits.
     fail = "rank1 quit 9" if every_size.framework == "command" else "rank1 fail the sum is off"
+    # A barrier comes before each fault, so that every rank is in that test however short the grace is.
     tests = {
         "before": f"print-env TESTBAY_RANK; {WELL}",
-        "fails": f"rank0 print waiting; {fail}; rank0 mpi wait",
-        "crashes": f"rank1 segv; {WELL}",
+        "fails": f"rank0 print waiting; {WELL}; {fail}; rank0 mpi wait",
+        "crashes": f"{WELL}; rank1 segv; {WELL}",
         "after": WELL,
     }
-    run = every_size.run(tests)
+    run = every_size.run(tests, grace=SHORT_GRACE)
     assert (run.status, run.outcomes) == (
         1,
         {"before": "passed", "fails": "failed", "crashes": "crashed", "after": "passed"},
@@ -54,8 +55,19 @@ def test_each_way_for_one_rank_to_go_wrong(every_size):
 
 
 def test_a_rank_that_exits_with_0_early_and_a_timeout(every_size):
-    tests = {"exits": f"{WELL}; rank1 quit 0; {WELL}", "hangs": f"rank1 ignore-term; rank1 sleep 600; {WELL}"}
-    run = every_size.run({**tests, "after": WELL}, "--timeout", "4")
+    tests = {
+        "exits": f"{WELL}; rank1 quit 0; {WELL}",
+        "hangs": f"rank1 ignore-term; rank1 note hanging; rank1 sleep 600; {WELL}",
+        "after": WELL,
+    }
+    project = every_size.project
+    # A command's time includes the start of MPI.
+    for limit in project.growing_times(1.5 if every_size.framework == "command" else 0.5):
+        arguments = every_size.write(tests)
+        project.set_timeout("hangs", limit)
+        run = every_size.launch(*arguments, grace=SHORT_GRACE)
+        if project.notes():
+            break
     assert (run.status, run.outcomes) == (1, {"exits": "crashed", "hangs": "timeout", "after": "passed"})
     assert "exited early" in run["exits"]["message"]
     assert "rank 1" in run["exits"]["message"].partition("\n")[0]
@@ -64,7 +76,7 @@ def test_a_rank_that_exits_with_0_early_and_a_timeout(every_size):
 @pytest.mark.parametrize("mpi", MPIS)
 def test_mpi_abort_fails_with_its_ranks_words(project, mpi):
     run = RankedSuite(project, "command", mpi).run(
-        {"a": f"rank1 note-stderr no more; rank1 mpi abort; {WELL}"}
+        {"a": f"rank1 note-stderr no more; rank1 mpi abort; {WELL}"}, grace=SHORT_GRACE
     )
     assert (run.status, run["a"]["outcome"] in ("failed", "crashed")) == (1, True)
     assert b"[rank 1]\n" in run.log("a")
@@ -78,7 +90,9 @@ def test_tests_share_a_launch(batched):
 
 
 def test_a_test_is_skipped_only_if_every_rank_skips(batched):
-    run = batched.run({"all": "skip none wanted", "one": "rank1 skip idle; sleep 1.5", "next": WELL})
+    run = batched.run(
+        {"all": "skip none wanted", "one": "rank1 skip idle; sleep 1", "next": WELL}, grace=SHORT_GRACE
+    )
     assert run.outcomes == {"all": "skipped", "one": "passed", "next": "passed"}
 
 
@@ -90,8 +104,10 @@ def test_the_same_failure_is_told_once(batched):
 
 
 def test_a_rank_without_a_printer_fails_as_soon(project):
-    tests = {"a": "rank1 fail quietly; rank0 mpi wait", "b": WELL}
-    run = RankedSuite(project, "gtest", "mpich").run(tests, main="mpi init; rank1 no-printer")
+    tests = {"a": f"{WELL}; rank1 fail quietly; rank0 mpi wait", "b": WELL}
+    run = RankedSuite(project, "gtest", "mpich").run(
+        tests, main="mpi init; rank1 no-printer", grace=SHORT_GRACE
+    )
     assert run.outcomes == {"a": "failed", "b": "passed"}
 
 
@@ -111,14 +127,18 @@ def test_a_python_rank_fails_before_its_teardown_and_its_peer_shows_its_stack(pr
             world.recv(source=1)
         """,
     )
-    run = project.run("--ranks", 2, "--launcher", "openmpi", "--grace", 1)
+    for grace in project.growing_times(1):  # for the peer to reach its last line, and then to print its stack
+        run = project.run("--ranks", 2, "--launcher", "openmpi", "--grace", grace)
+        peer_log = Path(run["a"]["ranks"][1]["log"]).read_text()
+        if "line 9" in peer_log:
+            break
     assert run["a"]["message"].startswith("rank 1: assert 1 == 0")
-    assert 'test_s.py", line 9 in test_a' in Path(run["a"]["ranks"][1]["log"]).read_text()
+    assert 'test_s.py", line 9 in test_a' in peer_log
 
 
 def test_a_crash_at_one_ranks_exit_is_the_suites(project):
     project.gtest({"S.a": "", "exit": "if-flag segv", "S.b": "rank1 set-flag"}, "scripted_mpich")
-    run = project.run("scripted", "--ranks", 2, "-j1")
+    run = project.run("scripted", "--ranks", 2, "-j1", "--grace", 120)
     assert run.outcomes == {"a": "passed", "b": "passed", "scripted": "error"}
     assert run["scripted"]["message"].startswith("rank 1: the program was killed by SIGSEGV")
 

@@ -146,7 +146,7 @@ STAGE = """
         seen = {**os.environ, "args": request.config.invocation_params.args, "cwd": os.getcwd()}
         json.dump(seen, open("NAME.json", "w"))
         print("NAME", file=open("notes.txt", "a"), flush=True)
-        time.sleep(60 * (os.getenv("HANGS") == "NAME"))
+        time.sleep(600 * (os.getenv("HANGS") == "NAME"))
         assert os.getenv("FAILS") != "NAME"
     def test_unmarked_NAME(): pass
 """
@@ -191,14 +191,19 @@ def test_tensilelite_on_a_gpu_family(rock):
     [
         ({"FAILS": "rocisa"}, 1, ["rocisa"]),
         ({"FAILS": "unit", "FFM_PER_TEST_TIMEOUT": "0"}, 1, ["rocisa", "unit"]),
-        ({"HANGS": "unit", "FFM_PER_TEST_TIMEOUT": "1"}, 1, ["rocisa", "unit"]),
+        ({"HANGS": "unit", "FFM_PER_TEST_TIMEOUT": "{limit}"}, 1, ["rocisa", "unit"]),
         ({"AMDGPU_FAMILIES": "gfx1250", "FAILS": "rocisa"}, 0, ["rocisa", "common"]),
         ({"AMDGPU_FAMILIES": "gfx1250", "FAILS": "common"}, 1, ["rocisa", "common"]),
         ({"AMDGPU_FAMILIES": "gfx942, gfx1250-emu"}, 0, ["rocisa", "common"]),
     ],
 )
 def test_tensilelite_stages(rock, env, status, ran):
-    run = run_recipe(rock, "tensilelite", **env)
+    for limit in rock.growing_times(1):  # the tests before the hang have to meet it too
+        run = run_recipe(
+            rock, "tensilelite", **{name: text.format(limit=limit) for name, text in env.items()}
+        )
+        if "HANGS" not in env or env["HANGS"] in rock.notes():
+            break
     assert (run.status, list(dict.fromkeys(rock.notes()))) == (status, ran)
 
 

@@ -41,12 +41,12 @@ def test_a_failure_that_takes_two_tests_names_both(project):
 
 
 def test_the_later_victims_of_a_culprit_cost_one_replay_each_and_there_is_a_budget(project):
-    victims = {f"t{i}": "need-no-flag" for i in range(260)}
+    victims = {f"t{i}": "need-no-flag" for i in range(420)}
     run = Suite(project, "gtest").run({"leaks": "set-flag", "a": "", **victims}, "-j1")
     assert {(run[name]["outcome"], *culprits(run[name])) for name in victims} == {
         ("order-dependent", "leaks")
     }
-    assert 260 > sum(purposes(run[name]).count("replay") for name in victims) > 100
+    assert 420 > sum(purposes(run[name]).count("replay") for name in victims) > 300
     assert {run[name]["confirmed"] for name in victims} == {True, False}
 
 

@@ -130,13 +130,15 @@ def test_plain_lines_with_the_failures_repeated(project):
 )
 def test_on_a_terminal(project, env, live, colour):
     ours, theirs = pty.openpty()
-    binary = project.gtest({"S.quick": "", "S.slow": "sleep 1.6"})
+    binary = project.gtest({"S.quick": "", "S.slow": "wait-for seen" if live else "sleep 1.6"})
     process = project.start("run", binary, "-j1", stdout=theirs, env={"TERM": "xterm", **env})
     os.close(theirs)
     shown = ""
     with open(ours, "rb", buffering=0) as terminal, pytest.raises(OSError, match="Input/output"):  # noqa: PT012
         while True:
             shown += terminal.read(4096).decode()
+            if "s  scripted::S.slow" in shown:
+                project.write("seen", "")
     assert project.finish(process).status == 0
     assert ("1/2, 1 running" in shown, "1s  scripted::S.slow" in shown, "\x1b[J" in shown) == (live,) * 3
     assert ("PASS" in shown) != live

@@ -153,7 +153,7 @@ def test_a_finding_that_needs_an_earlier_test_gets_it_again(project):
 
 
 def test_a_worker_that_was_killed_as_it_ended_is_seen_to_its_end(suite):
-    at_exit = "if-flag note ending; if-flag sleep 1; if-flag segv"
+    at_exit = "if-flag note ending; if-flag wait-for killed; if-flag segv"
     process = suite.project.start("run", *suite.write({"a": "set-flag"}, at_exit), "-j1")
     wait_until(
         lambda: (
@@ -163,6 +163,7 @@ def test_a_worker_that_was_killed_as_it_ended_is_seen_to_its_end(suite):
     process.kill()
     process.communicate()
     wait_until(lambda: not suite.project.processes())
+    suite.project.write("killed", "")
     assert suite.project.testbay("rerun").outcomes == {"a": "passed", suite.name: "error"}
 
 

@@ -39,7 +39,10 @@ def rocfft(request, project):
 
 def test_each_token_runs_once_as_one_argument_and_a_hang_costs_only_itself(rocfft, project):
     odd = ["x" * 1000, "a b; touch pwned $(id) `id` 'q' {test} > out"]
-    run = rocfft(["hangs", *odd, odd[0]], "--timeout", 2, "--gpusperrank", 2)
+    for limit in project.growing_times(2):  # the recipe has one limit for all its tokens
+        run = rocfft(["hangs", *odd, odd[0]], "--timeout", limit, "--gpusperrank", 2)
+        if "timeout" not in (run.outcomes[token] for token in odd):
+            break
     assert (run.status, run.outcomes) == (1, {"hangs": "timeout", odd[0]: "passed", odd[1]: "passed"})
     assert f"--mp_ranks\n{rocfft.ranks}\n" in project.read("asked.txt")
     assert f"--seed\n{run.report['seed']}\n" in project.read("asked.txt")
@@ -52,7 +55,7 @@ def test_each_token_runs_once_as_one_argument_and_a_hang_costs_only_itself(rocff
     assert not (project.folder / "pwned").exists()
 
 
-@pytest.mark.parametrize("rocfft", [("mpich", 4)], indirect=True, ids=str)  # the quicker to launch
+@pytest.mark.parametrize("rocfft", [("mpich", 2)], indirect=True, ids=str)  # the quicker to launch
 def test_256_failed_tokens_fail_the_run_and_are_all_listed_at_the_end(rocfft):
     tokens = [f"bad_{n}_" for n in range(256)]
     run = rocfft(tokens, "-j2")

@@ -73,7 +73,8 @@ def test_a_finding_outranks_a_crash_and_a_printed_summary(suite):
 
 def test_failures_crashes_and_timeouts_keep_their_verdicts(suite):
     tests = {"a": USE, "fails": "fail", "b": USE, "crashes": "segv", "c": USE, "hangs": "sleep 600", "d": USE}
-    run = suite.run(tests, *MEMCHECK, "-j1", "--timeout", "0.5", "--timeout-factor", "4")
+    suite.project.set_timeout("hangs", 0.5)
+    run = suite.run(tests, *MEMCHECK, "-j1", "--timeout-factor", "4")
     assert run.outcomes == {
         **dict.fromkeys("abcd", "passed"),
         "fails": "failed",

@@ -69,8 +69,12 @@ def test_a_shared_history_balances_across_suites(project):
 
 
 def test_a_report_saves_the_history_for_the_next_run(project):
-    arguments = [project.gtest({"S.slow": "sleep 1", **{f"Quick{i}.a": "" for i in range(9)}})]
-    assert report(project, *run_shards(project, 2, *arguments), "--save-history", "times").status == 0
+    for seconds in project.growing_times(0.5):
+        arguments = [project.gtest({"S.slow": f"sleep {seconds}", **{f"Quick{i}.a": "" for i in range(9)}})]
+        shards = run_shards(project, 2, *arguments)
+        if sum(r["seconds"] for shard in shards for r in shard.results if "Quick" in r["id"]) < seconds / 2:
+            break
+    assert report(project, *shards, "--save-history", "times").status == 0
     assert run_shards(project, 2, *arguments, "--shard-history", "times")[0].outcomes == {"slow": "passed"}
 
 

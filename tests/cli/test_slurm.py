@@ -32,6 +32,12 @@ def slurm(cluster, project):
     wait_until(lambda: not cluster.jobs())
 
 
+def cancel_a_task(slurm, *how):
+    task = slurm.jobs()[0]
+    slurm.ask("scancel", *how, task)
+    wait_until(lambda: task not in slurm.jobs())
+
+
 def test_the_tasks_make_one_run(slurm, project):
     project.write("testbay.toml", '[[suite]]\nname = "s"\npaths = ["test_s.py"]\njunit = "suite.xml"')
     tests = {f"t{i}": f"note t{i}; sleep 0.1" for i in range(12)}
@@ -53,10 +59,11 @@ def test_the_tasks_make_one_run(slurm, project):
 
 @pytest.mark.parametrize("how", [[], ["--full", "--signal=KILL"]], ids=["cancelled", "killed"])
 def test_a_task_that_is_ended_midway_has_the_rest_submitted_again(slurm, project, how):
-    tests = {f"t{i:02}": f"note t{i:02}; sleep 0.4" for i in range(16)}
+    tests = {f"t{i:02}": f"note t{i:02}; if-flag wait-for cancelled; set-flag" for i in range(16)}
     process = project.start("run", *Suite(project, "gtest").write(tests), "--slurm", 2, "-j1")
-    wait_until(lambda: len(project.notes()) >= 6)
-    slurm.ask("scancel", *how, slurm.jobs()[0])
+    wait_until(lambda: len(project.notes()) == 4)  # each task is in its second test
+    cancel_a_task(slurm, *how)
+    project.write("cancelled", "")
     run = project.finish(process)
     assert (run.status, run.outcomes, run.report["complete"]) == (0, dict.fromkeys(tests, "passed"), True)
     assert "so the rest of it is job" in run.stdout
@@ -65,7 +72,7 @@ def test_a_task_that_is_ended_midway_has_the_rest_submitted_again(slurm, project
 
 
 def test_a_task_is_submitted_again_only_so_often(slurm, project):
-    cancel = 'command = ["sh", "-c", "echo $0 >> notes.txt; scancel $SLURM_JOB_ID; sleep 60", "{test}"]'
+    cancel = 'command = ["sh", "-c", "echo $0 >> notes.txt; scancel $SLURM_JOB_ID; sleep 600", "{test}"]'
     project.write("testbay.toml", f'[[suite]]\nname = "c"\ntests = ["a"]\n{cancel}')
     run = project.run("--slurm", 1, "--resubmit", 1)
     assert (run.status, run.outcomes, project.notes()) == (1, {"a": "not-run", "shards": "error"}, ["a", "a"])
@@ -113,9 +120,10 @@ def test_srun_starts_ranks_that_each_have_a_gpu_of_the_allocation(slurm, project
 
 
 def test_a_failure_is_not_forgotten_when_its_trial_is_cut_short(slurm, project):
-    tests = {"a": "", "b": "note b; fail-on b 1; sleep 1"}
+    tests = {"a": "", "b": "note b; fail-on b 1; wait-for cancelled"}
     process = project.start("run", *Suite(project, "pytest").write(tests), "--slurm", 1, "-j1")
     wait_until(lambda: len(project.notes()) == 2)
-    slurm.ask("scancel", slurm.jobs()[0])
+    cancel_a_task(slurm)
+    project.write("cancelled", "")
     run = project.finish(process)
     assert (run.status, run.outcomes) == (1, {"a": "passed", "b": "flaky"})

@@ -42,12 +42,12 @@ def test_a_suite_that_is_asked_for_by_name_runs_alone(project):
 
 def test_independent_suites_run_side_by_side_in_processes_of_their_own(project):
     for own, other in ("ab", "ba"):
-        body = (
-            f"open('{own}.pid', 'w').write(str(os.getpid()))\n while not os.path.exists('{other}.pid'): pass"
+        body = f"open('{own}.pid', 'w').write(str(os.getpid())); wait_for('{other}.pid')"
+        project.write(
+            f"test_{own}.py", f"import os\nfrom scripted import wait_for\ndef test_{own}():\n {body}"
         )
-        project.write(f"test_{own}.py", f"import os\ndef test_{own}():\n {body}")
     project.write("testbay.toml", "".join(f'[[suite]]\nname = "{n}"\npaths = "test_{n}.py"\n' for n in "ab"))
-    assert project.run("-j2", "--timeout", "30").status == 0
+    assert project.run("-j2", "--timeout", "120").status == 0
     assert project.read("a.pid") != project.read("b.pid")
 
 

@@ -15,7 +15,8 @@ from support import wait_until
 def stopped(pids):
     try:
         for pid in pids:
-            os.kill(pid, signal.SIGSTOP)
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGSTOP)
         yield
     finally:
         for pid in reversed(pids):
@@ -23,15 +24,25 @@ def stopped(pids):
                 os.kill(pid, signal.SIGCONT)
 
 
-def write_tests(project, framework, tests):
-    """Each notes `began`, sleeps, and notes `ended`."""
+def write_test(project, framework):
+    """Test `a` notes `began`, waits for the file `go` whatever SIGTERM says, and notes `ended`."""
     if framework != "command":
-        script = {name: f"note began; sleep {seconds}; note ended" for name, seconds in tests.items()}
-        return Suite(project, framework).write(script)
-    ((name, seconds),) = tests.items()
-    command = f'["sh", "-c", "echo began >> notes.txt; sleep {seconds}; echo ended >> notes.txt"]'
-    project.write("testbay.toml", f'[[suite]]\nname = "{name}"\ncommand = {command}\n')
+        return Suite(project, framework).write({"a": "ignore-term; note began; wait-for go; note ended"})
+    wait = "until [ -e go ]; do sleep 0.02; done"
+    command = f'["sh", "-c", "trap : TERM; echo began >> notes.txt; {wait}; echo ended >> notes.txt"]'
+    project.write("testbay.toml", f'[[suite]]\nname = "a"\ncommand = {command}\n')
     return []
+
+
+def start_test(project, framework, limit):
+    """Returns the runner once that test has begun, or has timed out even before that."""
+    process = project.start("run", *write_test(project, framework), "--timeout", limit, "--grace", 120, "-j1")
+    wait_until(lambda: project.notes() or has_a_result(project))
+    return process
+
+
+def has_a_result(project):
+    return any('"finished"' in path.read_text() for path in project.folder.glob("**/journal.jsonl"))
 
 
 def test_limits_and_signals_are_heeded_while_another_suite_is_planned(project):
@@ -52,9 +63,7 @@ def test_limits_and_signals_are_heeded_while_another_suite_is_planned(project):
         """,
     )
     process = project.start("run")
-    wait_until(
-        lambda: any('"finished"' in path.read_text() for path in project.folder.glob("**/journal.jsonl"))
-    )
+    wait_until(lambda: has_a_result(project))
     process.terminate()
     run = project.finish(process)
     assert (run.status, run.outcomes) == (128 + signal.SIGTERM, {"hangs": "timeout", "waits": "not-run"})
@@ -72,12 +81,9 @@ def test_a_reader_that_does_not_read_holds_nothing_up(project):
     project.write("wide", ("x" * 400 + "\n") * 30)
     tests = {**{f"S.t{i}": "cat wide; fail" for i in range(10)}, "S.hangs": "sleep 600"}
     reader, writer = os.pipe()
-    process = project.start(
-        "run", project.gtest(tests), "--timeout", 2, "--isolation", "test", "-j1", stdout=writer
-    )
-    wait_until(
-        lambda: project.report_file.exists() and '"complete":true' in project.report_file.read_text(), 120
-    )
+    project.set_timeout("hangs", 0.3)
+    process = project.start("run", project.gtest(tests), "--isolation", "test", "-j1", stdout=writer)
+    wait_until(lambda: project.report_file.exists() and '"complete":true' in project.report_file.read_text())
     assert process.poll() is None
     process.terminate()
     run = project.finish(process)
@@ -88,12 +94,17 @@ def test_a_reader_that_does_not_read_holds_nothing_up(project):
 
 @pytest.mark.parametrize("framework", ["gtest", "functions", "command"])
 def test_a_test_that_overran_while_the_runner_was_stopped_has_timed_out(project, framework):
-    process = project.start("run", *write_tests(project, framework, {"a": 2.5}), "--timeout", 2, "-j1")
-    wait_until(project.notes)
-    with stopped([process.pid]):
-        wait_until(lambda: "ended" in project.notes())
-        time.sleep(1.5)
-    assert project.finish(process).outcomes == {"a": "timeout"}
+    for limit in project.growing_times(1):  # for the test to begin
+        process = start_test(project, framework, limit)
+        with stopped([process.pid]):
+            time.sleep(limit + 0.5)
+            project.write("go", "")
+            wait_until(lambda: "ended" in project.notes() or not project.notes())
+            time.sleep(1.5)
+        run = project.finish(process)
+        if project.notes():
+            break
+    assert run.outcomes == {"a": "timeout"}
 
 
 @pytest.mark.parametrize(
@@ -101,22 +112,28 @@ def test_a_test_that_overran_while_the_runner_was_stopped_has_timed_out(project,
     [("gtest", True), ("functions", True), ("functions", False), ("command", False)],
 )
 def test_a_pause_is_not_charged_to_a_test(project, framework, everything):
-    process = project.start("run", *write_tests(project, framework, {"a": 0.5}), "--timeout", 4, "-j1")
-    wait_until(project.notes)
-    with stopped(sorted(project.processes()) if everything else [process.pid]):
-        time.sleep(4.5)
-    run = project.finish(process)
+    for limit in project.growing_times(1):  # the pause always outlasts it, and the rest of the test must not
+        process = start_test(project, framework, limit)
+        with stopped(sorted(project.processes()) if everything else [process.pid]):
+            project.write("go", "")
+            time.sleep(limit + 1)
+        run = project.finish(process)
+        if run["a"]["attempts"][0]["outcome"] != "timeout":
+            break
     assert [attempt["outcome"] for attempt in run["a"]["attempts"]] == ["passed"]
 
 
 @pytest.mark.parametrize("whom", ["0", "os.getppid()"], ids=["group", "parent"])
 @pytest.mark.parametrize("framework", ["functions", "command"])
 def test_a_test_that_stops_its_surroundings_times_out(project, framework, whom):
-    stop = f"import os, signal, time; os.kill({whom}, signal.SIGSTOP); time.sleep(600)"
+    stop = f"import os, signal, time; open('stopping', 'w'); os.kill({whom}, signal.SIGSTOP); time.sleep(600)"
     project.write("test_a.py", f"def test_a(): {stop}\n")
     suite = f'command = ["{{python}}", "-c", "{stop}"]' if framework == "command" else 'paths = ["test_a.py"]'
     project.write("testbay.toml", f'[[suite]]\nname = "a"\nframework = "{framework}"\n{suite}\n')
-    run = project.run("--timeout", 1, "--grace", 0.2)
+    for limit in project.growing_times(0.5):
+        run = project.run("--timeout", limit, "--grace", 0.2)
+        if (project.folder / "stopping").exists():
+            break
     assert (run.status, run.outcomes) == (1, {"a": "timeout"})
 
 

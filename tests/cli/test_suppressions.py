@@ -97,7 +97,7 @@ def test_an_expectation_is_strict(suite):
 
 
 def test_tool_settings(project):
-    project.gtest({"S.a": "launch use; sleep 60"})
+    project.gtest({"S.a": "launch use; sleep 600"})
     project.write(
         "testbay.toml",
         """

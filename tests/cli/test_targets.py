@@ -4,7 +4,7 @@ import xml.etree.ElementTree as ET
 
 import pytest
 
-WHERE = "import os\nfrom scripted import note\ndef test_a(): note(os.environ['CUDA_VISIBLE_DEVICES'])"
+WHERE = "import os, time\nfrom scripted import note\ndef test_a(): note(os.environ['CUDA_VISIBLE_DEVICES'])"
 
 
 @pytest.fixture
@@ -26,9 +26,9 @@ def test_each_architecture_has_its_own_result_in_every_report(project, gpus):
 
 
 def test_each_device_runs_in_parallel(project, gpus):
-    meet = "\n    while len(open('notes.txt').readlines()) < 3: pass"
+    meet = "\n    while len(open('notes.txt').readlines()) < 3: time.sleep(0.01)"
     project.write("test_a.py", WHERE.replace(": note", ":\n    note") + meet)
-    run = project.run("--each", "device", "-j3", "--timeout", "60")
+    run = project.run("--each", "device", "-j3", "--timeout", "120")
     assert (run.status, placed(run)) == (0, {gpu: [gpu] for gpu in gpus})
 
 

@@ -5,13 +5,16 @@ import pytest
 TESTS = "\n".join(f"def test_{name}(): check()" for name in "abc")
 
 
-def run_each_in_its_own_worker(project, preamble, *args):
+def run_each_in_its_own_worker(project, preamble, *args, timeout=50):
     # The import is slow in real life, so each one is counted.
     project.write("torch/__init__.py", "from scripted import note\nnote('import')")
     project.write(
         "test_a.py", f"from scripted import note\nnote('before')\n{preamble}\nnote('collect')\n{TESTS}"
     )
-    run = project.run("test_a.py", "-j1", "--isolation", "test", *args)
+    for limit in project.growing_times(timeout):  # a test that hangs in a fork has to meet it outside one
+        run = project.run("test_a.py", "-j1", "--isolation", "test", "--timeout", limit, *args)
+        if "timeout" not in run.outcomes.values():
+            break
     assert (run.status, run.outcomes) == (0, dict.fromkeys("abc", "passed"))
     return run
 
@@ -67,7 +70,7 @@ def test_no_fork(project):
     ids=["pid", "removed at exit", "hang"],
 )
 def test_a_fork_that_proves_unsafe_changes_no_verdict(project, unsafe):
-    run = run_each_in_its_own_worker(project, unsafe, "--timeout", "2")
+    run = run_each_in_its_own_worker(project, unsafe, timeout=1 if "sleep" in unsafe else 50)
     assert "not forked" in run["b"]["message"]
     assert "started afresh" in run.stdout
 

@@ -76,7 +76,7 @@ def test_workers_share_an_exclusive_card_through_mps_if_asked(project):
     start_mps(project)
     meet = '["sh", "-c", "touch $0; until [ -e a -a -e b ]; do sleep 0.02; done", "{test}"]'
     project.write("testbay.toml", f'[[suite]]\nname = "s"\ntests = ["a", "b"]\ncommand = {meet}\n')
-    assert project.run("-j2", "--timeout", 30).status == 0
+    assert project.run("-j2", "--timeout", 120).status == 0
 
 
 def test_a_card_that_is_taken_or_prohibited_is_left_out(project):

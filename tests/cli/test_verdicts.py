@@ -68,8 +68,8 @@ def test_a_failure_that_spoils_its_worker_is_the_only_failure(suite):
 
 
 def test_tests_that_need_earlier_ones_pass_when_parted_from_them(suite):
-    later = {f"t{i}": "sleep 0.25; need-flag" for i in range(30)}
-    run = suite.run({"makes": "sleep 0.25; set-flag", **later}, "-j4")
+    later = {f"t{i}": "meet 2; need-flag" for i in range(30)}
+    run = suite.run({"makes": "meet 2; set-flag", **later}, "-j4")
     assert set(run.outcomes.values()) == {"passed"}
     assert any("only after the tests before it" in r["message"] for r in run.results)
     assert run.status == 0
@@ -101,7 +101,7 @@ def test_isolation_is_not_excused_by_order(suite):
 
 
 def test_max_fail(suite):
-    rest = {f"t{i}": "sleep 0.2" for i in range(20)}
+    rest = {f"t{i}": "sleep 600" for i in range(20)}
     run = suite.run({"a": "", "b": "fail", "c": "", "d": "fail", **rest}, "-j1", "--max-fail", "2")
     assert [run.outcomes[name] for name in "abcd"] == ["passed", "failed", "passed", "failed"]
     assert {run.outcomes[name] for name in rest} == {"not-run"}
@@ -109,7 +109,7 @@ def test_max_fail(suite):
 
 
 def test_slow_tests_of_one_file_are_shared_out(suite):
-    run = suite.run(dict.fromkeys("abcdefgh", "note-pid; sleep 1"), "-j4")
+    run = suite.run(dict.fromkeys("abcdefgh", "note-pid; meet 2"), "-j4")
     assert run.status == 0
     assert len(suite.project.notes()) == 8
     assert len(set(suite.project.notes())) > 1

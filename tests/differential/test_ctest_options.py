@@ -20,7 +20,7 @@ PROPERTIES = r"""
     shell(braces-are-text "echo 'x{2}d'" PASS_REGULAR_EXPRESSION "x{2}\\d")
     shell(fail-text-will-fail "echo bad" FAIL_REGULAR_EXPRESSION bad WILL_FAIL ON)
     shell(disabled "false" DISABLED ON)
-    shell(slow "sleep 60" TIMEOUT 0.3)
+    shell(slow "sleep 600" TIMEOUT 0.3)
     shell(folder "test -f step" WORKING_DIRECTORY ${CMAKE_SOURCE_DIR})
     shell(default-folder "test -f CMakeCache.txt")
     shell(needs-file "true" REQUIRED_FILES nothing)
@@ -41,7 +41,7 @@ PROPERTIES = r"""
     shell(at-the-end "printf ok" PASS_REGULAR_EXPRESSION "^ok$")
     shell(late "(sleep 0.3 && echo ERROR) &" FAIL_REGULAR_EXPRESSION ERROR)
     shell(failing-child "false & wait")
-    shell(slow-after-match "echo ready && exec sleep 20")
+    shell(slow-after-match "echo ready && exec sleep 600")
     shell(quick-after-match "echo ready")
     set_tests_properties(slow-after-match quick-after-match PROPERTIES PROCESSORS 1)
     set_property(TEST slow-after-match PROPERTY TIMEOUT_AFTER_MATCH 0.3 "re.dy")
@@ -131,7 +131,7 @@ def test_an_option_has_its_effect(twins, line):
 )
 def test_a_default_timeout(twins, line, lists):
     for project in twins:
-        configure(project, f'shell(slow "exec sleep 20")\n{lists}')
+        configure(project, f'shell(slow "exec sleep 600")\n{lists}')
     assert compare(twins, line).outcomes == {"slow": "timeout"}
 
 
