@@ -1,9 +1,12 @@
-// How near the scheduler comes to the best possible end, with history, and how its own time grows.
+// How near the scheduler comes to the best possible end, with history, and how the time to plan and schedule
+// grows.
 #include <chrono>
 #include <cstdio>
 #include <numeric>
 #include <random>
 
+#include "jobs/job_table.hpp"
+#include "jobs/precedence.hpp"
 #include "simulation.hpp"
 
 namespace testbay {
@@ -13,6 +16,7 @@ constexpr double gib = 1U << 30U;
 constexpr double card_bytes = 80 * gib;
 constexpr double context_bytes = 0.6 * gib;
 constexpr unsigned slots_per_gpu = 8;
+constexpr std::size_t tests_in_file = 50;
 
 // Durations and sizes are log-normal. History knows each duration to about 10%.
 Scenario long_tailed(std::size_t gpus, std::size_t jobs, double median_gib, unsigned seed) {
@@ -31,7 +35,7 @@ Scenario long_tailed(std::size_t gpus, std::size_t jobs, double median_gib, unsi
   const auto shared = std::make_shared<const Shape>(shape);
   for (std::size_t i = 0; i < jobs; ++i) {
     const double seconds = std::min(duration(random), 100.0);
-    Job& job = scenario.add_job(0, shared, i % 50 == 0, seconds);
+    Job& job = scenario.add_job(0, shared, i % tests_in_file == 0, seconds);
     job.seconds = seconds * error(random);
     job.demand.bytes = static_cast<std::uint64_t>(std::clamp(size(random), context_bytes, 0.95 * card_bytes));
   }
@@ -61,12 +65,42 @@ struct Outcome {
   double seconds;
 };
 
+using Clock = std::chrono::steady_clock;
+
+double seconds_since(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+// From a listing to jobs that are ready for the scheduler, with a history that knows every test.
+double seconds_to_plan(std::size_t tests) {
+  Plan plan;
+  plan.stages.resize(2);
+  Lanes lanes(1);
+  lanes[0].stage = 1;
+  LaneListing listing;
+  History::Entries entries;
+  for (std::size_t i = 0; i < tests; ++i) {
+    Test& test = listing.tests.emplace_back();
+    test.file = "tests/test_" + std::to_string(i / tests_in_file) + ".py";
+    test.id = test.file + "::test_case[" + std::to_string(i) + "]";
+    entries[History::key(cpu_arch, "", "", test.id)].seconds = 1;
+  }
+  History history(std::move(entries));
+  const HistoryAdvisor advisor(plan, lanes, history);
+  const auto start = Clock::now();
+  JobTable table(plan, lanes, advisor);
+  Precedence precedence(table.jobs());
+  precedence.add(1, table.add_listing(std::move(listing)).to_run, {});
+  if (precedence.take().to_run.size() != tests) throw std::runtime_error("planning has lost a test");
+  return seconds_since(start);
+}
+
 Outcome simulate(const Scenario& scenario) {
-  const auto start = std::chrono::steady_clock::now();
+  const auto start = Clock::now();
   const Simulation run(scenario);
   if (!run.violations.empty()) throw std::runtime_error(run.violations[0]);
-  return {run.now / lower_bound(scenario),
-          std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count()};
+  const double seconds = seconds_since(start);
+  return {run.now / lower_bound(scenario), seconds};
 }
 
 int at_most(const std::string& what, double value, double target) {
@@ -94,13 +128,14 @@ int run() {
     // The small run ten times over, so that the machine's noise weighs on both alike.
     const std::size_t runs = 600'000 / jobs;
     double seconds = 0;
-    for (std::size_t run = 0; run < runs; ++run) seconds += simulate(scenario).seconds;
+    for (std::size_t run = 0; run < runs; ++run)
+      seconds += seconds_to_plan(jobs) + simulate(scenario).seconds;
     return seconds / static_cast<double>(runs);
   };
   const double few = time_for(20'000);
   const double many = time_for(200'000);
-  std::printf("20,000 jobs are scheduled in %.2f s, and 200,000 in %.2f s\n", few, many);
-  return missed + at_most("times as long for 10 times the jobs", many / few, 11);
+  std::printf("20,000 tests are planned and scheduled in %.3f s, and 200,000 in %.3f s\n", few, many);
+  return missed + at_most("times as long for 10 times the tests", many / few, 11);
 }
 
 }  // namespace
