@@ -19,12 +19,20 @@ constexpr double seconds_per_context = 0.4;
 constexpr double slow_listing = 0.4;
 constexpr unsigned most_guessed_slots = 4;
 
+bool has_many_left(const Plan& plan, const Lane& lane) {
+  constexpr std::size_t many = 200;
+  if (!plan.options.remainder) return false;
+  const auto left = plan.options.remainder->lanes.find(lane.key);
+  return left != plan.options.remainder->lanes.end() && left->second.unfinished.size() >= many;
+}
+
 unsigned early_slots(const Plan& plan, const Lane& lane, std::size_t lanes, std::optional<double> total) {
   if (lane.framework || plan.list_only) return 1;
   if (lane.workers || plan.options.jobs) return lane.workers.value_or(plan.most_slots);
   // n workers end after total / n + n * seconds_per_context, which is least at this n.
   if (total)
     return static_cast<unsigned>(std::clamp(std::sqrt(*total / seconds_per_context), 1.0, 1.0 * plan.cores));
+  if (has_many_left(plan, lane)) return std::min(plan.cores, most_guessed_slots);
   // A guess, which costs only spare cores if it is wrong.
   const auto& paths = lane.suite.paths;
   const bool names_tests =

@@ -13,6 +13,7 @@ constexpr double free_seconds = 1;
 constexpr double share_of_test_time = 0.05;
 // A trial in a used worker costs only the test's own time, so time alone limits their number.
 constexpr unsigned warm_trials_always = 16;
+constexpr double free_warm_seconds = 0.25;
 
 constexpr unsigned most_comparisons = 16;
 constexpr std::size_t most_traces = 16;
@@ -48,20 +49,20 @@ void ConfirmBudget::trial_ended(Purpose purpose, bool was_fruitless, double seco
 }
 
 // The next trial, and each that is running, is expected to take as long as those that have ended.
-bool ConfirmBudget::has_time_for_another(const Account& account) const {
+bool ConfirmBudget::has_time_for_another(const Account& account, double allowance) const {
   return account.spent > 0 && account.seconds / account.spent * (account.spent + account.running + 1) <=
-                                  free_seconds + share_of_test_time * test_seconds_;
+                                  allowance + share_of_test_time * test_seconds_;
 }
 
 bool ConfirmBudget::allows(Purpose purpose, bool is_dear) const {
   if (purpose == Purpose::elsewhere)
     return used_workers_.spent + used_workers_.running < warm_trials_always ||
-           has_time_for_another(used_workers_);
+           has_time_for_another(used_workers_, free_warm_seconds);
   // Without this trial, a test that its neighbours have left no memory would fail.
   if (purpose == Purpose::exclusive) return new_workers_.spent < trials_at_most;
   const unsigned count = new_workers_.spent + new_workers_.running;
   return count < (is_dear ? dear_trials_always : trials_always) ||
-         (count < trials_at_most && has_time_for_another(new_workers_));
+         (count < trials_at_most && has_time_for_another(new_workers_, free_seconds));
 }
 
 bool ConfirmBudget::allows_comparison() const { return comparisons_.spent < most_comparisons; }

@@ -44,7 +44,7 @@ class ConfirmBudget {
   };
 
   Account* account_for(Purpose purpose);
-  bool has_time_for_another(const Account& account) const;
+  bool has_time_for_another(const Account& account, double allowance) const;
 
   double test_seconds_ = 0;
   unsigned running_ = 0;
