@@ -1,16 +1,14 @@
-"""A pytest plugin that fails the share of the tests that FAIL_PERCENT gives, each after its body has run.
+"""A pytest plugin: fails the tests in FAIL_TESTS once they have run, and drops those in LEAVE_OUT.
 
-A hash of the node id chooses them, so every runner and every worker fails the same tests.
-LEAVE_OUT is a JSON list of node ids to deselect.
+Both variables are JSON lists of node ids.
 """
 
-import hashlib
 import json
 import os
 
 import pytest
 
-PERCENT = float(os.environ.get("FAIL_PERCENT", "0"))
+FAIL_TESTS = set(json.loads(os.environ.get("FAIL_TESTS", "[]")))
 LEAVE_OUT = set(json.loads(os.environ.get("LEAVE_OUT", "[]")))
 
 
@@ -20,6 +18,5 @@ def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
 
 @pytest.hookimpl(trylast=True)
 def pytest_runtest_call(item: pytest.Item) -> None:
-    digest = hashlib.sha256(item.nodeid.encode()).digest()
-    if int.from_bytes(digest[:4], "big") < PERCENT / 100 * 2**32:
+    if item.nodeid in FAIL_TESTS:
         raise AssertionError("the benchmark has made this test fail")

@@ -8,6 +8,7 @@ red_run.py gpu FOLDER [PATH ...]    any pytest suite, such as CuPy's
 import argparse
 import json
 import os
+import random
 import shutil
 import statistics
 import subprocess
@@ -23,13 +24,13 @@ TESTS_IN_SHORT_FILE, TEST_SECONDS = 10, 0.05
 TESTS_IN_RERUN_FILE, FAILURE_INTERVAL = 200, 20
 
 
-def failing(percent: float) -> dict[str, str]:
-    """The environment in which inject_failures.py fails this share of the tests."""
+def failing(tests: list[str]) -> dict[str, str]:
+    """The environment in which inject_failures.py fails these tests."""
     search_path = [str(Path(__file__).resolve().parent), os.getenv("PYTHONPATH")]
     return {
         "PYTHONPATH": os.pathsep.join(filter(None, search_path)),
         "PYTEST_PLUGINS": ",".join(filter(None, ["inject_failures", os.getenv("PYTEST_PLUGINS")])),
-        "FAIL_PERCENT": str(percent),
+        "FAIL_TESTS": json.dumps(tests),
     }
 
 
@@ -54,17 +55,26 @@ class Comparison:
             f"-n{max(options.workers)}",
             *paths,
         ]
-        ended = subprocess.run(warm_up, cwd=folder, env={**os.environ, **failing(0)}, capture_output=True)
+        ended = subprocess.run(warm_up, cwd=folder, env={**os.environ, **failing([])}, capture_output=True)
         if ended.returncode not in (0, 1):
             sys.exit(f"{(ended.stdout + ended.stderr).decode()[-4000:]}\n{warm_up} could not run the suite")
         if ended.returncode:
             os.environ["LEAVE_OUT"] = json.dumps(list(json.loads((cache / "v/cache/lastfailed").read_text())))
             print(f"Left out, since they fail by themselves: {os.environ['LEAVE_OUT']}")
+        listing = subprocess.run(
+            [sys.executable, "-m", "pytest", "--collect-only", "-q", "-pno:cacheprovider", *paths],
+            cwd=folder,
+            env={**os.environ, **failing([])},
+            capture_output=True,
+            text=True,
+        )
+        tests = [line for line in listing.stdout.partition("\n\n")[0].splitlines() if "::" in line]
+        self._failures = random.Random(options.seed).sample(tests, round(len(tests) * options.percent / 100))
 
     def _seconds(self, command: Command, is_red: bool, history: Optional[Path] = None) -> float:
         """The median time. Each run starts with a copy of `history` as its .testbay folder, or with none."""
         state = self._folder / ".testbay"
-        status, env = (1, failing(self._options.percent)) if is_red else (0, failing(0))
+        status, env = (1, failing(self._failures)) if is_red else (0, failing([]))
         times = []
         for _ in range(self._options.repeats):
             shutil.rmtree(state, ignore_errors=True)
@@ -163,6 +173,7 @@ def parse_options() -> argparse.Namespace:
             help="xdist's numbers of workers, as in 2,4,8",
         )
         parts[part].add_argument("--percent", type=float, default=1, help="the share of tests that fail")
+        parts[part].add_argument("--seed", type=int, default=1, help="chooses them")
     parts[cpu].add_argument("--long-tests", type=int, default=400, help="tests in the long file")
     parts[cpu].add_argument("--short-files", type=int, default=20, help="files of 10 tests")
     parts[cpu].add_argument("--import-seconds", type=float, default=3, help="the time of the slow import")
