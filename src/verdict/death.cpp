@@ -32,14 +32,17 @@ bool was_terminated(const Result& result) {
 bool was_never_judged(const Result& result) {
   const auto is_from_outside = [](const auto& failure) {
     const auto line = first_line(failure.message);
+    const bool lost_its_tool = failure.outcome == Outcome::error && line.ends_with(" during the test");
     return (failure.outcome == Outcome::crashed || failure.outcome == Outcome::error) &&
            (starts_with_any(line, {"never started", "has no verdict", "not proven clean"}) ||
-            contains_any(line, {"killed by SIGKILL", "was lost"}));
+            contains_any(line, {"killed by SIGKILL", "was lost"}) || lost_its_tool);
   };
   const auto is_own = [&](const Attempt& attempt) {
     return fails_run(attempt.outcome) && !is_from_outside(attempt);
   };
-  return is_from_outside(result) && std::ranges::none_of(result.attempts, is_own);
+  const bool is_flaky =
+      result.outcome == Outcome::flaky && std::ranges::any_of(result.attempts, is_from_outside);
+  return (is_flaky || is_from_outside(result)) && std::ranges::none_of(result.attempts, is_own);
 }
 
 }  // namespace testbay

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from machine import Suite
-from support import wait_until
+from support import short_name, wait_until
 
 FIRST, _, LAST = os.environ.get("CHAOS_SEEDS", "0-11").partition("-")
 # The actions, the right outcome, and how common it is.
@@ -120,7 +120,7 @@ def test_each_job_ends_with_its_one_right_verdict(project, seed):
         project.wait_for_clean_up()
         so_far = project.testbay("report")
         # A kill may fail a test, and nothing else.
-        harmless = {name: outcome for name, outcome in so_far.outcomes.items() if outcome in HARMLESS}
+        harmless = {short_name(r): r["outcome"] for r in so_far.results if r["outcome"] in HARMLESS}
         assert harmless == {name: right[name] for name in harmless}
         assert noting & harmless.keys() <= set(project.notes())
         assert status != 0 or set(right.values()) <= HARMLESS

@@ -46,5 +46,19 @@ TEST(ToolProof, APrintLimitGrowsUpToAPoint) {
   EXPECT_EQ(ToolProof().rule_on({flooded, false, 1'000'000}, {1}, false).higher_print_limit, 0U);
 }
 
+TEST(Death, ATestThatHasOnlyLostItsToolWasNeverJudged) {
+  Attempt lost;
+  lost.outcome = Outcome::error;
+  lost.message = classify_death({Death::Kind::tool_ended, "memcheck exited with status 9"}).message;
+  Result result;
+  result.adopt(lost);
+  result.attempts = {lost};
+  EXPECT_TRUE(was_never_judged(result));
+  result.outcome = Outcome::flaky;
+  EXPECT_TRUE(was_never_judged(result));
+  result.attempts.emplace_back().outcome = Outcome::failed;
+  EXPECT_FALSE(was_never_judged(result));
+}
+
 }  // namespace
 }  // namespace testbay
