@@ -10,6 +10,7 @@
 #include "report/describe.hpp"
 #include "report/files.hpp"
 #include "run/dispatcher.hpp"
+#include "store/shared_history.hpp"
 #include "text/printable.hpp"
 #include "text/strings.hpp"
 
@@ -94,6 +95,7 @@ int list_verb(const Options& options) {
   Listing listing(plan, lanes);
   const TemporaryFolder folder;
   History history;
+  if (!options.shard_history.empty()) history.add_shared(load_shared_history(options.shard_history));
   const int status = dispatch(plan, lanes, folder.path(), history, listing).status;
   const auto entries = listing.entries();
   show(entries, listing.notes(), plan, options.reports);

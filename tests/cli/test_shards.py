@@ -46,6 +46,19 @@ def test_each_job_is_in_one_shard_whatever_each_machine_remembers(suite):
     )
 
 
+def test_list_divides_by_the_shared_history_as_a_run_does(project):
+    commands(project, c=list("abcdef"))
+    entry = {"arch": "cpu", "tool": "", "suite": "c", "day": 0}
+    lines = [
+        {"format": 1},
+        *({**entry, "id": f"c::{name}", "seconds": 60 if name == "d" else 1} for name in "abcdef"),
+    ]
+    project.write("history", "".join(json.dumps(line) + "\n" for line in lines))
+    flags = ["--shard", "1/2", "--shard-history", "history"]
+    assert project.testbay("list", *flags, "-q").stdout.split() == ["c::d"]
+    assert project.run(*flags).outcomes == {"d": "passed"}
+
+
 def test_the_order_of_a_listing_does_not_matter(project):
     names = [f"t{i}" for i in range(30)]
     commands(project, a=names)
