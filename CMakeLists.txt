@@ -18,6 +18,7 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 include(GNUInstallDirs)
 include(cmake/libraries.cmake)
 add_subdirectory(compare)
+add_subdirectory(guard)
 
 # Defines a function of src/text/embedded.hpp, in generated/NAME.cpp.
 function(embed name)
@@ -58,6 +59,11 @@ target_include_directories(testbay_core PUBLIC src compare/include)
 target_include_directories(testbay_core SYSTEM PRIVATE ${PUGIXML_INCLUDE_DIR} ${RE2_INCLUDE_DIRS} ${TOML_INCLUDE_DIR})
 target_link_libraries(testbay_core PRIVATE fmt::fmt-header-only nlohmann_json::nlohmann_json ${PUGIXML_LIBRARY}
                                            ${re2} Threads::Threads ${CMAKE_DL_LIBS})
+
+set(guard_file ${PROJECT_BINARY_DIR}/guard/libtestbay_guard.so)
+add_dependencies(testbay_core testbay_guard)
+set_source_files_properties(src/tools/guard_library.cpp PROPERTIES OBJECT_DEPENDS ${guard_file}
+                            COMPILE_DEFINITIONS TESTBAY_GUARD_FILE="${guard_file}")
 
 add_executable(testbay ${cli_sources} generated/completion_files.cpp)
 target_link_libraries(testbay PRIVATE testbay_core testbay::compare CLI11::CLI11)

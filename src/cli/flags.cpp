@@ -179,7 +179,7 @@ void add_selection_flags(CLI::App& app, Options& options) {
 
   app.option_defaults()->group("Tools");
   add_setting(app, "tools", "LIST", options.settings,
-              "memcheck, racecheck, synccheck, initcheck (together: all), valgrind; or none");
+              "guard; memcheck, racecheck, synccheck, initcheck (together: all), valgrind; or none");
   add_repeatable(app, "--tool-arg", options.tool_args, "An argument for every tool, or TOOL:ARG for one")
       ->type_name("ARG");
   app.add_flag("--keep-pools", options.keep_pools,

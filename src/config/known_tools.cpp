@@ -36,7 +36,7 @@ Names resolve_tool_names(const Names& names) {
       continue;
     }
     for (const auto& tool : known_tools) {
-      if (tool.needs_gpu) add(tool);
+      if (tool.is_in_all) add(tool);
     }
   }
   return resolved;

@@ -13,14 +13,15 @@ namespace testbay {
 
 struct KnownTool {
   std::string_view name;
-  bool needs_gpu;  // "all" means the tools that do
+  bool needs_gpu;
+  bool is_in_all;
   // The options that the user may not pass, with commas between them.
   std::string_view reserved_options;  // the log's parser depends on these
   std::string_view launch_counters;   // these count per process, so later tests would go unchecked
 };
 
 constexpr KnownTool sanitizer_tool(std::string_view name) {
-  return {name, true,
+  return {name, true, true,
           "--tool,--log-file,--print-limit,--target-processes,--prefix,--print-level,--quiet,-q,--xml,--mode,"
           "--read",
           "--launch-count,-c,--launch-skip,-s"};
@@ -31,7 +32,8 @@ inline constexpr std::array known_tools = {
     sanitizer_tool("racecheck"),
     sanitizer_tool("synccheck"),
     sanitizer_tool("initcheck"),
-    KnownTool{"valgrind", false,
+    KnownTool{"guard", true, false, "", ""},
+    KnownTool{"valgrind", false, false,
               "--log-file,--log-fd,--log-socket,--error-markers,--trace-children,--quiet,-q,--xml,"
               "--time-stamp,--error-exitcode,--tool",
               ""},

@@ -20,6 +20,7 @@ constexpr unsigned probe_words = 100;
 
 constexpr std::array probes = {
     Probe{"", "", "", "squares", probe_words},
+    Probe{"guard", "invalid-write", "a write past an allocation", "write_past_end", 1},
     Probe{"memcheck", "invalid-write", "a write past an allocation", "write_past_end", 1},
     Probe{"racecheck", finding_kind::race, "a race in shared memory", "reverse_without_barrier", 64},
     Probe{"synccheck", "barrier", "a barrier with a wrong mask", "wrong_warp_mask", 32},

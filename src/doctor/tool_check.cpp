@@ -19,6 +19,8 @@ std::string fix_for_tool(const ToolFailure& failure, const std::string& name, co
     return "see whether another program keeps the machine busy, and that timeout_factor in " + table +
            " is not too small";
   std::string fix = options.args.empty() ? "" : "try without the args " + join(options.args, " ") + "; or ";
+  if (name == "guard")
+    return fix + "use memcheck; guard needs a GPU and a driver that can map virtual memory";
   fix += on_gpu ? "install a compute-sanitizer as new as the driver and the card" : "install a newer " + name;
   fix += ", and name it as `program` in " + table;
   if (on_gpu && contains(failure.reason, "not supported")) fix += "; it cannot work in a sandbox like gVisor";
@@ -40,14 +42,16 @@ class ToolChecker {
     } catch (const SetupError& error) {
       return report_absent(name, error.what(), scope, !options.program.empty());
     }
-    const auto argv = tool->wrap({}, {}).argv;
-    if (!tried_.insert(argv).second) return;
+    const bool is_ours = name == "guard";
+    const auto argv =
+        is_ours ? Names{name} + options.args : tool->wrap({}, {.log = "", .own_folder = folder_.path()}).argv;
+    if (!tried_.insert(argv).second || (is_ours && context_.working.empty())) return;
     if (tool_needs_gpu(name) && context_.working.empty())
       return report_once(
           {Health::note, "tools", argv[0] + " is not tried, for want of a working NVIDIA GPU"});
 
     const double limit = context_.time_limit(options.timeout_factor.value_or(tool->traits().timeout_factor));
-    const auto program = identify(argv[0], environment, limit);
+    const auto program = is_ours ? "built in" : identify(argv[0], environment, limit);
     for (const auto& lease : leases_for(name)) {
       auto leased = environment;
       show_only(lease, context_.plan.machine, leased);
@@ -104,6 +108,7 @@ class ToolChecker {
   }
 
   const DoctorContext& context_;
+  KeptFolder folder_;
   std::set<std::vector<std::string>> tried_;
   std::set<std::string> reported_;
   std::map<std::string, std::string> identities_;

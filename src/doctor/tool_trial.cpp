@@ -13,7 +13,7 @@ std::optional<ToolFailure> try_tool(const Tool& tool, const Probe& probe, const 
                                     double limit) {
   using Kind = ToolFailure::Kind;
   const KeptFolder folder;
-  const ToolUse use{.log = folder.path() / "log"};
+  const ToolUse use{.log = folder.path() / "log", .own_folder = folder.path()};
   const auto status_file = folder.path() / "status";
   const std::vector<const Suppression*> no_suppressions;
   ToolInstance instance(tool, use, no_suppressions);
@@ -33,6 +33,10 @@ std::optional<ToolFailure> try_tool(const Tool& tool, const Probe& probe, const 
     return ToolFailure{Kind::broken, closing.reason + (said.empty() ? "" : ": " + said)};
   }
   if (std::ranges::count(findings, probe.kind, &Finding::kind) > 0) return std::nullopt;
+  // Where the driver does not tell guard the address, the fault is seen but has no finer kind.
+  if (probe.tool == "guard" && has_fault(findings)) return std::nullopt;
+  if (auto reason = instance.take_unchecked(); !reason.empty())
+    return ToolFailure{Kind::broken, std::move(reason)};
 
   reply.end = take_shim_status(status_file).value_or(reply.end);
   if (!reply.succeeded()) return ToolFailure{Kind::broken, "under it, the program " + reply.failure()};

@@ -154,7 +154,7 @@ void BatchDriver::run(const Assignment& assignment, std::size_t failures_allowed
   run.purpose = assignment.purpose;
   run.jobs.assign(jobs.begin(), rest);
   run.failures_allowed = failures_allowed;
-  tool_.reset(tool_mode_for(assignment.worker));
+  tool_.reset(assignment.tool_mode());
   start(std::move(run));
 }
 
@@ -422,6 +422,7 @@ void BatchDriver::tell_held(const Closing& closing) {
   const std::string unchecked = instance() ? instance()->take_unchecked() : "";
   for (auto& tried : run_.held) {
     tried.attempt.unchecked = unchecked;
+    tried.attempt.under.suspects = instance()->take_suspects();
     tried.attempt.under.outside_origins = run_.outside_origins;
     tell(std::move(tried));
   }

@@ -294,6 +294,7 @@ class PythonDriver : public Driver {
     attempt.killed_context = killed_context;
     attempt.seconds = now() - test.since;
     if (instance()) attempt.unchecked = instance()->take_unchecked();
+    if (instance()) attempt.under.suspects = instance()->take_suspects();
     const bool quiet = instance() && instance()->gone_quiet();
     const bool is_blind = instance() && instance()->is_blind();
     // A tool that suppressed findings have flooded proves nothing when it closes, so its tests will run

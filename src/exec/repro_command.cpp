@@ -4,6 +4,7 @@
 
 #include "frameworks/python_worker.hpp"
 #include "launchers/rank_identity.hpp"
+#include "os/own_folder.hpp"
 #include "text/shell.hpp"
 
 namespace testbay {
@@ -47,11 +48,15 @@ Reproduction repro_command(const Plan& plan, const Lane& lane, const std::vector
   return as_changes(invocation.in(lane.environment), lane.environment);
 }
 
-Command repro_under_tool(const Lane& lane, Environment environment, bool keep_pools) {
-  const Command command{{}, std::move(environment), lane.suite.folder};
-  return lane.tool ? lane.tool->wrap(
-                         command, {.log = "", .host_backtraces = true, .cores = 2, .keep_pools = keep_pools})
-                   : command;
+Command repro_under_tool(const Plan& plan, const Lane& lane, Environment environment, bool keep_pools) {
+  Command command{{}, std::move(environment), lane.suite.folder};
+  if (!lane.tool || plan.list_only) return command;
+  return lane.tool->wrap(std::move(command), {.log = "",
+                                              .own_folder = create_own_folder(plan.base()),
+                                              .host_backtraces = true,
+                                              .is_traced = true,
+                                              .cores = 2,
+                                              .keep_pools = keep_pools});
 }
 
 Command repro_as_ranks(const Plan& plan, const Lane& lane, const Ranks& ranks,

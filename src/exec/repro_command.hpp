@@ -10,7 +10,7 @@ namespace testbay {
 Reproduction repro_command(const Plan& plan, const Lane& lane, const std::vector<const Test*>& tests);
 
 // What goes around that: the tool, and the changes that lead to `environment`.
-Command repro_under_tool(const Lane& lane, Environment environment, bool keep_pools);
+Command repro_under_tool(const Plan& plan, const Lane& lane, Environment environment, bool keep_pools);
 Reproduction as_changes(const Command& command, const Environment& inherited);
 
 // Puts the launcher around the command, with a shell in each rank to do what the shim does.

@@ -22,10 +22,22 @@ Slot::Slot(SlotContext& context, const Lane& lane, const LaneKnowledge& known, c
 
 Reproduction Slot::surroundings() const {
   const Plan& plan = parts_.context.plan;
-  Command command = repro_under_tool(parts_.lane, process_.environment(), tool_.keeps_pools());
+  Command command = repro_under_tool(plan, parts_.lane, process_.environment(), tool_.keeps_pools());
   if (process_.ranks().count > 0)
     command = repro_as_ranks(plan, parts_.lane, process_.ranks(), process_.lease(), std::move(command));
   return as_changes(command, plan.environment);
+}
+
+// A tool that the user has not asked for speaks only of the one test that it is to explain.
+std::vector<Report> Slot::take_reports() {
+  if (is_other_tool(tool_.mode())) {
+    std::erase_if(reports_, [](const Report& report) {
+      return std::holds_alternative<report::Problem>(report) ||
+             std::holds_alternative<report::Unclaimed>(report) ||
+             std::holds_alternative<report::ToolClosed>(report);
+    });
+  }
+  return std::exchange(reports_, {});
 }
 
 void Slot::kill() { process_.watchdog().stop(StopCause::interrupt, Watchdog::Step::kill, now()); }

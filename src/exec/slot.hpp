@@ -33,7 +33,7 @@ class Slot {
   void kill();
 
   bool has_reports() const { return !reports_.empty(); }
-  std::vector<Report> take_reports() { return std::exchange(reports_, {}); }
+  std::vector<Report> take_reports();
 
  private:
   std::vector<Report> reports_;

@@ -70,6 +70,12 @@ std::string ToolInstance::take_unchecked() {
   return join({reasons.begin(), reasons.end()}, "; ");
 }
 
+std::vector<Finding> ToolInstance::take_suspects() {
+  std::vector<Finding> suspects;
+  for (const Copy& copy : copies_) add_findings(suspects, copy.parser->take_suspects());
+  return suspects;
+}
+
 // Every rank's copy has to prove its part.
 Closing ToolInstance::closing(const std::vector<ProcessEnd>& ends) const {
   Closing joint{Closing::State::nothing_checked, ""};
@@ -91,6 +97,9 @@ Closing ToolInstance::closing_of(const Copy& copy, const ProcessEnd& end) const 
                                                      std::to_string(print_limit()) +
                                                      " findings, with suppressed ones among them"};
   }
+  if (closing.relies_on_exit && end.how != ProcessEnd::How::exited)
+    return {Closing::State::unfinished,
+            name + " could not make its last check, since the program " + end.describe()};
   // What a parent tool starts is ours, and exits with 0 whatever the tests do.
   const bool ended_badly = tool_.traits().is_parent && !end.exited_with(0);
   if (closing.state == Closing::State::checked && ended_badly && !copy.any_finding) {

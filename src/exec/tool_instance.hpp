@@ -39,6 +39,7 @@ class ToolInstance {
   bool gone_quiet() const;
   // Why what has run since the last call was checked only partly; empty if it was not.
   std::string take_unchecked();
+  std::vector<Finding> take_suspects();
   bool is_blind() const { return copies_[0].parser->is_blind(); }
   // It has gone quiet, and not only for the findings that count.
   bool is_flooded() const { return gone_quiet() && !suppressed_.empty(); }
@@ -55,7 +56,7 @@ class ToolInstance {
     Tail notes;
     std::unique_ptr<LogParser> parser;
     LineSplitter lines{65536};
-    LineSplitter note_lines{256};
+    LineSplitter note_lines{65536};
     std::string text = {};
     bool any_finding = false;
   };

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "os/own_folder.hpp"
 #include "tools/pools.hpp"
 
 namespace testbay {
@@ -11,6 +12,16 @@ namespace testbay {
 void ToolSession::reset(ToolMode mode) {
   instance_.reset();
   mode_ = mode;
+}
+
+const Tool* ToolSession::tool() const {
+  if (is_other_tool(mode_)) return lane_.other_tools.at(mode_).get();
+  return mode_ == ToolMode::absent ? nullptr : lane_.tool.get();
+}
+
+double ToolSession::time_factor() const {
+  if (!instance_) return 1;
+  return is_other_tool(mode_) ? tool()->traits().timeout_factor : lane_.limits.factor;
 }
 
 void ToolSession::start(WorkerId worker, Attribution attribution) {
@@ -21,28 +32,32 @@ void ToolSession::start(WorkerId worker, Attribution attribution) {
   const bool asks_for_library =
       std::ranges::any_of(lane_.suppressions, [](const Suppression* rule) { return !rule->library.empty(); });
   ToolUse use;
-  use.log = context_.folder / fmt::format("workers/{}.{}.log", worker, lane_.key.tool);
+  use.log = context_.folder / fmt::format("workers/{}.{}.log", worker, tool()->name());
+  use.own_folder = create_own_folder(plan.base());
+  use.is_traced = mode_ == ToolMode::traced || is_other_tool(mode_);
+  use.zeroes = mode_ == ToolMode::zeroed;
   use.host_backtraces = asks_for_library || attribution == Attribution::exact ||
-                        (attribution == Attribution::at_pause && mode_ == ToolMode::traced);
+                        (attribution == Attribution::at_pause && use.is_traced);
   use.worker_synchronises = !lane_.framework;
   use.cores = std::max(2U, plan.cores / std::min(plan.most_slots, 4U));
   use.print_limit = known_.print_limit;
   use.keep_pools = keeps_pools();
   use.traces_races = mode_ == ToolMode::traced && lane_.framework;
-  instance_ = std::make_unique<ToolInstance>(*lane_.tool, use, lane_.suppressions, ranks_);
+  instance_ = std::make_unique<ToolInstance>(*tool(), use, lane_.suppressions, ranks_);
   log_ = instance_->use().log.lexically_relative(context_.folder);
 }
 
 Command ToolSession::wrap(Command command, unsigned rank) const {
   if (command.folder.empty()) command.folder = lane_.suite.folder;
-  if (mode_ == ToolMode::absent) command.environment["TESTBAY_TOOL"] = "";
-  return instance_ ? lane_.tool->wrap(std::move(command), instance_->use(rank)) : command;
+  if (mode_ != ToolMode::usual) command.environment["TESTBAY_TOOL"] = is_used() ? tool()->name() : "";
+  return instance_ ? tool()->wrap(std::move(command), instance_->use(rank)) : command;
 }
 
 UnderTool ToolSession::under() const {
   UnderTool under;
   if (!instance_) return under;
-  under.tool = lane_.key.tool;
+  under.tool = tool()->name();
+  under.poisons_memory = tool()->traits().poisons_memory;
   under.may_miss_pool = has_pools_off() && !lane_.framework;
   return under;
 }
@@ -51,7 +66,7 @@ void ToolSession::complete(Attempt& attempt, ToolFindings news, Capture& log) co
   if (instance_ && (fails_run(attempt.outcome) || !news.findings.empty())) {
     attempt.under.missed_pool = has_pools_off() && attempt.outcome != Outcome::timeout &&
                                 shows_missing_pool(news.findings, attempt.message);
-    attempt.under.likely_effect = lane_.tool->likely_effect(attempt.message + std::string(log.recent()));
+    attempt.under.likely_effect = tool()->likely_effect(attempt.message + std::string(log.recent()));
   }
   std::string remarks = fails_run(attempt.outcome) ? attempt.message : "";
   if (!news.findings.empty()) {

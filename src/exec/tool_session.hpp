@@ -40,11 +40,11 @@ class ToolSession {
   Attribution attribution() const { return attribution_; }
   const std::string& log() const { return log_; }
   bool keeps_pools() const { return keep_pools_ || mode_ == ToolMode::pooled; }
-  bool is_used() const { return lane_.tool && mode_ != ToolMode::absent; }
-  bool has_pools_off() const { return is_used() && lane_.tool->traits().pools_hide_faults && !keeps_pools(); }
+  bool is_used() const { return tool() != nullptr; }
+  bool has_pools_off() const { return is_used() && tool()->traits().pools_hide_faults && !keeps_pools(); }
   // Whether the instance runs the program as its child, and so hides how that ended.
-  bool is_parent() const { return instance_ && lane_.tool->traits().is_parent; }
-  double time_factor() const { return instance_ ? lane_.limits.factor : 1; }
+  bool is_parent() const { return instance_ && tool()->traits().is_parent; }
+  double time_factor() const;
 
   Command wrap(Command command, unsigned rank = 0) const;
   // What the instance says of any attempt.
@@ -54,6 +54,9 @@ class ToolSession {
   report::ToolClosed closed(const Closing& closing, bool is_explained) const;
 
  private:
+  // That of the present mode; null for none.
+  const Tool* tool() const;
+
   const SlotContext& context_;
   const Lane& lane_;
   const LaneKnowledge& known_;

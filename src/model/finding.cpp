@@ -8,6 +8,8 @@ namespace testbay {
 
 std::string Finding::key() const {
   if (kernel.empty() && file.empty() && kind == finding_kind::api_error) return kind + '\n' + message;
+  if (kernel.empty() && file.empty() && allocation.size > 0)
+    return kind + '\n' + std::to_string(allocation.size);
   return kind + '\n' + kernel + '\n' + file + '\n' + std::to_string(line);
 }
 

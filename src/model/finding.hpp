@@ -25,18 +25,28 @@ constexpr std::string_view device_assert = "device-assert";
 constexpr std::string_view race = "race";
 }  // namespace finding_kind
 
+// The allocation that a fault is about.
+struct AllocationInfo {
+  std::uint64_t size = 0;  // 0 if there is none, or it is not known
+  std::vector<Frame> made_at = {};
+  std::vector<Frame> freed_at = {};
+};
+
 struct Finding {
   std::string kind;
   std::string message;
-  std::string kernel;  // the function, for host code
-  std::string file;
+  std::string kernel = {};  // the function, for host code
+  std::string file = {};
   int line = 0;
   std::uint64_t count = 1;
-  std::string source;  // the text of the line
-  std::string hint;
-  std::vector<Frame> device_stack;  // innermost first
-  std::vector<Frame> host_stack;
-  std::vector<unsigned> ranks;  // that reported it, in order; empty for a test without ranks
+  std::string source = {};  // the text of the line
+  std::string hint = {};
+  std::vector<Frame> device_stack = {};  // innermost first
+  std::vector<Frame> host_stack = {};
+  std::vector<unsigned> ranks = {};  // that reported it, in order; empty for a test without ranks
+  AllocationInfo allocation = {};
+  std::string line_from = {};  // the tool that gave the line, if another one found the fault
+  bool lacks_places = false;   // a traced trial would add them; it is not journalled
 
   // Equal for reports of one fault by different threads, launches and processes.
   std::string key() const;

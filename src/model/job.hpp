@@ -113,17 +113,18 @@ enum class WorkerNeed {
   clean,
   fresh,   // not forked
   forked,  // where the slot can fork
-  traced,  // under a tool that takes host backtraces
-  pooled,  // under a tool, with the memory pools on
-  plain,   // without its lane's tool
 };
 
 // A Python slot has one for life, and a batch slot one for each batch.
-constexpr ToolMode tool_mode_for(WorkerNeed worker) {
-  switch (worker) {
-    case WorkerNeed::traced: return ToolMode::traced;
-    case WorkerNeed::pooled: return ToolMode::pooled;
-    case WorkerNeed::plain: return ToolMode::absent;
+constexpr ToolMode tool_mode_for(Purpose purpose) {
+  switch (purpose) {
+    case Purpose::traced: return ToolMode::traced;
+    case Purpose::pooled: return ToolMode::pooled;
+    case Purpose::plain: return ToolMode::absent;
+    case Purpose::zeroed: return ToolMode::zeroed;
+    case Purpose::under_guard: return ToolMode::guard;
+    case Purpose::under_memcheck: return ToolMode::memcheck;
+    case Purpose::under_initcheck: return ToolMode::initcheck;
     default: return ToolMode::usual;
   }
 }
@@ -134,9 +135,6 @@ constexpr WorkerNeed worker_for(Purpose purpose) {
     case Purpose::elsewhere: return WorkerNeed::other;
     case Purpose::fresh: return WorkerNeed::fresh;
     case Purpose::forked: return WorkerNeed::forked;
-    case Purpose::traced: return WorkerNeed::traced;
-    case Purpose::pooled: return WorkerNeed::pooled;
-    case Purpose::plain: return WorkerNeed::plain;
     default: return WorkerNeed::clean;
   }
 }
@@ -153,6 +151,8 @@ struct Assignment {
   Sequence repeated = {};
   bool may_narrow = false;  // a new worker need collect only these jobs' files
   WorkerId avoid = 0;
+
+  ToolMode tool_mode() const { return tool_mode_for(purpose); }
 };
 
 }  // namespace testbay

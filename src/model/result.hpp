@@ -43,12 +43,17 @@ enum class Purpose {
   pooled,     // alone, under the tool but with the memory pools on
   plain,      // alone, without the tool
   elsewhere,  // in another worker, after whatever that has run
+  zeroed,     // alone, under guard but with zeros in fresh memory
+  // Alone, under a tool that is not its lane's.
+  under_guard,
+  under_memcheck,
+  under_initcheck,
 };
 
 template <>
-inline constexpr auto names_of<Purpose> =
-    std::to_array<std::string_view>({"ordinary", "alone", "fresh", "forked", "in-order", "traced",
-                                     "exclusive", "replay", "retry", "pooled", "plain", "elsewhere"});
+inline constexpr auto names_of<Purpose> = std::to_array<std::string_view>(
+    {"ordinary", "alone", "fresh", "forked", "in-order", "traced", "exclusive", "replay", "retry", "pooled",
+     "plain", "elsewhere", "zeroed", "under-guard", "under-memcheck", "under-initcheck"});
 
 // How a worker runs under its lane's tool.
 enum class ToolMode {
@@ -56,7 +61,14 @@ enum class ToolMode {
   traced,  // it takes host backtraces
   pooled,  // the memory pools stay on
   absent,
+  zeroed,
+  // Another tool runs in its place, only to explain a failure.
+  guard,
+  memcheck,
+  initcheck,
 };
+
+constexpr bool is_other_tool(ToolMode mode) { return mode >= ToolMode::guard; }
 
 // What an attempt has shown of its tool, for the rules that judge it. It is not journalled.
 struct UnderTool {
@@ -65,6 +77,8 @@ struct UnderTool {
   bool missed_pool = false;          // they were off, and it failed in a way that shows it
   std::string likely_effect;         // how the tool could have made it fail
   bool race_may_be_outside = false;  // only a host stack can tell if its race is the test's own
+  bool poisons_memory = false;
+  std::vector<Finding> suspects;             // uses of fresh memory that would explain a failure
   std::vector<std::string> outside_origins;  // of its process's findings that were no test's
 };
 

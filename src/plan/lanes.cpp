@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "model/error.hpp"
+#include "os/explain.hpp"
 #include "os/files.hpp"
 #include "os/query.hpp"
 #include "plan/conditions.hpp"
@@ -29,7 +30,7 @@ void prepare_python(const Plan& plan, Lane& lane) {
 
 // A tool that does not follow one program into the next would check the script's shell and nothing else.
 void look_past_scripts(Lane& lane) {
-  if (!lane.tool || lane.tool->traits().is_parent) return;
+  if (!lane.tool || lane.tool->traits().follows_children) return;
   if (!lane.framework && file_starts_with(lane.python, "#!")) {
     const Command ask{{lane.python, "-c", "import sys; print(sys.executable)"}, lane.environment, ""};
     const auto answer = query(ask, lane.python, lane.limits.startup);
@@ -58,18 +59,42 @@ void set_arguments(const Plan& plan, Lane& lane, const ArgumentRouter& router) {
   if (!taken.junit.empty()) lane.suite.junit = fs::path(lane.suite.folder) / taken.junit;
 }
 
+ToolOptions options_of(const Plan& plan, const Lane& lane, const std::string& tool) {
+  return merged_tool_options(plan.options, plan.stages[lane.stage].config.scope, tool);
+}
+
+// guard explains a plain run, and compute-sanitizer adds lines to what guard finds.
+void add_other_tools(const Plan& plan, Lane& lane) {
+  const auto is_nvidia = [&](std::size_t device) { return plan.devices()[device].vendor == "nvidia"; };
+  if (lane.key.tool.empty() && std::ranges::any_of(lane.devices, is_nvidia))
+    lane.other_tools[ToolMode::guard] = make_tool("guard", {}, lane.environment);
+  if (lane.key.tool != "guard") return;
+  try {
+    lane.other_tools[ToolMode::memcheck] =
+        make_tool("memcheck", options_of(plan, lane, "memcheck"), lane.environment);
+    lane.other_tools[ToolMode::initcheck] =
+        make_tool("initcheck", options_of(plan, lane, "initcheck"), lane.environment);
+  } catch (const SetupError& error) {
+    explain([&] { return std::string("guard's findings will have no lines: ") + error.what(); });
+  }
+}
+
 void set_tool(const Plan& plan, Lane& lane) {
   const auto& name = lane.key.tool;
   lane.environment["TESTBAY_TOOL"] = name;
   lane.tool = nullptr;
+  lane.other_tools.clear();
   lane.suppressions.clear();
-  if (name.empty()) return;
-  if (tool_needs_gpu(name) && lane.devices.empty() && !is_all_remote(lane)) refuse_without_gpu(plan, name);
-  ToolOptions options = merged_tool_options(plan.options, plan.stages[lane.stage].config.scope, name);
-  options.args = with_defaults(options.args, arguments_for(name, plan.options.tool_args));
-  lane.tool = make_tool(name, options, lane.environment);
-  lane.limits.factor = options.timeout_factor.value_or(lane.tool->traits().timeout_factor);
-  if (tool_needs_gpu(name)) lane.suppressions.push_back(&driver_probes());
+  if (!name.empty()) {
+    if (tool_needs_gpu(name) && lane.devices.empty() && !is_all_remote(lane)) refuse_without_gpu(plan, name);
+    ToolOptions options = options_of(plan, lane, name);
+    options.args = with_defaults(options.args, arguments_for(name, plan.options.tool_args));
+    lane.tool = make_tool(name, options, lane.environment);
+    lane.limits.factor = options.timeout_factor.value_or(lane.tool->traits().timeout_factor);
+    if (tool_needs_gpu(name)) lane.suppressions.push_back(&driver_probes());
+  }
+  add_other_tools(plan, lane);
+  if (!lane.tool && lane.other_tools.empty()) return;
   for (const SuppressionRule& rule : plan.config.suppressions) {
     if (holds_for_all(rule.when, subjects_of(plan, lane))) lane.suppressions.push_back(&rule.suppression);
   }

@@ -3,6 +3,7 @@
 
 #include <deque>
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -28,8 +29,9 @@ struct Lane {
   Limits limits;                    // with its tool's factor
   std::optional<unsigned> workers;  // for all the lanes of its stage together
   std::vector<const Suppression*> suppressions;
-  std::shared_ptr<const Tool> tool;           // null for none
-  std::shared_ptr<BatchFramework> framework;  // null for Python
+  std::shared_ptr<const Tool> tool;                             // null for none
+  std::map<ToolMode, std::shared_ptr<const Tool>> other_tools;  // those that can explain its failures
+  std::shared_ptr<BatchFramework> framework;                    // null for Python
   std::string python;
   bool has_remote_ranks = false;             // if it has any
   std::shared_ptr<const Launcher> launcher;  // null until a test needs one

@@ -37,6 +37,12 @@ std::string describe_caller(const Finding& finding) {
   return body == stack.end() || body->line > 0 ? "" : short_function_name(body->function);
 }
 
+// The user's innermost line, or without -g, function.
+std::string describe_place(const std::vector<Frame>& stack) {
+  if (const Frame* frame = frame_at_fault(stack)) return fmt::format("{}:{}", frame->file, frame->line);
+  return stack.empty() ? "" : short_function_name(stack[0].function);
+}
+
 }  // namespace
 
 std::string describe_lane(const LaneKey& lane) {
@@ -56,10 +62,16 @@ std::string describe_finding(const Finding& finding) {
     place.push_back((on_device ? "kernel " : "function ") + short_kernel_name(finding));
   if (!finding.file.empty()) place.push_back(fmt::format("{}:{}", finding.file, finding.line));
   if (!place.empty()) text += '\n' + join(place, ", ");
+  if (!finding.line_from.empty()) text += " (line from " + finding.line_from + ")";
   if (!finding.source.empty()) text += fmt::format("\n{:>5} | {}", finding.line, finding.source);
-  if (const auto caller = describe_caller(finding); !caller.empty()) {
-    text += (on_device ? "\nlaunched from " : "\ncalled from ") + caller;
-  }
+  std::vector<std::string> trail;
+  const auto add_to_trail = [&](const char* what, const std::string& where) {
+    if (!where.empty()) trail.push_back(what + where);
+  };
+  add_to_trail("allocated at ", describe_place(finding.allocation.made_at));
+  add_to_trail("freed at ", describe_place(finding.allocation.freed_at));
+  add_to_trail(on_device ? "launched from " : "called from ", describe_caller(finding));
+  if (!trail.empty()) text += '\n' + join(trail, ", ");
   if (!finding.hint.empty()) text += "\nhint: " + finding.hint;
   return text;
 }

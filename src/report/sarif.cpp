@@ -142,6 +142,9 @@ class SarifLog {
     Json stacks = Json::array();
     if (!finding.device_stack.empty()) stacks.push_back(stack("On the device", finding.device_stack));
     if (!finding.host_stack.empty()) stacks.push_back(stack("On the host", finding.host_stack));
+    const auto& [size, made_at, freed_at] = finding.allocation;
+    if (!made_at.empty()) stacks.push_back(stack("Allocated at", made_at));
+    if (!freed_at.empty()) stacks.push_back(stack("Freed at", freed_at));
     Json tests = Json::array();
     for (std::size_t i = 0; i < std::min(shared.jobs.size(), most_tests_in_properties); ++i) {
       const Result& result = record_.results()[shared.jobs[i]];

@@ -92,9 +92,11 @@ class InspectionView {
   static std::string stacks(const Result& result) {
     std::string text;
     for (const Finding& finding : result.findings) {
-      for (const auto* stack : {&finding.device_stack, &finding.host_stack}) {
-        if (!stack->empty())
-          text += finding.kind + (stack == &finding.host_stack ? ", on the host\n" : ", on the device\n");
+      for (const auto& [stack, title] : {std::pair(&finding.device_stack, ", on the device\n"),
+                                         {&finding.host_stack, ", on the host\n"},
+                                         {&finding.allocation.made_at, ", allocated at\n"},
+                                         {&finding.allocation.freed_at, ", freed at\n"}}) {
+        if (!stack->empty()) text += finding.kind + title;
         for (const Frame& frame : *stack)
           text += "  " + frame.function + "  " + frame.file +
                   (frame.line > 0 ? fmt::format(":{}\n", frame.line) : "\n");

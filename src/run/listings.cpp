@@ -24,11 +24,14 @@ void Listings::add(LaneId id, report::Listed listed) {
   state.needs_controller = about.needs_controller && !plan_.list_only;
   state.seed_args = about.seed_args;
   if (!state.seed_args.empty()) control_.note(id, "pytest has " + join(state.seed_args, " "));
+  std::set<ToolMode> other_tools;
+  for (const auto& [mode, tool] : lane.other_tools) other_tools.insert(mode);
   holders_.judge.describe(
       id, {.is_python = !lane.framework,
            .has_tool = lane.tool != nullptr,
            .is_large = tests.size() >= fewest_tests_to_narrow && tests.front().file != tests.back().file,
-           .has_max_fail = control_.has_failure_limit(lane.stage)});
+           .has_max_fail = control_.has_failure_limit(lane.stage),
+           .other_tools = std::move(other_tools)});
   holders_.scheduler.listed(id);
   holders_.sharder.listed({id, std::move(listed.tests)});
 }

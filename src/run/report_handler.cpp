@@ -142,7 +142,8 @@ void ReportHandler::count_attempt(OpenSlot& open, Tried& tried) {
   const bool has_failed = fails_run(attempt.outcome);
   if (!has_failed && !is_expected) {
     if (is_first && lanes_[open.lane].tool) return open.provisional.push_back(std::move(tried));
-    open.trial_passed = open.trial_passed || attempt.purpose != Purpose::plain;
+    open.trial_passed = open.trial_passed ||
+                        (attempt.purpose != Purpose::plain && !is_other_tool(tool_mode_for(attempt.purpose)));
   }
   const auto failure = is_first && has_failed ? std::optional(attempt) : std::nullopt;
   judge_.attempted(tried.job, std::move(attempt), open.assignment.trial);

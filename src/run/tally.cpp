@@ -129,8 +129,10 @@ void Tally::finish(JobId job, Result result) {
   newly_finished_.emplace_back(job, result.is_open());
   for (const auto& finding : result.findings) tally_of(jobs_[job].lane).claimed.insert(finding.key());
   for (const Attempt& attempt : result.attempts) {
-    if (!attempt.under.missed_pool) continue;
-    for (const auto& finding : attempt.findings) tally_of(jobs_[job].lane).claimed.insert(finding.key());
+    for (const auto& finding : attempt.findings) {
+      if (attempt.under.missed_pool || finding.lacks_places)
+        tally_of(jobs_[job].lane).claimed.insert(finding.key());
+    }
   }
   if (plan_.options.repeat > 1 && jobs_[job].shape) {
     finish_round(job, std::move(result));
@@ -220,7 +222,7 @@ void Tally::count_tool_instance(LaneId lane, bool checked_anything, const std::s
 
 void Tally::report_unchecked() {
   for (const auto& [lane, tally] : tallies_) {
-    if (!tally.claimed.empty()) tools_that_checked_.insert(lanes_[lane].key.tool);
+    if (!tally.claimed.empty() && lanes_[lane].tool) tools_that_checked_.insert(lanes_[lane].key.tool);
   }
   for (const auto& [lane, tally] : tallies_) {
     const auto& logs = tally.unchecked_logs;

@@ -294,7 +294,7 @@ bool Placement::will_get_room(QueueId id, const Demand& demand) const {
   if (queue.slots.empty()) return lease_for(id, demand).has_value();
   const bool is_small = !demand.alone && demand.bytes <= queue.fair_share;
   const bool needs_new_slot =
-      !queue.pending.empty() && queue.needs_new_slot(queue.pending.front().assignment.worker);
+      !queue.pending.empty() && queue.needs_new_slot(queue.pending.front().assignment);
   return std::ranges::any_of(queue.slots, [&](SlotId other) {
     const SlotWork& slot = queues_.slot(other);
     const bool is_free =

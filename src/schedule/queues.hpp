@@ -86,9 +86,9 @@ struct Queue {
 
   bool has_assignments() const { return !pending.empty() || !for_other_workers.empty(); }
   // Whether no slot that runs ordinary work can fork the worker.
-  bool needs_new_slot(WorkerNeed need) const {
-    return !batched && (need == WorkerNeed::fresh || need == WorkerNeed::unforked ||
-                        tool_mode_for(need) != ToolMode::usual);
+  bool needs_new_slot(const Assignment& assignment) const {
+    return !batched && (assignment.worker == WorkerNeed::fresh || assignment.worker == WorkerNeed::unforked ||
+                        assignment.tool_mode() != ToolMode::usual);
   }
 };
 

@@ -163,20 +163,21 @@ Scheduler::PendingPlace Scheduler::pending_for(SlotId id, const Readiness& readi
   Queue& queue = queues_[slot.queue];
   const auto first = [&](const auto& suits) {
     return std::ranges::find_if(queue.pending, [&](const Pending& pending) {
-      return suits(pending.assignment.worker) && placement_.fits(id, pending.demand);
+      return suits(pending.assignment) && placement_.fits(id, pending.demand);
     });
   };
   if (slot.tool_mode != ToolMode::usual)
-    return first([&](WorkerNeed need) { return tool_mode_for(need) == slot.tool_mode; });
+    return first([&](const Assignment& trial) { return trial.tool_mode() == slot.tool_mode; });
   // A test from another file would tear down the fixtures of the file that the worker is in.
   const bool is_between_files = slot.own.jobs.empty() || queues_.is_held();
   if (slot.has_first_worker && (readiness.worker == Worker::clean || is_between_files)) {
-    const auto unforked = first([&](WorkerNeed need) {
-      return need == WorkerNeed::unforked || (need == WorkerNeed::fresh && readiness.worker == Worker::clean);
+    const auto unforked = first([&](const Assignment& trial) {
+      return trial.worker == WorkerNeed::unforked ||
+             (trial.worker == WorkerNeed::fresh && readiness.worker == Worker::clean);
     });
     if (unforked != queue.pending.end()) return unforked;
   }
-  return first([&](WorkerNeed need) { return !queue.needs_new_slot(need); });
+  return first([&](const Assignment& any) { return !queue.needs_new_slot(any); });
 }
 
 // It is reserved at once, or every idle slot would replace its worker for the same trial.
@@ -321,8 +322,8 @@ Move Scheduler::rest(SlotId id, const Readiness& readiness, double now) {
   const Queue& queue = queues_[slot.queue];
   const bool is_usual = slot.tool_mode == ToolMode::usual;
   const auto is_for_it = [&](const Pending& pending) {
-    const WorkerNeed need = pending.assignment.worker;
-    return is_usual ? !queue.needs_new_slot(need) : tool_mode_for(need) == slot.tool_mode;
+    return is_usual ? !queue.needs_new_slot(pending.assignment)
+                    : pending.assignment.tool_mode() == slot.tool_mode;
   };
   const auto is_in_trial = [](const SlotWork& other) { return other.reserved || other.runs_trial; };
   const bool may_get_work = std::ranges::any_of(queue.pending, is_for_it) ||

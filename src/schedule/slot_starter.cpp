@@ -64,12 +64,12 @@ void SlotStarter::add_for_unserved_work(QueueId id, std::vector<SlotRequest>& re
   std::map<ToolMode, std::ptrdiff_t> new_slots;
   for (std::size_t place = 0; place < queue.pending.size(); ++place) {
     const auto& [assignment, demand] = queue.pending[place];
-    if (!queue.needs_new_slot(assignment.worker)) {
+    if (!queue.needs_new_slot(assignment)) {
       if (has_none) requests.push_back({id, ToolMode::usual, demand, has_no_slot});
       continue;
     }
     if (claim && claim->demand == placement_.within_reach(id, demand)) claim_is_served = true;
-    const ToolMode mode = tool_mode_for(assignment.worker);
+    const ToolMode mode = assignment.tool_mode();
     const auto will_take_one = [&](SlotId other) {
       const SlotWork& slot = queues_.slot(other);
       return slot.tool_mode == mode && slot.phase == SlotPhase::starting && !slot.reserved;
@@ -147,7 +147,7 @@ std::optional<SlotRequest> SlotStarter::for_backlog(QueueId id, double mean) con
   std::vector<Demand> demands;
   if (!queue.backlog.empty()) demands = {queue.backlog.first().demand, queue.backlog.smallest().demand};
   for (const auto& [assignment, demand] : queue.pending) {
-    if (queue.batched || tool_mode_for(assignment.worker) == ToolMode::usual) demands.push_back(demand);
+    if (queue.batched || assignment.tool_mode() == ToolMode::usual) demands.push_back(demand);
   }
   for (const SlotId slot : queue.slots) {
     if (!demands.empty()) break;

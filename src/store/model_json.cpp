@@ -55,6 +55,9 @@ void to_json(Json& json, const Finding& finding) {
   json["hint"] = text_or_null(finding.hint);
   json["device_stack"] = finding.device_stack;
   json["host_stack"] = finding.host_stack;
+  if (!finding.line_from.empty()) json["line_from"] = finding.line_from;
+  if (const auto& [size, made_at, freed_at] = finding.allocation; size > 0)
+    json["allocation"] = {{"size", size}, {"made_at", made_at}, {"freed_at", freed_at}};
 }
 
 void from_json(const Json& json, Finding& finding) {
@@ -69,6 +72,11 @@ void from_json(const Json& json, Finding& finding) {
   read(json, "hint", finding.hint);
   read(json, "device_stack", finding.device_stack);
   read(json, "host_stack", finding.host_stack);
+  read(json, "line_from", finding.line_from);
+  if (!json.contains("allocation")) return;
+  read(json.at("allocation"), "size", finding.allocation.size);
+  read(json.at("allocation"), "made_at", finding.allocation.made_at);
+  read(json.at("allocation"), "freed_at", finding.allocation.freed_at);
 }
 
 void to_json(Json& json, const RankResult& rank) {

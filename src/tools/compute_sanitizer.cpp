@@ -7,6 +7,8 @@
 #include "os/files.hpp"
 #include "os/query.hpp"
 #include "tools/arguments.hpp"
+#include "tools/guard_library.hpp"
+#include "tools/pools.hpp"
 #include "tools/sanitizer_log.hpp"
 #include "tools/sanitizer_options.hpp"
 
@@ -61,12 +63,12 @@ class ComputeSanitizer : public Tool {
             // A pool hides overruns inside its one big allocation, and reuses memory that has been written.
             .pools_hide_faults = name_ == "memcheck" || name_ == "initcheck",
             .keeps_pools = options_.keep_pools,
-            .is_parent = true};
+            .is_parent = true,
+            .follows_children = true};
   }
 
   std::string leaves_out(const ToolUse& use) const override {
-    if (traits().pools_hide_faults && use.keep_pools)
-      return "the memory pools were on, and they hide some faults";
+    if (traits().pools_hide_faults && use.keep_pools) return pools_were_on;
     const auto is_filter = [](const std::string& arg) { return arg.starts_with("--kernel-"); };
     return std::ranges::any_of(options_.args, is_filter) ? "the tool's arguments leave some kernels out" : "";
   }
@@ -82,9 +84,13 @@ class ComputeSanitizer : public Tool {
                         "--print-limit=" + std::to_string(use.print_limit), "--target-processes=all"};
     command.argv =
         argv + offered_.with_switch_values(with_defaults(defaults(use), options_.args)) + command.argv;
-    if (traits().pools_hide_faults && !use.keep_pools) {
-      command.environment["PYTORCH_NO_CUDA_MEMORY_CACHING"] = "1";
-      command.environment["XLA_PYTHON_CLIENT_ALLOCATOR"] = "platform";
+    if (traits().pools_hide_faults) {
+      if (!use.keep_pools) turn_pools_off(command.environment);
+      preload_guard(command.environment, use.own_folder,
+                    {.log = use.log.empty() ? "" : use.notes_file(),
+                     .is_beside_sanitizer = true,
+                     .is_traced = use.is_traced,
+                     .pools_are_off = !use.keep_pools});
     }
     if (name_ == "initcheck" && !use.log.empty())
       command.environment["TESTBAY_BLIND_SPOTS"] = use.notes_file();

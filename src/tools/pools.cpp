@@ -14,6 +14,11 @@ bool is_capture_error(const Finding& finding) {
 
 }  // namespace
 
+void turn_pools_off(Environment& environment) {
+  environment["PYTORCH_NO_CUDA_MEMORY_CACHING"] = "1";
+  environment["XLA_PYTHON_CLIENT_ALLOCATOR"] = "platform";
+}
+
 bool is_allocation_in_capture(const Finding& finding) {
   const auto call = cut(finding.message, " ").first;
   return is_capture_error(finding) && (contains(lower(call), "alloc") || contains(call, "Free"));

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "text/strings.hpp"
+#include "tools/guard_log.hpp"
 #include "tools/sanitizer_report.hpp"
 
 namespace testbay {
@@ -47,8 +48,9 @@ class SanitizerParser : public LogParser {
     take_logged_errors();
   }
 
-  // The worker's unseen_writes.py writes these notes.
+  // guard's library and the worker's unseen_writes.py write these notes.
   void read_note(std::string_view note) override {
+    allocations_.read_line(note);
     if (note == "tensor-map")
       unchecked_ =
           "initcheck cannot see a kernel's stores through a tensor map, so all its arguments count as "
@@ -109,6 +111,7 @@ class SanitizerParser : public LogParser {
     }
     if (report.finding.kind == finding_kind::api_error) last_api_error_ = report.api_error;
     context_may_be_dead_ = context_may_be_dead_ || report.kills_context;
+    if (report.address != 0) allocations_.describe(report.address, report.finding);
     found(std::move(report.finding));
   }
 
@@ -158,6 +161,7 @@ class SanitizerParser : public LogParser {
   std::string refusal_;
   std::string blind_to_;
   std::string unchecked_;
+  AllocationPlaces allocations_;
 };
 
 }  // namespace

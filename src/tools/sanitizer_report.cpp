@@ -142,6 +142,17 @@ std::string describe_address(const std::vector<std::string>& remarks) {
   return "";
 }
 
+// That of the nearest allocation, or else of an uninitialised read.
+std::uint64_t address_in(const std::vector<std::string>& remarks) {
+  std::uint64_t address = 0;
+  for (std::string_view remark : remarks) {
+    if (!consume(remark, "Address 0x") || contains(remark, " "))
+      remark = cut(remark, "nearest allocation at 0x").second;
+    std::from_chars(remark.data(), remark.data() + remark.size(), address, 16);
+  }
+  return address;
+}
+
 // "Invalid __global__ write of size 4 bytes" or "Uninitialized __global__ memory read of size 4 bytes".
 void describe_access(std::string_view heading, const Details& details, Finding& finding) {
   const auto [what, size] = cut(heading, " of size ");
@@ -238,6 +249,7 @@ SanitizerReport parse_sanitizer_report(const std::vector<std::string>& lines) {
   } else if (contains(heading, " of size ") &&
              (heading.starts_with("Invalid") || heading.starts_with("Uninit"))) {
     describe_access(heading, details, finding);
+    report.address = address_in(details.remarks);
   } else if (finding.kind.empty()) {
     finding.kind = finding.device_stack.empty() ? finding_kind::tool_error : "device-fault";
   }

@@ -15,6 +15,7 @@ struct SanitizerReport {
   bool reads_unwritten_memory = false;  // global memory, by a kernel or a copy
   std::string api_error;                // empty for one that the driver has only logged
   std::string api_call;
+  std::uint64_t address = 0;  // in the allocation that it is about, if any
 };
 
 // The lines have no prefix or indent; the first is the heading.

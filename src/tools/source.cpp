@@ -19,8 +19,9 @@ void attach_source(Finding& finding, const fs::path& base) {
     if (is_installed_package(frame.library) && frame.line > 0 && !fs::exists(base / frame.file, ignored))
       frame = {frame.function, frame.library, 0, frame.library};
   }
-  finding.host_stack = users_frames(std::move(finding.host_stack));
-  for (auto* stack : {&finding.device_stack, &finding.host_stack}) {
+  for (auto* stack : {&finding.device_stack, &finding.host_stack, &finding.allocation.made_at,
+                      &finding.allocation.freed_at}) {
+    if (stack != &finding.device_stack) *stack = users_frames(std::move(*stack));
     for (auto& frame : *stack) shorten(frame.file);
   }
   shorten(finding.file);

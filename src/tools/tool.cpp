@@ -5,6 +5,7 @@
 
 #include "model/error.hpp"
 #include "tools/compute_sanitizer.hpp"
+#include "tools/guard.hpp"
 #include "tools/valgrind.hpp"
 
 namespace testbay {
@@ -16,8 +17,11 @@ struct Adapter {
 };
 
 constexpr std::array adapters = {
-    Adapter{"memcheck", make_compute_sanitizer},  Adapter{"racecheck", make_compute_sanitizer},
-    Adapter{"synccheck", make_compute_sanitizer}, Adapter{"initcheck", make_compute_sanitizer},
+    Adapter{"memcheck", make_compute_sanitizer},
+    Adapter{"racecheck", make_compute_sanitizer},
+    Adapter{"synccheck", make_compute_sanitizer},
+    Adapter{"initcheck", make_compute_sanitizer},
+    Adapter{"guard", make_guard},
     Adapter{"valgrind", make_valgrind},
 };
 static_assert(std::ranges::equal(adapters, known_tools, {}, &Adapter::name, &KnownTool::name),

@@ -30,6 +30,8 @@ struct Closing {
   State state = State::checked;
   std::string reason;
   std::uint64_t unprinted = 0;  // repeats of the last finding that the tool only counted
+  bool relies_on_exit =
+      false;  // the last check was still to come, so it proves nothing if the program was killed
 
   bool proves() const { return state == State::checked || state == State::nothing_checked; }
 };
@@ -47,6 +49,8 @@ class LogParser {
   virtual void read_note(std::string_view /*note*/) {}
   // Why the code that ran since the last call was only partly checked; empty if it was fully checked.
   virtual std::string take_unchecked() { return ""; }
+  // What it has seen since the last call that is no fault, but would explain a failure.
+  virtual std::vector<Finding> take_suspects() { return {}; }
   // Whether a note has made it discard some kind of finding, which lasts until the next worker.
   virtual bool is_blind() const { return false; }
   // Forgets what is known of the last worker's GPU context.
@@ -84,8 +88,11 @@ constexpr std::uint64_t usual_print_limit = 100;
 
 // How one instance of a tool is to run.
 struct ToolUse {
-  std::filesystem::path log;  // empty in a repro command, whose report goes to the terminal
+  std::filesystem::path log;              // empty in a repro command, whose report goes to the terminal
+  std::filesystem::path own_folder = {};  // where it may keep files beyond the run
   bool host_backtraces = false;
+  bool is_traced = false;  // it finds out all that it can about a fault, however slow that is
+  bool zeroes = false;     // it fills fresh memory with zeros, and not with poison
   // Whether something waits for the device after each test. If not, the tool has to.
   bool worker_synchronises = false;
   unsigned cores = 1;  // its share of the machine
@@ -100,9 +107,10 @@ struct ToolTraits {
   double timeout_factor = 1;
   bool pools_hide_faults = false;
   bool keeps_pools = false;  // by the tool's settings; a test's own setting overrides this
-  // Whether it runs the program as its child, hides how that ended, and follows it into other programs.
+  bool is_parent = false;    // it runs the program as its child, and hides how that ended
   // Otherwise it checks only the program that it is given, which therefore cannot be a script.
-  bool is_parent = false;
+  bool follows_children = false;
+  bool poisons_memory = false;
 };
 
 // One installed tool with the user's options. It holds no state of a run, so a lane's slots can share it.

@@ -16,7 +16,10 @@ constexpr unsigned warm_trials_always = 16;
 constexpr double free_warm_seconds = 0.25;
 
 constexpr unsigned most_comparisons = 16;
+constexpr unsigned most_tries_of_guard = 4;
 constexpr std::size_t most_traces = 16;
+// Until it is traced, a finding of guard's has no kernel, and so cannot be told from another.
+constexpr unsigned most_guard_traces = 64;
 
 // One search takes about twice as long as the tests that it replays, and one or two dozen workers.
 constexpr unsigned most_replays = 400;
@@ -65,7 +68,9 @@ bool ConfirmBudget::allows(Purpose purpose, bool is_dear) const {
          (count < trials_at_most && has_time_for_another(new_workers_, free_seconds));
 }
 
-bool ConfirmBudget::allows_comparison() const { return comparisons_.spent < most_comparisons; }
+bool ConfirmBudget::allows_comparison(bool has_tool) const {
+  return comparisons_.spent < (has_tool ? most_comparisons : most_tries_of_guard);
+}
 
 bool ConfirmBudget::allows_replays() const {
   return replays_.spent < most_replays && fruitless_searches_ < most_fruitless_searches &&
@@ -80,8 +85,9 @@ bool ConfirmBudget::claim_trace(const Attempt& attempt) {
     if (finding.kind == finding_kind::race && attempt.under.race_may_be_outside)
       claimed = claimed || !races_of_tests_.contains(finding.origin());
     if (finding.kind == finding_kind::race || finding.kind == finding_kind::tool_error) continue;
+    if (finding.lacks_places && finding.kernel.empty()) return ++guard_traces_ <= most_guard_traces;
     const bool is_new = traced_.size() < most_traces && traced_.insert(finding.key()).second;
-    claimed = claimed || (is_new && finding.host_stack.empty());
+    claimed = claimed || (is_new && (finding.host_stack.empty() || finding.lacks_places));
   }
   return claimed;
 }

@@ -26,7 +26,7 @@ class ConfirmBudget {
   // `is_dear`: the trial has to start a framework on a GPU, which takes seconds, for a test that merely
   // failed.
   bool allows(Purpose purpose, bool is_dear) const;
-  bool allows_comparison() const;
+  bool allows_comparison(bool has_tool) const;
   // Whether a search for a culprit may have another round.
   bool allows_replays() const;
   void count_fruitless_search() { ++fruitless_searches_; }
@@ -55,6 +55,7 @@ class ConfirmBudget {
   Account replays_;
   unsigned fruitless_searches_ = 0;
   std::set<std::string> traced_;
+  unsigned guard_traces_ = 0;
   std::set<std::string> races_of_tests_;
 };
 

@@ -29,12 +29,16 @@ const char* reason_for(Purpose purpose) {
     case Purpose::fresh: return "in a worker that was not forked, since it has failed only in forked ones";
     case Purpose::forked: return "in a forked worker, to see if the fork makes it fail";
     case Purpose::in_order: return "after the earlier tests of its file, from which it was split";
-    case Purpose::traced: return "with host backtraces, which its finding lacks";
+    case Purpose::traced: return "with host backtraces, to place its fault";
     case Purpose::exclusive: return "with its GPUs to itself, since it ran out of memory beside others";
     case Purpose::replay: return "after tests that ran before it when it failed";
     case Purpose::retry: return "since it has retries left";
     case Purpose::pooled: return "with the memory pools on, which it may need";
     case Purpose::plain: return "without the tool, to see if the tool makes it fail";
+    case Purpose::zeroed: return "with zeros in fresh memory, to see if it depends on what that holds";
+    case Purpose::under_guard: return "under guard, which may show why it fails only sometimes";
+    case Purpose::under_memcheck:
+    case Purpose::under_initcheck: return "under compute-sanitizer, for the line of its finding";
     default: return "in another worker, since a new one is beyond the budget";
   }
 }
@@ -72,7 +76,8 @@ void Judge::attempted(JobId job, Attempt attempt, unsigned trial_number) {
     invariant(open.trials.erase(trial_number) == 1, "a trial's attempt is of a job that awaits it");
     Trial& trial = trials_.at(trial_number);
     trial.any_attempt = true;
-    if (!fails_run(attempt.outcome)) trial.is_fruitless = false;
+    const bool is_to_explain = is_other_tool(tool_mode_for(attempt.purpose));
+    if (is_to_explain == fails_run(attempt.outcome)) trial.is_fruitless = false;
     if (replays_.is_searching(job)) replays_.observe(job, trial.place_in_round, attempt);
     // Another module may do something on import that the test needs, or that makes it fail. So a worker that
     // has collected one file can only repeat a failure.
@@ -235,7 +240,9 @@ void Judge::update_circumstances(JobId job, Case& open) {
   known.worker_spoils = spoiled_by_sharing_.contains(first.worker);
   known.may_look_elsewhere = is_plain_failure(job, open);
   known.is_stopped = lane.is_stopped;
-  open.tool.is_affordable = lane.budget.allows_comparison();
+  open.tool.is_affordable = lane.budget.allows_comparison(lane.traits.has_tool);
+  if (jobs_[job].shape->gpus > 0 && confirm_ == Confirm::full)
+    open.tool.other_tools = lane.traits.other_tools;
   if (!known.split_from_file || was_tried(open.attempts, Purpose::in_order)) return;
   if (first.outcome == Outcome::skipped) {
     known.split_from_file = jobs_[job].must_pass || !splits_.explains_skip(job, first.message);

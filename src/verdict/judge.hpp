@@ -36,6 +36,7 @@ struct LaneTraits {
   bool has_tool = false;
   bool is_large = false;      // collecting one file of it is much quicker than collecting it all
   bool has_max_fail = false;  // so a failure must be settled as soon as it can be
+  std::set<ToolMode> other_tools = {};
 };
 
 class Judge {

@@ -102,6 +102,9 @@ class Rules {
           result.findings.push_back(finding);
       }
     }
+    // A traced attempt has seen the same fault, and knows its kernel.
+    if (last.purpose == Purpose::traced)
+      std::erase_if(result.findings, [](const Finding& f) { return f.lacks_places && f.kernel.empty(); });
     return step::Settle{std::move(result)};
   }
 

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "text/strings.hpp"
+#include "verdict/guard_rules.hpp"
 
 namespace testbay {
 namespace {
@@ -35,7 +36,18 @@ class ToolRules {
       : attempts_(attempts), known_(known), evidence_(evidence), id_(id) {}
 
   Step decide() const {
-    const auto found = std::ranges::find(evidence_.comparisons, Outcome::findings, &Attempt::outcome);
+    Step step = decide_on_outcome();
+    auto* settled = std::get_if<step::Settle>(&step);
+    return settled != nullptr && is_under_guard() ? guard_.add_lines(std::move(*settled)) : step;
+  }
+
+ private:
+  bool is_under_guard() const { return attempts_[0].under.poisons_memory; }
+
+  Step decide_on_outcome() const {
+    const auto found = std::ranges::find_if(evidence_.comparisons, [](const Attempt& attempt) {
+      return attempt.outcome == Outcome::findings && !is_other_tool(tool_mode_for(attempt.purpose));
+    });
     if (found != evidence_.comparisons.end()) return settle_on(*found);
     if (std::ranges::all_of(attempts_, [](const Attempt& a) { return a.under.missed_pool; })) {
       if (auto step = after_missing_pool()) return *step;
@@ -45,11 +57,12 @@ class ToolRules {
     if (settled == nullptr || !is_bare_failure(settled->result)) return usual;
     // That is a fault on the GPU, which a pool could hide, and not the tool's doing.
     if (std::ranges::any_of(attempts_, &Attempt::killed_context)) return usual;
+    if (auto step = is_under_guard() ? guard_.blame_fresh_memory(settled->result) : std::nullopt)
+      return *step;
     if (auto step = after_failing_without_pool()) return *step;
     return explain(*settled);
   }
 
- private:
   std::vector<const Attempt*> tried(Purpose purpose) const {
     std::vector<const Attempt*> found;
     for (const Attempt& attempt : evidence_.comparisons) {
@@ -83,7 +96,13 @@ class ToolRules {
     const auto pooled = tried(Purpose::pooled);
     const auto passed = [](const Attempt* attempt) { return is_pass(*attempt); };
     if (!attempts_[0].under.may_miss_pool || !std::ranges::all_of(pooled, passed)) return std::nullopt;
+    // Until zeros have been tried, the pools could hide a read of fresh memory.
+    const Attempt* zeroed = evidence_.find(Purpose::zeroed);
+    if (is_under_guard() &&
+        (zeroed == nullptr || is_pass(*zeroed) || known_.refused.contains(Purpose::traced)))
+      return std::nullopt;
     if (pooled.empty()) return evidence_.is_affordable ? try_if_allowed(Purpose::pooled) : std::nullopt;
+    if (auto step = is_under_guard() ? guard_.doubt_pass_with_pools() : std::nullopt) return step;
     const auto fails = [](const Attempt& a) { return fails_run(a.outcome) && !a.crowded_out; };
     const auto fails_alone = [&](const Attempt& a) { return fails(a) && a.position == 0; };
     if (std::ranges::count_if(attempts_, fails) < 2 || std::ranges::none_of(attempts_, fails_alone)) {
@@ -119,16 +138,24 @@ class ToolRules {
   const Circumstances& known_;
   const ToolEvidence& evidence_;
   const std::string& id_;
+  GuardRules guard_{attempts_, known_, evidence_};
 };
 
 }  // namespace
 
 bool ToolEvidence::any_pass() const { return std::ranges::any_of(comparisons, is_pass); }
 
+const Attempt* ToolEvidence::find(Purpose purpose) const {
+  const auto found = std::ranges::find(comparisons, purpose, &Attempt::purpose);
+  return found == comparisons.end() ? nullptr : &*found;
+}
+
 Step next_step_under_tool(const std::vector<Attempt>& attempts, const Circumstances& circumstances,
                           const ToolEvidence& evidence, const std::string& id) {
-  if (attempts[0].under.tool.empty()) return next_step(attempts, circumstances);
-  return ToolRules(attempts, circumstances, evidence, id).decide();
+  if (!attempts[0].under.tool.empty()) return ToolRules(attempts, circumstances, evidence, id).decide();
+  const Step step = next_step(attempts, circumstances);
+  if (!std::holds_alternative<step::Unexplained>(step)) return step;
+  return GuardRules(attempts, circumstances, evidence).explain_by_guard().value_or(step);
 }
 
 bool apply_race_trace(std::vector<Attempt>& attempts, Attempt& trace) {

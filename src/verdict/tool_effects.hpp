@@ -1,29 +1,34 @@
 // The rules for a failure that a tool's presence may have caused. They come on top of those in rules.hpp.
 //
-// A comparison is an attempt with the memory pools on, or without the tool. The other rules never see one.
-// One with the pools on can turn a failure into a pass that is partly checked. One without the tool only
-// explains a failure. Neither sets aside a finding, except the failed calls of a graph capture with no pool.
+// A comparison is an attempt with the tool set up otherwise, with another tool, or with none. The other rules
+// never see one. One with the pools on can turn a failure into a pass that is partly checked. The others only
+// explain a failure. None sets aside a finding, except the failed calls of a graph capture with no pool.
 #pragma once
 
 #include <string>
 #include <vector>
 
+#include "model/job.hpp"
 #include "verdict/rules.hpp"
 
 namespace testbay {
 
 constexpr bool is_comparison(Purpose purpose) {
-  return purpose == Purpose::pooled || purpose == Purpose::plain;
+  return tool_mode_for(purpose) != ToolMode::usual && purpose != Purpose::traced;
 }
 
 struct ToolEvidence {
   std::vector<Attempt> comparisons;
   bool is_affordable = true;  // few comparisons in its lane have been in vain
 
+  std::set<ToolMode> other_tools;  // that it can be run under
+
   bool any_pass() const;
+  // The first; null if there is none.
+  const Attempt* find(Purpose purpose) const;
 };
 
-// As `next_step`, which it returns for a test under no tool. `id` is the test's.
+// As `next_step`. `id` is the test's.
 Step next_step_under_tool(const std::vector<Attempt>& attempts, const Circumstances& circumstances,
                           const ToolEvidence& evidence, const std::string& id);
 

@@ -16,7 +16,7 @@ def test_correct_torch_tests(project, gpu):
     has_tensor_maps = int(gpu["arch"].removeprefix("sm_")) >= 90
     expected = {
         **dict.fromkeys(results, ("passed", "run")),
-        **{key: partly for key in results if key[0] in ("graph", "statistics", "sharing")},
+        **{key: partly for key in results if key[0] in ("statistics", "sharing")},
         **{key: ("failed", "run") for key in results if key[0] == "profiler"},
         **({("tensor_map", "initcheck"): partly} if has_tensor_maps else {}),
         ("beside_a_matmul", "initcheck"): ("findings", "run"),

@@ -22,6 +22,7 @@ from . import forks
 from .allocators import Allocators
 from .channel import Channel, Message, escape_surrogates
 from .device import Cuda, Hip
+from .guard_link import GuardLink
 from .imports import ImportWatcher
 from .lease import LeaseGuard
 from .narrowing import Narrowing, file_in_id
@@ -145,6 +146,7 @@ class Worker:
         self._hip = Hip()
         self._allocators = Allocators()
         self._unseen_writes = UnseenWrites()
+        self._guard = GuardLink(settings.pools_off)
         self._flush_c_streams = ctypes.CDLL(None).fflush
         self._may_leave_template = settings.templates
         self._answer: Message = {}
@@ -154,6 +156,7 @@ class Worker:
         if self.settings.pools_off and module.__name__ == "cupy":
             module.cuda.set_allocator(None)
         self._unseen_writes.after_import(module)
+        self._guard.after_import(module)
         # A template is left now, because the rest of collection may start the GPU driver and rule one out.
         if self._imports.depth == 0:
             self.leave_template(collected=False)
@@ -263,6 +266,7 @@ class Worker:
         if not self.is_own_process():
             os._exit(0)  # a child that a test forked has returned from the test, and must not report
         message["device_error"] = self._cuda.synchronize() or self._hip.synchronize()
+        self._guard.check()
         if message["type"] == "result" and (figures := self._allocators.trim_caches(self._cuda.is_in_use)):
             message["allocated"] = figures
         self._flush()

@@ -52,6 +52,8 @@ function findingTrail(finding) {
     finding.hint && h("p", h("span.faint", "Hint: "), finding.hint),
     stackOf("Device stack", finding.device_stack),
     stackOf("Host stack", finding.host_stack),
+    finding.allocation && stackOf("Allocated at", finding.allocation.made_at),
+    finding.allocation && stackOf("Freed at", finding.allocation.freed_at),
   ];
 }
 

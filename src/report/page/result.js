@@ -1,6 +1,10 @@
 // All that is known of one result. `details` is the result as the JSON report has it, where the page holds that.
 
 const PURPOSES = {
+  zeroed: "with zeros in fresh memory",
+  "under-guard": "under guard",
+  "under-memcheck": "under memcheck",
+  "under-initcheck": "under initcheck",
   alone: "alone, in a clean worker",
   fresh: "alone, in a worker that was not forked",
   forked: "alone, in a forked worker",

@@ -1,0 +1,25 @@
+# The library that guard loads into the tests' processes. It needs only libc.
+file(GLOB guard_core_sources CONFIGURE_DEPENDS core/*.cpp)
+file(GLOB guard_cuda_sources CONFIGURE_DEPENDS cuda/*.cpp)
+
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS cuda/sweep.ptx)
+file(READ cuda/sweep.ptx sweep_ptx)
+file(CONFIGURE OUTPUT sweep_ptx.cpp @ONLY CONTENT
+     "namespace testbay::guard::cuda {\nextern const char* const sweep_ptx;\nconst char* const sweep_ptx = R\"ptx(@sweep_ptx@)ptx\";\n}\n")
+
+add_library(testbay_guard_core STATIC ${guard_core_sources})
+target_include_directories(testbay_guard_core PUBLIC .)
+add_library(testbay_guard MODULE ${guard_cuda_sources} ${CMAKE_CURRENT_BINARY_DIR}/sweep_ptx.cpp)
+# The same for every configuration, since the runner embeds it from there.
+set_target_properties(testbay_guard PROPERTIES LIBRARY_OUTPUT_DIRECTORY $<1:${CMAKE_CURRENT_BINARY_DIR}>)
+target_link_libraries(testbay_guard PRIVATE testbay_guard_core Threads::Threads ${CMAKE_DL_LIBS})
+target_link_options(testbay_guard PRIVATE -static-libstdc++ -static-libgcc -s
+                    LINKER:--gc-sections,--no-undefined,-z,nodelete,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+
+foreach(target testbay_guard_core testbay_guard)
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden
+                                             UNITY_BUILD ${TESTBAY_UNITY} UNITY_BUILD_BATCH_SIZE 0)
+  # In every type of build, since the hook of dlsym relies on a tail call.
+  target_compile_options(${target} PRIVATE -O2 -fno-sanitize=all -Wall -Wextra -Wpedantic -Wshadow
+                                           $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict> $<$<BOOL:${TESTBAY_WERROR}>:-Werror>)
+endforeach()

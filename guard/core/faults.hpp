@@ -1,0 +1,26 @@
+// Puts what has gone wrong into words.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "core/log.hpp"
+#include "core/sweeper.hpp"
+
+namespace testbay::guard {
+
+// An access that has killed the context, as the driver has recorded it.
+struct PageFault {
+  Address page = 0;  // of 4 KiB
+  bool is_write = false;
+};
+
+Finding describe(const StrayWrite& write);
+// `nearest` is null if the page is far from any allocation.
+Finding describe(const PageFault& fault, const Allocation* nearest);
+// These two return nothing if the call is valid. `what` is as in "copy from".
+std::optional<Finding> check_free(Address address, const Allocation& nearest);
+std::optional<Finding> check_range(const char* what, Address start, std::uint64_t bytes,
+                                   const Allocation& nearest);
+
+}  // namespace testbay::guard

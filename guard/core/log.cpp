@@ -1,0 +1,95 @@
+#include "core/log.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+
+namespace testbay::guard {
+namespace {
+
+// With the limit on a stack's depth, this keeps a line within what the runner reads.
+constexpr std::size_t longest_field = 2000;
+
+void add_frames(std::vector<std::string>& fields, const char* role, const Stack& stack) {
+  for (Frame& frame : stack.frames())
+    fields.insert(fields.end(),
+                  {role, frame.function, frame.file, std::to_string(frame.line), frame.library});
+}
+
+void print_place(const char* what, const Stack& stack) {
+  for (const Frame& frame : stack.frames()) {
+    if (frame.line > 0) std::fprintf(stderr, "  %s %s:%d\n", what, frame.file.c_str(), frame.line);
+  }
+}
+
+}  // namespace
+
+std::string Allocation::describe() const {
+  return (is_freed ? "a freed " : "a ") + std::to_string(size) + "-byte allocation";
+}
+
+std::string count_of_bytes(std::uint64_t bytes) {
+  return std::to_string(bytes) + (bytes == 1 ? " byte" : " bytes");
+}
+
+void Log::event(std::string_view name) const { write({std::string(name), std::to_string(getpid())}); }
+
+void Log::error(std::string_view message) const {
+  if (file_.empty()) std::fprintf(stderr, "guard: %s\n", std::string(message).c_str());
+  write({"error", std::string(message)});
+}
+
+void Log::unguarded(std::uint64_t count, std::string_view reason) const {
+  write({"unguarded", std::to_string(count), std::string(reason)});
+}
+
+void Log::made(const Allocation& allocation) const {
+  std::vector<std::string> fields = {"made", std::to_string(allocation.address),
+                                     std::to_string(allocation.size)};
+  add_frames(fields, "made", allocation.made_at);
+  write(fields);
+}
+
+void Log::report(std::string_view name, const Finding& finding) const {
+  const Allocation none;
+  const Allocation& allocation = finding.allocation == nullptr ? none : *finding.allocation;
+  if (file_.empty()) {
+    std::fprintf(stderr, "guard %s: %s%s%s\n", std::string(name).c_str(), finding.message.c_str(),
+                 finding.kernel.empty() ? "" : ", in kernel ", finding.kernel.c_str());
+    print_place("called from", finding.called_at);
+    print_place("allocated at", allocation.made_at);
+    return print_place("freed at", allocation.freed_at);
+  }
+  std::vector<std::string> fields = {std::string(name), finding.kind, finding.message, finding.kernel,
+                                     std::to_string(allocation.size)};
+  add_frames(fields, "called", finding.called_at);
+  add_frames(fields, "made", allocation.made_at);
+  add_frames(fields, "freed", allocation.freed_at);
+  write(fields);
+}
+
+void Log::write(const std::vector<std::string>& fields) const {
+  if (file_.empty()) return;
+  std::string line;
+  for (const std::string& field : fields) {
+    for (const char c : std::string_view(field).substr(0, longest_field))
+      line += c == '\t' || c == '\n' ? ' ' : c;
+    line += '\t';
+  }
+  line.back() = '\n';
+  const int programs_error = errno;
+  const int fd = open(file_.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
+  const bool is_lost = fd < 0 || ::write(fd, line.data(), line.size()) != std::ssize(line);
+  if (fd >= 0) close(fd);
+  // A finding that nobody hears of would leave its test green.
+  if (is_lost && (fields[0] == "finding" || fields[0] == "error")) {
+    std::fprintf(stderr, "guard: cannot write this to %s: %s", file_.c_str(), line.c_str());
+    _exit(1);
+  }
+  errno = programs_error;
+}
+
+}  // namespace testbay::guard

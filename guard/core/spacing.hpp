@@ -1,0 +1,59 @@
+// Keeps the driver's own large allocations far from all others, for memcheck, which takes any access that
+// lands in an allocation for valid.
+//
+// The driver takes a GPU's addresses from the host's address space, where each new mapping goes just below
+// the last. So unused host mappings, made before and after an allocation, become its neighbours.
+#pragma once
+
+#include <sys/mman.h>
+
+#include <array>
+#include <map>
+#include <mutex>
+
+#include "core/gpu.hpp"
+
+namespace testbay::guard {
+
+class Spacing {
+ public:
+  // `allocate` returns the address, or 0.
+  template <class Allocate>
+  void around(std::uint64_t size, const Allocate& allocate) {
+    std::unique_lock lock(mutex_);
+    if (size < least_size || gaps_.size() >= most_allocations) {
+      lock.unlock();
+      allocate();
+      return;
+    }
+    void* above = make_gap();
+    const Address address = allocate();
+    gaps_[address] = {above, make_gap()};
+    lock.unlock();
+    if (address == 0) forget(address);
+  }
+
+  void forget(Address address) {
+    const std::lock_guard lock(mutex_);
+    const auto entry = gaps_.extract(address);
+    if (entry.empty()) return;
+    for (void* gap : entry.mapped()) {
+      if (gap != MAP_FAILED) munmap(gap, gap_size);
+    }
+  }
+
+ private:
+  static constexpr std::uint64_t least_size =
+      32 * mib;  // the driver puts smaller ones into blocks of this size
+  static constexpr std::uint64_t gap_size = 16 * gib;
+  static constexpr std::size_t most_allocations = 1024;
+
+  static void* make_gap() {
+    return mmap(nullptr, gap_size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  }
+
+  std::mutex mutex_;
+  std::map<Address, std::array<void*, 2>> gaps_;
+};
+
+}  // namespace testbay::guard
