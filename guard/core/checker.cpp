@@ -197,7 +197,6 @@ void Checker::check() {
 void Checker::forget(ContextId context) {
   const std::lock_guard lock(mutex_);
   heaps_.erase(context);
-  if (heaps_.empty()) is_dead_ = false;
 }
 
 Heap* Checker::existing_heap(ContextId context) {

@@ -13,7 +13,7 @@ from support import ROOT
 PAGES = {path: path.read_text() for path in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]}
 TESTS = """
     from scripted import perform
-    def test_tail(): perform("launch use")
+    def test_tail(): perform("launch use; gpu dirty")
     def test_other(): perform("launch use")
 """
 

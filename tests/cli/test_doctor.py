@@ -87,6 +87,11 @@ def test_a_kernel_on_every_gpu_and_the_tools_on_one_of_each_architecture(project
     assert "compute-sanitizer 2025.3.1" in visit.said("memcheck")[0]
 
 
+def test_guard_is_proved_with_a_planted_fault(project, gpu):
+    assert Visit(project).said("guard") == ["sees a write past an allocation on GPU 0 (built in)"]
+    assert "could not be mapped" in Visit(project, env={"FAKE_CUDA_NO_MAPPING": "1"}).problem("guard")
+
+
 def test_a_broken_driver(project, gpu):
     (project.nvml / "broken").touch()
     assert "version mismatch" in Visit(project).problem("driver")
