@@ -137,7 +137,7 @@ void CudaGpu::sweep(unsigned ticket, std::span<const Sweep> sweeps) {
   std::fill_n(row, sweeps.size(), Damage{});
   const std::uint64_t longest = std::ranges::max(sweeps, {}, &Sweep::bytes).bytes;
   const auto blocks = static_cast<unsigned>(std::min(longest / bytes_per_block + 1, most_blocks));
-  std::array<void*, 2> arguments = {&row, &all};
+  std::array<void*, 2> arguments = {static_cast<void*>(&row), &all};
   must<"cuLaunchKernel">(kernel_, blocks, static_cast<unsigned>(sweeps.size()), 1U, threads_per_block, 1U, 1U,
                          0U, sweep_stream_, arguments.data(), Handle{});
   must<"cuEventRecord">(swept_.at(ticket), sweep_stream_);

@@ -20,14 +20,6 @@ constexpr std::uint8_t read_access = 1;
 constexpr std::size_t queue_length = 32;
 constexpr std::size_t largest_host_page = 64 * kib;
 
-struct Event {
-  std::uint8_t type;
-  std::uint8_t fault_type;
-  std::uint8_t access;
-  alignas(8) Address address;
-  std::array<std::uint64_t, 6> rest;
-};
-
 struct TrackerRequest {
   const void* events;
   std::uint64_t length;
@@ -46,6 +38,14 @@ struct EnableRequest {
 }  // namespace
 
 struct FaultQueue::Shared {
+  struct Event {
+    std::uint8_t type;
+    std::uint8_t fault_type;
+    std::uint8_t access;
+    Address address;
+    std::array<std::uint64_t, 6> rest;
+  };
+
   std::array<Event, largest_host_page / sizeof(Event)> events;  // so that the next starts a page
   std::array<volatile std::uint32_t, 1024> positions;           // the fourth counts the events
 };

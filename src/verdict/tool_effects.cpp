@@ -153,7 +153,7 @@ const Attempt* ToolEvidence::find(Purpose purpose) const {
 Step next_step_under_tool(const std::vector<Attempt>& attempts, const Circumstances& circumstances,
                           const ToolEvidence& evidence, const std::string& id) {
   if (!attempts[0].under.tool.empty()) return ToolRules(attempts, circumstances, evidence, id).decide();
-  const Step step = next_step(attempts, circumstances);
+  Step step = next_step(attempts, circumstances);
   if (!std::holds_alternative<step::Unexplained>(step)) return step;
   return GuardRules(attempts, circumstances, evidence).explain_by_guard().value_or(step);
 }
