@@ -3,13 +3,14 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from support import BUILD
 
 DRIVER = BUILD / "driver"
 PROBE = """
-    import ctypes, json, sys
+    import ctypes, json, os, sys
     hooks, driver = ctypes.CDLL(None), ctypes.CDLL("libcuda.so.1")
     address = lambda function: ctypes.cast(function, ctypes.c_void_p).value
 
@@ -28,7 +29,10 @@ PROBE = """
         return address(function).to_bytes(8, sys.byteorder) in data
 
     names = json.loads(sys.argv[2])
-    status = ctypes.CDLL(sys.argv[1]).cudaMalloc(ctypes.byref(ctypes.c_void_p()), 4)
+    runtime = ctypes.CDLL(sys.argv[1])
+    if os.geteuid() == 0:  # for root, the driver would create its device files in /dev
+        os.setuid(65534)
+    status = runtime.cudaMalloc(ctypes.byref(ctypes.c_void_p()), 4)
     ours = {address(getattr(hooks, name)) for name in names}
     plain = {name.split("_")[0] for name in names}
     print(json.dumps({
@@ -76,8 +80,10 @@ def test_every_way_to_find_a_function_gives_its_hook(project, library):
     runtime = next(DRIVER.glob("**/libcudart.so.13"))
     env = {**project.env, "LD_PRELOAD": str(library), "LD_LIBRARY_PATH": str(DRIVER / "cuda-compat")}
     argv = [sys.executable, project.write("probe.py", PROBE), runtime, json.dumps(names)]
+    device_files = set(Path("/dev").glob("nvidia*"))
     found = json.loads(subprocess.check_output(argv, env=env))
     assert found.pop("status") != 0
+    assert set(Path("/dev").glob("nvidia*")) == device_files
     assert found == {"by_dlsym": [], "by_version": [], "by_runtime": []}
 
 
