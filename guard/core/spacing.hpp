@@ -20,29 +20,23 @@ class Spacing {
   // `allocate` returns the address, or 0.
   template <class Allocate>
   void around(std::uint64_t size, const Allocate& allocate) {
-    std::unique_lock lock(mutex_);
-    if (size < least_size || gaps_.size() >= most_allocations) {
-      lock.unlock();
-      allocate();
-      return;
-    }
+    if (size < least_size || count() >= most_allocations) return static_cast<void>(allocate());
     void* above = make_gap();
     const Address address = allocate();
-    gaps_[address] = {above, make_gap()};
-    lock.unlock();
-    if (address == 0) forget(address);
+    const Gaps gaps = {above, make_gap()};
+    if (address == 0) return remove(gaps);
+    const std::lock_guard lock(mutex_);
+    gaps_[address] = gaps;
   }
 
   void forget(Address address) {
     const std::lock_guard lock(mutex_);
-    const auto entry = gaps_.extract(address);
-    if (entry.empty()) return;
-    for (void* gap : entry.mapped()) {
-      if (gap != MAP_FAILED) munmap(gap, gap_size);
-    }
+    if (const auto entry = gaps_.extract(address)) remove(entry.mapped());
   }
 
  private:
+  using Gaps = std::array<void*, 2>;
+
   static constexpr std::uint64_t least_size =
       32 * mib;  // the driver puts smaller ones into blocks of this size
   static constexpr std::uint64_t gap_size = 16 * gib;
@@ -52,8 +46,19 @@ class Spacing {
     return mmap(nullptr, gap_size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   }
 
+  static void remove(const Gaps& gaps) {
+    for (void* gap : gaps) {
+      if (gap != MAP_FAILED) munmap(gap, gap_size);
+    }
+  }
+
+  std::size_t count() {
+    const std::lock_guard lock(mutex_);
+    return gaps_.size();
+  }
+
   std::mutex mutex_;
-  std::map<Address, std::array<void*, 2>> gaps_;
+  std::map<Address, Gaps> gaps_;
 };
 
 }  // namespace testbay::guard

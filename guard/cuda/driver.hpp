@@ -63,19 +63,26 @@ class Relaxed {
   int mode_ = 2;
 };
 
-// Makes the context current, for guard's own calls.
+// Makes the context current, for guard's own calls. A profiler may call the driver from inside one of those,
+// while guard holds its lock, so meanwhile this thread's hooks check nothing.
 class InContext {
  public:
   explicit InContext(Handle context)
-      : has_pushed_(current_context() != context && call<"cuCtxPushCurrent_v2">(context) == status::ok) {}
+      : has_pushed_(current_context() != context && call<"cuCtxPushCurrent_v2">(context) == status::ok) {
+    ++depth_;
+  }
   InContext(const InContext&) = delete;
   InContext& operator=(const InContext&) = delete;
   ~InContext() {
+    --depth_;
     Handle popped = nullptr;
     if (has_pushed_) call<"cuCtxPopCurrent_v2">(&popped);
   }
 
+  static bool is_active() { return depth_ > 0; }
+
  private:
+  static inline thread_local unsigned depth_ = 0;
   Relaxed relaxed_;
   bool has_pushed_;
 };

@@ -72,10 +72,11 @@ void Process::check() {
   if (!is_checking()) return;
   checker.check();
   if (checker.is_capturing()) return;
-  for (Handle context : contexts.all()) {
+  const auto wait_for = [](Handle context) {
     const InContext scope(context);
-    notice(call<"cuCtxSynchronize">());
-  }
+    return call<"cuCtxSynchronize">();
+  };
+  for (Handle context : contexts.all()) notice(wait_for(context));
 }
 
 void Process::pause() {

@@ -20,7 +20,7 @@ class Process {
   Process();
 
   // Whether the hooks check anything. They do not in a fork of a process that has used the GPU.
-  bool is_checking() const { return !settings.is_beside_sanitizer && !is_forked_; }
+  bool is_checking() const { return !settings.is_beside_sanitizer && !is_forked_ && !InContext::is_active(); }
   // The program is about to allocate or launch in the current context. Returns it, or null if that cannot
   // have a heap.
   Handle use_context();
