@@ -22,8 +22,8 @@ PROBE = """
     def runtime_has(function):
         with open("/proc/self/maps") as maps:
             rows = [line.split() for line in maps]
-        last = max(n for n, row in enumerate(rows) if "libcudart" in row[-1])
-        writable = [row[0] for row in rows[last : last + 2] if row[1].startswith("rw")]
+        own = [n for n, row in enumerate(rows) if "libcudart" in row[-1]]  # its variables lie between them
+        writable = [row[0] for row in rows[own[0] : own[-1] + 1] if row[1].startswith("rw")]
         ranges = [[int(end, 16) for end in row.split("-")] for row in writable]
         data = b"".join(ctypes.string_at(start, end - start) for start, end in ranges)
         return address(function).to_bytes(8, sys.byteorder) in data
