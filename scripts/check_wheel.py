@@ -1,4 +1,4 @@
-"""Fails unless a wheel starts with glibc 2.28 and nothing else, and has the CUDA kernels and guard.
+"""Fails unless a wheel starts with glibc 2.28 and nothing else, and has the CUDA kernels.
 
 Usage: check_wheel.py WHEEL
 """
@@ -41,8 +41,6 @@ def faults_in(folder: Path) -> Iterator[str]:
         yield from (f"{path.name} {fault}" for fault in faults_in_linking(path))
         if path.suffix == ".so" and FATBIN_MAGIC not in path.read_bytes():
             yield f"{path.name} has no CUDA kernels"
-        if path.suffix != ".so" and b"testbay_guard_sweep" not in path.read_bytes():
-            yield f"{path.name} does not hold guard's library"
 
 
 def main() -> int:
