@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "os/files.hpp"
+#include "os/process_tree.hpp"
 #include "os/sockets.hpp"
 #include "text/embedded.hpp"
 #include "text/strings.hpp"
@@ -142,9 +143,11 @@ void PythonWorker::dismiss_template() {
   peers_.remove_if([](const Peer& peer) { return peer.role == Role::fork_template; });
 }
 
+// A child that a test has forked keeps the socket open, so the worker has to be alive too.
 bool PythonWorker::hears_worker() const {
-  return std::ranges::any_of(peers_,
-                             [](const Peer& peer) { return peer.role == Role::worker && peer.is_open; });
+  return std::ranges::any_of(peers_, [](const Peer& peer) {
+    return peer.role == Role::worker && peer.is_open && parent_of(peer.pid).has_value();
+  });
 }
 
 std::optional<pid_t> PythonWorker::pid_of(Role role) const {

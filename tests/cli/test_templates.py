@@ -129,3 +129,21 @@ def test_a_killed_template_and_a_stray_do_not_stall_the_slot(project):
     )
     run = project.run("-j1", "--startup-timeout", 60)
     assert (run["kills_its_template"]["outcome"], "timed out" in run.stdout) == ("passed", False)
+
+
+def test_a_daemon_does_not_hide_the_end_of_a_worker_whose_template_has_gone(project):
+    project.write(
+        "test_s.py",
+        """
+        import os, signal
+        from scripted import perform
+        def test_a(): os._exit(1)
+        def test_b():
+            perform("daemon")
+            os.kill(os.getppid(), signal.SIGKILL)
+        """,
+    )
+    run = project.run(
+        "test_s.py", "--framework", "functions", "-j1", "--confirm", "none", "--startup-timeout", 20
+    )
+    assert (run["b"]["attempts"][0]["forked"], "timed out" in run.stdout) == (True, False)
