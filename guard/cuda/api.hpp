@@ -14,8 +14,6 @@ using Handle = void*;  // of a context, a stream, an event, a function, a graph 
 namespace status {
 constexpr Status ok = 0;
 constexpr Status invalid_value = 1;
-constexpr Status out_of_memory = 2;
-constexpr Status not_initialized = 3;
 constexpr Status deinitialized = 4;
 constexpr Status invalid_handle = 400;
 constexpr Status not_found = 500;

@@ -64,10 +64,6 @@ void take_line(Finding& ours, const Attempt& sanitized) {
 
 }  // namespace
 
-std::optional<Step> GuardRules::try_if_allowed(Purpose purpose) const {
-  return known_.refused.contains(purpose) ? std::nullopt : std::optional<Step>(step::Try{purpose});
-}
-
 const Attempt* GuardRules::traced() const {
   const auto found = std::ranges::find(attempts_, Purpose::traced, &Attempt::purpose);
   return found == attempts_.end() ? evidence_.find(Purpose::under_guard) : &*found;
@@ -77,7 +73,7 @@ std::optional<Step> GuardRules::explain_by_guard() const {
   const Attempt* guarded = evidence_.find(Purpose::under_guard);
   if (guarded == nullptr) {
     const bool is_possible = evidence_.other_tools.contains(ToolMode::guard) && evidence_.is_affordable;
-    return is_possible ? try_if_allowed(Purpose::under_guard) : std::nullopt;
+    return is_possible ? try_if_allowed(known_, Purpose::under_guard) : std::nullopt;
   }
   const std::string how =
       "Without a tool it fails only sometimes. guard found this when the test ran alone under it.";
@@ -95,14 +91,15 @@ std::optional<Step> GuardRules::blame_fresh_memory(const Result& failure) const 
   const bool has_nan = mentions_nan(failure.message);
   const Attempt* plain = evidence_.find(Purpose::plain);
   if (!has_nan && plain == nullptr)
-    return evidence_.is_affordable ? try_if_allowed(Purpose::plain) : std::nullopt;
+    return evidence_.is_affordable ? try_if_allowed(known_, Purpose::plain) : std::nullopt;
   if (!has_nan && plain->outcome != Outcome::passed) return std::nullopt;
 
   const Attempt* zeroed = evidence_.find(Purpose::zeroed);
-  if (zeroed == nullptr) return evidence_.is_affordable ? try_if_allowed(Purpose::zeroed) : std::nullopt;
+  if (zeroed == nullptr)
+    return evidence_.is_affordable ? try_if_allowed(known_, Purpose::zeroed) : std::nullopt;
   const bool passes_with_zeros = zeroed->outcome == Outcome::passed;
   if (!passes_with_zeros && !has_nan) return std::nullopt;
-  if (traced() == nullptr) return try_if_allowed(Purpose::traced);
+  if (traced() == nullptr) return try_if_allowed(known_, Purpose::traced);
   if (!has_merely_failed(*traced())) return std::nullopt;
   if (passes_with_zeros)
     return as_use_of_fresh_memory(
@@ -113,7 +110,7 @@ std::optional<Step> GuardRules::blame_fresh_memory(const Result& failure) const 
 }
 
 std::optional<Step> GuardRules::doubt_pass_with_pools() const {
-  if (traced() == nullptr) return try_if_allowed(Purpose::traced);
+  if (traced() == nullptr) return try_if_allowed(known_, Purpose::traced);
   if (traced()->under.suspects.empty()) return std::nullopt;
   return as_use_of_fresh_memory(*traced(),
                                 "The test passes only with the memory pools on, which hand out used memory.");
@@ -129,7 +126,7 @@ Step GuardRules::add_lines(step::Settle settled) const {
     if (!first->kernel.empty()) first->hint = "the kernel's line needs compute-sanitizer, and --confirm full";
     return settled;
   }
-  if (sanitized == nullptr) return try_if_allowed(purpose).value_or(settled);
+  if (sanitized == nullptr) return try_if_allowed(known_, purpose).value_or(settled);
   const std::string before = first->message;
   take_line(*first, *sanitized);
   if (result.message.starts_with(before)) result.message.replace(0, before.size(), first->message);

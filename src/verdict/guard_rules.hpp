@@ -25,7 +25,6 @@ class GuardRules {
   Step add_lines(step::Settle settled) const;
 
  private:
-  std::optional<Step> try_if_allowed(Purpose purpose) const;
   const Attempt* traced() const;
 
   const std::vector<Attempt>& attempts_;

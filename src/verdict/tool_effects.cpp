@@ -71,10 +71,6 @@ class ToolRules {
     return found;
   }
 
-  std::optional<Step> try_if_allowed(Purpose purpose) const {
-    return known_.refused.contains(purpose) ? std::nullopt : std::optional<Step>(step::Try{purpose});
-  }
-
   static step::Settle settle_on(const Attempt& pooled) {
     Result result;
     result.adopt(pooled);
@@ -85,7 +81,7 @@ class ToolRules {
   // The cause is plain, so the attempt with the pools on speaks for the test, however it ends.
   std::optional<Step> after_missing_pool() const {
     const auto pooled = tried(Purpose::pooled);
-    if (pooled.empty()) return try_if_allowed(Purpose::pooled);
+    if (pooled.empty()) return try_if_allowed(known_, Purpose::pooled);
     if (pooled[0]->outcome == Outcome::skipped) return std::nullopt;
     step::Settle settled = settle_on(*pooled[0]);
     return is_bare_failure(settled.result) ? explain(std::move(settled)) : settled;
@@ -101,15 +97,16 @@ class ToolRules {
     if (is_under_guard() &&
         (zeroed == nullptr || is_pass(*zeroed) || known_.refused.contains(Purpose::traced)))
       return std::nullopt;
-    if (pooled.empty()) return evidence_.is_affordable ? try_if_allowed(Purpose::pooled) : std::nullopt;
+    if (pooled.empty())
+      return evidence_.is_affordable ? try_if_allowed(known_, Purpose::pooled) : std::nullopt;
     if (auto step = is_under_guard() ? guard_.doubt_pass_with_pools() : std::nullopt) return step;
     const auto fails = [](const Attempt& a) { return fails_run(a.outcome) && !a.crowded_out; };
     const auto fails_alone = [&](const Attempt& a) { return fails(a) && a.position == 0; };
     if (std::ranges::count_if(attempts_, fails) < 2 || std::ranges::none_of(attempts_, fails_alone)) {
       const bool was_tried = std::ranges::count(attempts_, Purpose::alone, &Attempt::purpose) > 0;
-      return was_tried ? std::nullopt : try_if_allowed(Purpose::alone);
+      return was_tried ? std::nullopt : try_if_allowed(known_, Purpose::alone);
     }
-    return pooled.size() < 2 ? try_if_allowed(Purpose::pooled) : settle_on(*pooled.back());
+    return pooled.size() < 2 ? try_if_allowed(known_, Purpose::pooled) : settle_on(*pooled.back());
   }
 
   // A test that was never seen to fail alone could pass without the tool merely for being alone.
@@ -117,7 +114,7 @@ class ToolRules {
     const auto plain = tried(Purpose::plain);
     if (plain.empty()) {
       const bool is_worth_it = settled.result.confirmed && evidence_.is_affordable;
-      return (is_worth_it ? try_if_allowed(Purpose::plain) : std::nullopt).value_or(settled);
+      return (is_worth_it ? try_if_allowed(known_, Purpose::plain) : std::nullopt).value_or(settled);
     }
     if (!is_pass(*plain[0])) return settled;
     const UnderTool& under = attempts_.back().under;

@@ -5,6 +5,7 @@
 // explain a failure. None sets aside a finding, except the failed calls of a graph capture with no pool.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -27,6 +28,11 @@ struct ToolEvidence {
   // The first; null if there is none.
   const Attempt* find(Purpose purpose) const;
 };
+
+// Nothing if that trial has been refused.
+inline std::optional<Step> try_if_allowed(const Circumstances& known, Purpose purpose) {
+  return known.refused.contains(purpose) ? std::nullopt : std::optional<Step>(step::Try{purpose});
+}
 
 // As `next_step`. `id` is the test's.
 Step next_step_under_tool(const std::vector<Attempt>& attempts, const Circumstances& circumstances,
