@@ -19,24 +19,31 @@ FULL = ("--tools", "all", "--confirm", "none")
 CHANGED = (*FULL, "--changed")
 
 
-def tools_where(results: list[Result], key: str, *values: str) -> set[str]:
-    return {result["tool"] for result in results if result["tool"] in TOOLS and result.get(key) in values}
+def tools_that_fail(results: list[Result]) -> set[str]:
+    return {result["tool"] for result in results if result["tool"] in TOOLS and result["outcome"] != "passed"}
+
+
+def tools_spared(results: list[Result]) -> set[str]:
+    return {result["tool"] for result in results if result.get("checked") in ("unchanged", "not-needed")}
 
 
 def faults(table: Table, scratch: Path) -> None:
     def check(name: str) -> tuple[set[str], set[str], set[str]]:
-        """The tools that are spared, those that have findings, and the spared ones that a full run fails."""
+        """The tools that are spared, those that fail the test, and the spared ones that a full run fails."""
         folder, kernel = scratch / name, kernel_of(name)
-        config = (
-            f'timeout = 20\n[[suite]]\nname = "s"\ntests = ["{kernel}"]\ncommand = ["./planted", "{{test}}"]'
-        )
-        (folder / "testbay.toml").write_text(config)
+        suite = f'[[suite]]\nname = "s"\ntests = ["{kernel}"]\ncommand = ["./planted", "{{test}}"]'
+        (folder / "testbay.toml").write_text(f"timeout = 30\n[tool.all]\ntimeout_factor = 3\n{suite}")
         if name not in correct:
             shutil.copytree(scratch / kernel / "none/.testbay/clean", folder / ".testbay/clean")
         results, _ = timed_results(folder, *CHANGED)
-        spared = tools_where(results, "checked", "unchanged", "not-needed")
+        spared = tools_spared(results)
         full = timed_results(folder, "--tools", ",".join(spared), "--confirm", "none")[0] if spared else []
-        return spared, tools_where(results, "outcome", "findings"), tools_where(full, "outcome", "findings")
+        found, missed = tools_that_fail(results), tools_that_fail(full)
+        print(
+            f"  {name:<52} found by {sorted(found)}, spared {sorted(spared)}, missed {sorted(missed)}",
+            flush=True,
+        )
+        return spared, found, missed
 
     names, correct = [], []
     for sources in (MEMORY_FAULTS, RACES):
@@ -46,13 +53,11 @@ def faults(table: Table, scratch: Path) -> None:
     with ThreadPoolExecutor(8) as pool:
         first, second = (list(pool.map(check, correct)) for _ in range(2))
         checks = dict(zip(names, pool.map(check, names)))
-    table.at_most("correct kernels with findings", sum(bool(found) for _, found, _ in first), 0)
+    table.at_most("correct kernels that fail", sum(bool(found) for _, found, _ in first), 0)
     table.at_most("correct kernels that run twice", sum(spared != set(TOOLS) for spared, _, _ in second), 0)
-    for name, (spared, found, missed) in checks.items():
-        print(f"  {name:<52} found by {sorted(found)}, spared {sorted(spared)}, missed {sorted(missed)}")
-    print(f"{sum(bool(found) for _, found, _ in checks.values())} of {len(names)} faults have findings")
+    print(f"{sum(bool(found) for _, found, _ in checks.values())} of {len(names)} faults fail under a tool")
     table.at_most(
-        "findings that only a full run has", sum(len(missed) for _, _, missed in checks.values()), 0
+        "failures that only a full run has", sum(len(missed) for _, _, missed in checks.values()), 0
     )
 
 
