@@ -1,7 +1,6 @@
 #include "core/checker.hpp"
 
 #include <algorithm>
-#include <array>
 #include <thread>
 #include <utility>
 
@@ -77,13 +76,12 @@ void Checker::report_foreign_free() {
 }
 
 Checker::Verdict Checker::access(Access access, Address start, std::uint64_t bytes) {
-  constexpr std::array names = {"copy from", "copy from", "copy to", "fill of"};
   Stack called_at = stack();
   const std::lock_guard lock(mutex_);
   const Found found = bytes == 0 ? Found{} : look_up(start);
   if (!found) return Verdict::not_ours;
   const Allocation& allocation = *found.cell->allocation;
-  if (auto finding = check_range(names.at(static_cast<std::size_t>(access)), start, bytes, allocation)) {
+  if (auto finding = check_range(access, start, bytes, allocation)) {
     finding->called_at = std::move(called_at);
     report(std::move(*finding), nullptr);
     return Verdict::invalid;

@@ -52,7 +52,6 @@ class Checker {
   Verdict free(Address address);
   // The driver has refused to free it.
   void report_foreign_free();
-  enum class Access { copy_from, copy_to_host, copy_to, fill };
   Verdict access(Access access, Address start, std::uint64_t bytes);
   std::optional<Placement> find(Address address);
   // Even if that has been freed, or the address is in the gap beside it. Null if the address is not guard's.

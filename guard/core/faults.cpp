@@ -64,12 +64,14 @@ std::optional<Finding> check_free(Address address, const Allocation& nearest) {
   return Finding{"invalid-free", message, &nearest};
 }
 
-std::optional<Finding> check_range(const char* what, Address start, std::uint64_t bytes,
+std::optional<Finding> check_range(Access access, Address start, std::uint64_t bytes,
                                    const Allocation& nearest) {
   const Address end = nearest.address + nearest.size;
   const bool is_inside = start >= nearest.address && start <= end && bytes <= end - start;
   if (is_inside && !nearest.is_freed) return std::nullopt;
-  std::string message = std::string("invalid ") + what + " " + nearest.describe();
+  constexpr std::array names = {"copy from ", "copy from ", "copy to ", "fill of "};
+  std::string message =
+      std::string("invalid ") + names.at(static_cast<std::size_t>(access)) + nearest.describe();
   if (start < nearest.address) {
     message += ": it starts " + count_of_bytes(nearest.address - start) + " too early";
   } else if (!is_inside) {

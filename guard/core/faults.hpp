@@ -15,12 +15,14 @@ struct PageFault {
   std::optional<bool> is_write;  // AMD's driver does not tell
 };
 
+enum class Access { copy_from, copy_to_host, copy_to, fill };
+
 Finding describe(const StrayWrite& write);
 // `nearest` is null if the page is far from any allocation.
 Finding describe(const PageFault& fault, const Allocation* nearest);
-// These two return nothing if the call is valid. `what` is as in "copy from".
+// These two return nothing if the call is valid.
 std::optional<Finding> check_free(Address address, const Allocation& nearest);
-std::optional<Finding> check_range(const char* what, Address start, std::uint64_t bytes,
+std::optional<Finding> check_range(Access access, Address start, std::uint64_t bytes,
                                    const Allocation& nearest);
 
 }  // namespace testbay::guard

@@ -19,6 +19,7 @@ Settings settings_from_environment() {
   if (const char* project = std::getenv("TESTBAY_GUARD_PROJECT")) settings.project = project;
   settings.marks_tests = number_in("TESTBAY_GUARD_MARKS_TESTS", 0) != 0;
   settings.is_beside_sanitizer = number_in("TESTBAY_GUARD_BESIDE_SANITIZER", 0) != 0;
+  settings.padding = number_in("TESTBAY_GUARD_PADDING", 0);
   settings.is_traced = number_in("TESTBAY_GUARD_TRACED", 0) != 0;
   settings.zeroes = number_in("TESTBAY_GUARD_ZEROES", 0) != 0;
   settings.pools_are_off = number_in("TESTBAY_GUARD_POOLS_OFF", 0) != 0;

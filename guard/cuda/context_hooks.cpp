@@ -9,6 +9,7 @@ template <class InDriver>
 Status end_primary_context(int device, bool may_be_last, const InDriver& in_driver) {
   Handle context = process().is_checking() ? primary_context(device) : nullptr;
   if (context != nullptr && may_be_last) process().check();
+  if (may_be_last) process().padding.forget_all();
   const Status result = in_driver();
   if (context != nullptr && primary_context(device) == nullptr) backend().forget(context);
   return result;
@@ -58,6 +59,7 @@ RESET(cuDevicePrimaryCtxReset_v2)
 
 HOOK cuCtxDestroy_v2(Handle context) {
   process().check();
+  process().padding.forget_all();
   const Status result = call<"cuCtxDestroy_v2">(context);
   if (result == status::ok) backend().forget(context);
   return result;

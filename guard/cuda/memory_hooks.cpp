@@ -62,6 +62,7 @@ Status allocate_in_driver(Address* address, std::size_t size) {
   Status result = status::ok;
   spacing().around(
       size, [&] { return (result = call<"cuMemAlloc_v2">(address, size)) == status::ok ? *address : 0; });
+  if (result == status::ok) guard.padding.add(*address, size);
   static std::once_flag first;
   if (!guard.settings.is_traced) std::call_once(first, [&] { guard.log.event("allocates"); });
   if (result == status::ok && guard.settings.is_traced && !guard.settings.log.empty())
@@ -71,6 +72,7 @@ Status allocate_in_driver(Address* address, std::size_t size) {
 
 // Returns nothing if the memory is not guard's.
 std::optional<Status> free_guarded(Address address) {
+  process().padding.forget(address);
   const Verdict verdict = process().is_checking() ? process().checker.free(address) : Verdict::not_ours;
   if (verdict == Verdict::not_ours) return std::nullopt;
   return verdict == Verdict::valid ? status::ok : status::invalid_value;

@@ -6,8 +6,6 @@
 
 namespace testbay::guard {
 
-using Access = Checker::Access;
-
 // These two report a range that is not valid.
 bool allows(Access access, Address start, std::uint64_t bytes);
 // Either address can be the host's.

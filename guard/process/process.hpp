@@ -8,6 +8,7 @@
 
 #include "core/checker.hpp"
 #include "core/graph_memory.hpp"
+#include "core/padding.hpp"
 #include "core/recorder.hpp"
 
 namespace testbay::guard {
@@ -71,6 +72,7 @@ class Process {
   const Log log{settings.log};
   Checker checker{settings, log};
   GraphMemory graph_memory;
+  Padding padding{settings.padding};
   Recorder recorder;
 
  private:

@@ -54,6 +54,11 @@ SanitizerOptions options_offered_by(const std::string& program, const Environmen
   return offered;
 }
 
+std::uint64_t padding_in(const Names& args) {
+  const std::string line = join(args, "=");  // its value may be the next argument
+  return leading_count(cut(line, "--padding=").second);
+}
+
 class ComputeSanitizer : public Tool {
  public:
   ComputeSanitizer(std::string_view name, ToolOptions options, const Environment& environment)
@@ -109,14 +114,15 @@ class ComputeSanitizer : public Tool {
     const std::string exclude =
         offered_.offers("--kernel-name-exclude") ? "--kernel-name-exclude" : "--kernel-regex-exclude";
     for (const std::string& kernel : use.kernels_left_out) argv.push_back(exclude + "=kne=" + kernel);
-    command.argv =
-        argv + offered_.with_switch_values(with_defaults(defaults(use), options_.args)) + command.argv;
+    const Names args = offered_.with_switch_values(with_defaults(defaults(use), options_.args));
+    command.argv = argv + args + command.argv;
     const bool has_pools_off = traits().pools_hide_faults && !use.keep_pools;
     if (has_pools_off) turn_pools_off(command.environment);
     if (traits().pools_hide_faults || use.records) {
       preload_guard(command.environment, use,
                     {.log = use.log.empty() ? "" : use.notes_file(),
                      .is_beside_sanitizer = true,
+                     .padding = name_ == "memcheck" ? padding_in(args) : 0,
                      .is_traced = use.is_traced,
                      .pools_are_off = has_pools_off});
     }

@@ -51,6 +51,7 @@ void preload_guard(Environment& environment, const ToolUse& use, const GuardSett
   set("PROJECT", use.records, use.own_folder.parent_path());
   set("MARKS_TESTS", use.records && use.marks_tests);
   set("BESIDE_SANITIZER", settings.is_beside_sanitizer);
+  set("PADDING", settings.padding > 0, std::to_string(settings.padding));
   set("TRACED", settings.is_traced);
   set("ZEROES", settings.zeroes);
   set("POOLS_OFF", settings.pools_are_off);

@@ -14,6 +14,7 @@ namespace testbay {
 struct GuardSettings {
   std::filesystem::path log;
   bool is_beside_sanitizer = false;
+  std::uint64_t padding = 0;
   bool is_traced = false;
   bool zeroes = false;
   bool pools_are_off = false;

@@ -122,6 +122,12 @@ class GuardParser : public LogParser {
 
 std::unique_ptr<LogParser> new_guard_parser(const ToolUse& use) { return std::make_unique<GuardParser>(use); }
 
+std::optional<Finding> finding_in_note(std::string_view line) {
+  const auto fields = split(line, '\t');
+  if (fields[0] != "finding" || fields.size() < 5) return std::nullopt;
+  return guard_finding(Fields(fields).subspan(1), true);
+}
+
 void AllocationPlaces::read_line(std::string_view line) {
   const auto fields = split(line, '\t');
   can_tell_ = can_tell_ || fields[0] == "allocates";

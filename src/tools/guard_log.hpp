@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string_view>
 
 #include "tools/tool.hpp"
@@ -11,6 +12,9 @@
 namespace testbay {
 
 std::unique_ptr<LogParser> new_guard_parser(const ToolUse& use);
+
+// Of the library beside compute-sanitizer. Returns nothing for its other lines.
+std::optional<Finding> finding_in_note(std::string_view line);
 
 // Where a program under compute-sanitizer has made its allocations, as the library beside it tells.
 class AllocationPlaces {

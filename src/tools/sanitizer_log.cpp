@@ -51,6 +51,7 @@ class SanitizerParser : public LogParser {
   // guard's library and the worker's unseen_writes.py write these notes.
   void read_note(std::string_view note) override {
     allocations_.read_line(note);
+    if (auto finding = finding_in_note(note)) found(std::move(*finding));
     if (note == "tensor-map")
       unchecked_ =
           "initcheck cannot see a kernel's stores through a tensor map, so all its arguments count as "

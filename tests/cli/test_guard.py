@@ -95,6 +95,19 @@ def test_memcheck_adds_the_line_for_that_one_test(gtest):
     assert len(gtest.project.read("sanitizer-calls.jsonl").splitlines()) == 1
 
 
+def test_memcheck_sees_a_copy_that_its_padding_lets_through(suite):
+    tests = {
+        name.replace("-", "_"): f"launch use; gpu {name}" for name in ("clean", "long-copy", "long-fill")
+    }
+    run = suite.run(tests, "--tools", "memcheck")
+    assert run.outcomes == {"clean": "passed", "long_copy": "findings", "long_fill": "findings"}
+    (finding,) = run["long_copy"]["findings"]
+    assert (finding["kind"], FAULTS["long-copy"][2] in finding["message"]) == ("invalid-copy", True)
+    # What goes beyond the padding is left to the driver, whose stand-in allows it.
+    run = suite.run(tests, "--tools", "memcheck", "--tool-arg=--padding=4", "--confirm", "none")
+    assert run.outcomes == {"clean": "passed", "long_copy": "findings", "long_fill": "passed"}
+
+
 def test_correct_tests_pass_and_are_fully_checked(suite):
     run = suite.run(
         {name.replace("-", "_"): f"gpu {name}" for name in ("clean", "threads", "stale-pointer-unused")},

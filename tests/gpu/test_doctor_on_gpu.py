@@ -23,7 +23,8 @@ def test_an_argument_that_blinds_a_tool(project, gpu):
     checks = doctor(project, gpu)
     assert checks["synccheck"]["status"] == "ok"
     for tool in blinded:
-        assert (checks[tool]["status"], checks[tool]["message"].split()[0]) == ("problem", "misses")
+        assert checks[tool]["status"] == "problem"
+        assert checks[tool]["message"].startswith("cannot check")
         assert "no_such_kernel" in checks[tool]["fix"]
 
 

@@ -129,5 +129,11 @@ def test_memcheck_sees_a_far_overrun_and_names_the_allocation(project):
     assert run["slack"]["findings"][0]["allocation"]["size"] == 404
 
 
+def test_memcheck_sees_a_copy_into_its_padding(project):
+    run = project.run(build(project), "--tools", "memcheck", "-k", "long_copy or Correct")
+    assert run.outcomes == {name: "findings" if "Fault" in name else "passed" for name in run.outcomes}
+    assert [finding["kind"] for finding in run["Fault.long_copy"]["findings"]] == ["invalid-copy"]
+
+
 def test_the_tutorial(project):
     assert follow_tutorial(project, with_gpu=True) > 10

@@ -186,11 +186,11 @@ TEST(GuardFaults, AFaultIsPlacedByItsPage) {
 
 TEST(GuardFaults, ARangeMayReachTheEndAndItsLengthCannotWrapRound) {
   const Allocation allocation{.address = 1000, .size = 100};
-  EXPECT_FALSE(check_range("fill of", 1050, 50, allocation));
-  EXPECT_EQ(check_range("fill of", 1050, 51, allocation)->message,
+  EXPECT_FALSE(check_range(Access::fill, 1050, 50, allocation));
+  EXPECT_EQ(check_range(Access::fill, 1050, 51, allocation)->message,
             "invalid fill of a 100-byte allocation: it ends 1 byte too late");
-  EXPECT_TRUE(check_range("fill of", 999, 2, allocation));
-  EXPECT_TRUE(check_range("fill of", 1050, UINT64_MAX, allocation));
+  EXPECT_TRUE(check_range(Access::fill, 999, 2, allocation));
+  EXPECT_TRUE(check_range(Access::fill, 1050, UINT64_MAX, allocation));
 }
 
 TEST(GuardGraphMemory, MemoryIsFreedOnlyWhenEveryGraphThatUsesItHasGone) {
