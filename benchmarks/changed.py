@@ -27,7 +27,7 @@ def tools_spared(results: list[Result]) -> set[str]:
     return {result["tool"] for result in results if result.get("checked") in ("unchanged", "not-needed")}
 
 
-def faults(table: Table, scratch: Path) -> None:
+def faults(table: Table, scratch: Path, kernels: list[str]) -> None:
     def check(name: str) -> tuple[set[str], set[str], set[str]]:
         """The tools that are spared, those that fail the test, and the spared ones that a full run fails."""
         folder, kernel = scratch / name, kernel_of(name)
@@ -47,7 +47,7 @@ def faults(table: Table, scratch: Path) -> None:
 
     names, correct = [], []
     for sources in (MEMORY_FAULTS, RACES):
-        planted, clean = plant(sources, scratch)
+        planted, clean = plant(sources, scratch, kernels)
         names += planted
         correct += clean
     with ThreadPoolExecutor(8) as pool:
@@ -124,7 +124,8 @@ def suite(table: Table, options: argparse.Namespace) -> None:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     verbs = parser.add_subparsers(dest="verb", required=True)
-    verbs.add_parser("faults", help="faults that are planted after a clean run")
+    planting = verbs.add_parser("faults", help="faults that are planted after a clean run")
+    planting.add_argument("kernels", nargs="*", help="only in these")
     verbs.add_parser("recording", help="what the launch record costs")
     any_suite = verbs.add_parser("suite", help="any suite: plain, in full, unchanged, and after an edit")
     any_suite.add_argument("--edit", nargs=3, metavar=("FILE", "OLD", "NEW"), help="in one kernel")
@@ -137,8 +138,10 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as scratch:
         if options.verb == "suite":
             suite(table, options)
+        elif options.verb == "faults":
+            faults(table, Path(scratch), options.kernels)
         else:
-            (faults if options.verb == "faults" else recording)(table, Path(scratch))
+            recording(table, Path(scratch))
     return table.missed
 
 

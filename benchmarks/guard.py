@@ -1,6 +1,6 @@
 """What guard catches and what it costs, on a GPU.
 
-guard.py faults                     planted faults: plain, under guard and under memcheck
+guard.py faults                     planted faults: plain, under guard with two alignments, and under memcheck
 guard.py cost                       heavy kernels, tiny ones, and many live allocations
 guard.py suite FOLDER [ARG ...]     any suite, plain and under guard; the arguments are testbay's
 """
@@ -29,8 +29,8 @@ def faults(table: Table, scratch: Path) -> None:
     config = f'[[suite]]\nname = "s"\ntests = {json.dumps(names + clean)}\ncommand = {command}'
     (scratch / "testbay.toml").write_text(config)
     outcomes, caught = {}, {}
-    for tool in ("none", "guard", "memcheck"):
-        results, seconds = run(scratch, tool, "--confirm", "none")
+    for tool in ("none", "guard", "guard --tool-arg=--align=4", "memcheck"):
+        results, seconds = run(scratch, *tool.split(), "--confirm", "none")
         outcomes[tool] = {name.rpartition("::")[2]: result["outcome"] for name, result in results.items()}
         caught[tool] = {name for name in names if outcomes[tool][name] != "passed"}
         ways = dict(Counter(outcomes[tool][name] for name in caught[tool]))

@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -15,10 +16,13 @@ def kernel_of(name: str) -> str:
     return name.partition("/")[0]
 
 
-def plant(sources: tuple[str, ...], folder: Path) -> tuple[list[str], list[str]]:
+def plant(
+    sources: tuple[str, ...], folder: Path, kernels: Collection[str] = ()
+) -> tuple[list[str], list[str]]:
     """Returns the faults' names, and one for each correct kernel. NAME's program is folder/NAME/planted."""
     text = "".join((SUITES / source).read_text() for source in sources)
     faults = sorted(set(re.findall(r'HAS\("([^"]+)"\)', text)))
+    faults = [name for name in faults if not kernels or kernel_of(name) in kernels]
     correct = sorted({f"{kernel_of(name)}/none" for name in faults})
 
     def build(name: str) -> None:

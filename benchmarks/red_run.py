@@ -62,13 +62,13 @@ class Comparison:
             os.environ["LEAVE_OUT"] = json.dumps(list(json.loads((cache / "v/cache/lastfailed").read_text())))
             print(f"Left out, since they fail by themselves: {os.environ['LEAVE_OUT']}")
         listing = subprocess.run(
-            [sys.executable, "-m", "pytest", "--collect-only", "-q", "-pno:cacheprovider", *paths],
+            [*PYTEST, "--collect-only", "--disable-warnings", *paths],
             cwd=folder,
             env={**os.environ, **failing([])},
             capture_output=True,
             text=True,
         )
-        tests = [line for line in listing.stdout.partition("\n\n")[0].splitlines() if "::" in line]
+        tests = [line for line in listing.stdout.splitlines() if "::" in line]
         self._failures = random.Random(options.seed).sample(tests, round(len(tests) * options.percent / 100))
 
     def _seconds(self, command: Command, is_red: bool, history: Optional[Path] = None) -> float:
