@@ -28,6 +28,7 @@ void LaneControl::add(Lanes lanes) {
 
 void LaneControl::open_new_lanes() {
   holders_.sharder.add_wave(static_cast<LaneId>(states_.size()));
+  const auto working = static_cast<std::size_t>(std::ranges::count(lanes_, false, &Lane::follows_records));
   for (auto id = static_cast<LaneId>(states_.size()); id < lanes_.size(); ++id) {
     const Lane& lane = lanes_[id];
     states_.emplace_back().known.templates = !plan_.options.no_fork;
@@ -37,7 +38,7 @@ void LaneControl::open_new_lanes() {
              other.suite.paths == lane.suite.paths;
     });
     holders_.judge.add_lane(static_cast<LaneId>(same_target - lanes_.begin()));
-    holders_.scheduler.add_lane(needs_of(plan_, lane, lanes_.size(), history_.recall_total(id)));
+    holders_.scheduler.add_lane(needs_of(plan_, lane, working, history_.recall_total(id)));
     if (lane.is_idle) holders_.scheduler.drop(id);
   }
 }

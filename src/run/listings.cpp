@@ -52,6 +52,8 @@ bool Listings::advance() {
     if (!is_stopped && task_ && !task_->advance()) break;
     task_.reset();
     if (lanes_[added.lane].follows_records) {
+      // A tool that is to leave kernels out has to be told which when it starts.
+      holders_.scheduler.expect_jobs(added.lane, !lanes_[added.lane].checks_only_own);
       unrecorded_.emplace(LaneId{added.lane}, std::move(added));
     } else if (!is_stopped) {
       schedule(std::move(added));
@@ -65,6 +67,7 @@ bool Listings::advance() {
         !is_stopped && recorder && is_recording(*recorder))
       continue;
     AddedJobs added = std::move(unrecorded_.extract(entry).mapped());
+    holders_.scheduler.expect_jobs(added.lane, false);
     moved = true;
     if (is_stopped) continue;
     spare(added);

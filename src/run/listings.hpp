@@ -2,7 +2,7 @@
 //
 // A test's mark or override can ask for ranks or for a tool that its suite does not have. Finding the
 // launcher or the tool can block, so that is done in a SideTask, and the listing waits for it.
-// A lane that follows launch records also waits, without a worker, until its tests have run under guard.
+// A lane that follows launch records also waits until its tests have run under guard.
 #pragma once
 
 #include <deque>

@@ -57,6 +57,7 @@ struct Piece {
   bool failed_before = false;
   bool whole = false;              // it may not be split
   std::optional<double> began_at;  // when a worker began the first job of this stretch of its file
+  double last_seconds = 0;         // of the job of that stretch that ended last
   // A batch cannot be taken back, so a long piece without history is timed by a short batch of its first
   // jobs.
   std::optional<double> seconds_each;

@@ -10,7 +10,8 @@ namespace testbay {
 
 Capacity capacity_of(const Plan& plan);
 
-// The run has this many `lanes`. `total` is how long this one's tests took together the last time.
+// The run has this many `lanes` that do not wait for records. `total` is how long this one's tests took
+// together the last time.
 LaneNeeds needs_of(const Plan& plan, const Lane& lane, std::size_t lanes, std::optional<double> total);
 
 }  // namespace testbay

@@ -182,6 +182,22 @@ double Queues::mean_seconds(const Queue& queue, double now) const {
   return pace.mean(seconds, running);
 }
 
+// One slow job says little, since it may have compiled or loaded what the others use. Two in a row do.
+double Queues::mean_seconds(const SlotWork& slot, double mean, double now) const {
+  if (slot.phase != SlotPhase::running || slot.runs_trial) return mean;
+  const double running = lanes_[queues_[slot.queue].lane].pace.without_startup(now - slot.since, !slot.warm);
+  return std::max(mean, std::min(slot.own.last_seconds, running));
+}
+
+double Queues::seconds_of_load(const Queue& queue, double mean, double now) const {
+  double seconds = queue.load.estimate(mean);
+  if (queue.load.unknown == 0) return seconds;
+  for (const SlotId id : queue.slots)
+    seconds +=
+        static_cast<double>(slots_[id].own.load.unknown) * (mean_seconds(slots_[id], mean, now) - mean);
+  return seconds;
+}
+
 double Queues::critical_seconds() const {
   double memory = 0;
   for (const DeviceSize& device : capacity_.devices) memory += static_cast<double>(device.memory);

@@ -65,6 +65,7 @@ struct LaneWork {
   Pace pace;
   QueueId listing_queue = 0;
   bool listed = false;
+  bool expects_jobs = false;  // that are held back, so its idle workers stay while they are in nobody's way
   bool dropped = false;
   bool may_grow = true;
 };
@@ -164,6 +165,10 @@ class Queues {
   }
   // What a job without history is expected to take.
   double mean_seconds(const Queue& queue, double now) const;
+  // The same for the rest of a slot's piece, whose jobs may be much slower than the lane's `mean`.
+  double mean_seconds(const SlotWork& slot, double mean, double now) const;
+  // What the queue's load is expected to take.
+  double seconds_of_load(const Queue& queue, double mean, double now) const;
   // Of all the work with history that has yet to be handed out.
   double seconds_left() const { return seconds_left_; }
   double byte_seconds_left() const { return byte_seconds_left_; }

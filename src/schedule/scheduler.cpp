@@ -253,7 +253,8 @@ bool Scheduler::find_work(SlotId id, double now) {
       !slot.warm && !queue.batched && warmup > 0) {
     const auto running = std::ranges::count(queue.slots, SlotPhase::running,
                                             [&](SlotId other) { return queues_.slot(other).phase; });
-    if (queue.load.estimate(queues_.mean_seconds(queue, now)) < warmup * static_cast<double>(running))
+    if (queues_.seconds_of_load(queue, queues_.mean_seconds(queue, now), now) <
+        warmup * static_cast<double>(running))
       return false;
   }
   const PieceFilter filter = placement_.filter_for(id);
@@ -332,7 +333,10 @@ Move Scheduler::rest(SlotId id, const Readiness& readiness, double now) {
   const bool may_get_work = std::ranges::any_of(queue.pending, is_for_it) ||
                             (is_usual && (queue.load.jobs > 0 || !queue.for_other_workers.empty() ||
                                           queues_.any_slot(queue, is_in_trial)));
-  if (queue.batched || !may_get_work) return close_slot(id, "there is no more work for it");
+  if (queue.batched || (!may_get_work && !queues_.lane(queue.lane).expects_jobs))
+    return close_slot(id, "there is no more work for it");
+  if (!may_get_work && starter_.slows_others(id, now))
+    return close_slot(id, "its tests are held back, and another lane can use its place");
   if (placement_.is_too_small(id)) return close_slot(id, "its GPU is too small for the work that is left");
   placement_.rest(id, readiness.worker != Worker::none);
   if (starter_.should_make_way(id, 0)) return close_slot(id, "work that has no slot needs its place");
@@ -386,7 +390,10 @@ bool Scheduler::is_needless(SlotId id) const {
 
 void Scheduler::sample(SlotWork& slot, double now) {
   Pace& pace = queues_.lane(queues_[slot.queue].lane).pace;
-  pace.add_job(pace.without_startup(now - std::exchange(slot.since, now), !std::exchange(slot.warm, true)));
+  const double seconds =
+      pace.without_startup(now - std::exchange(slot.since, now), !std::exchange(slot.warm, true));
+  pace.add_job(seconds);
+  if (!slot.runs_trial && !queues_[slot.queue].batched) slot.own.last_seconds = seconds;
   slot.has_worked = true;
 }
 

@@ -42,6 +42,11 @@ class Scheduler {
   // Lanes are numbered in the order in which they are added.
   void add_lane(const LaneNeeds& needs);
   void listed(LaneId lane) { queues_.lane(lane).listed = true; }
+  // While its jobs are held back, a lane's idle workers stay unless another lane could use their place.
+  void expect_jobs(LaneId lane, bool expects) {
+    queues_.lane(lane).expects_jobs = expects;
+    queues_.note_change();
+  }
   // A file's jobs must be in order.
   void add(const std::vector<JobId>& jobs);
   // A trial, or jobs that need a worker to themselves.

@@ -103,9 +103,9 @@ std::optional<SlotRequest> SlotStarter::for_speed(double now) const {
     const LaneWork& lane = queues_.lane(queue.lane);
     if (lane.dropped || !lane.may_grow || queue.slots.empty() || queues_.is_at_limit(queue)) continue;
     const double mean = queues_.mean_seconds(queue, now);
-    const double gain = gain_of_slot(queue, mean);
+    const double gain = gain_of_slot(queue, mean, now);
     if (gain <= best_gain) continue;
-    if (auto request = for_backlog(id, mean)) {
+    if (auto request = for_backlog(id, mean, now)) {
       best = std::move(request);
       best_gain = gain;
     }
@@ -114,7 +114,7 @@ std::optional<SlotRequest> SlotStarter::for_speed(double now) const {
 }
 
 // For how long the present slots will still be busy once a new one is ready.
-double SlotStarter::gain_of_slot(const Queue& queue, double mean) const {
+double SlotStarter::gain_of_slot(const Queue& queue, double mean, double now) const {
   const bool by_file = queue.shape.isolation == Isolation::file;
   const std::size_t work = (by_file ? queue.backlog.size() : queue.load.jobs) + queue.pending.size();
   // One that waits for memory does not count: another device may have some.
@@ -130,7 +130,7 @@ double SlotStarter::gain_of_slot(const Queue& queue, double mean) const {
 
   const LaneWork& lane = queues_.lane(queue.lane);
   const double cost = lane.pace.cost_of_process();
-  double seconds = queue.load.estimate(mean);
+  double seconds = queues_.seconds_of_load(queue, mean, now);
   for (const auto& [assignment, demand] : queue.pending) {
     const double once =
         static_cast<double>(assignment.jobs.size()) * mean + (queue.batched ? cost : lane.needs.warmup);
@@ -142,7 +142,7 @@ double SlotStarter::gain_of_slot(const Queue& queue, double mean) const {
   return is_free ? std::max(gain, 1e-3 / static_cast<double>(queue.slots.size())) : gain;
 }
 
-std::optional<SlotRequest> SlotStarter::for_backlog(QueueId id, double mean) const {
+std::optional<SlotRequest> SlotStarter::for_backlog(QueueId id, double mean, double now) const {
   const Queue& queue = queues_[id];
   std::vector<Demand> demands;
   if (!queue.backlog.empty()) demands = {queue.backlog.first().demand, queue.backlog.smallest().demand};
@@ -152,7 +152,8 @@ std::optional<SlotRequest> SlotStarter::for_backlog(QueueId id, double mean) con
   for (const SlotId slot : queue.slots) {
     if (!demands.empty()) break;
     const Piece& own = queues_.slot(slot).own;
-    if (!own.whole && own.load.estimate(mean) >= least_seconds_to_split) demands.push_back(own.demand);
+    const double seconds = own.load.estimate(queues_.mean_seconds(queues_.slot(slot), mean, now));
+    if (!own.whole && seconds >= least_seconds_to_split) demands.push_back(own.demand);
   }
   constexpr const char* reason = "the present slots will still be busy when it is ready";
   for (const Demand& demand : demands) {
@@ -179,17 +180,32 @@ std::optional<SlotRequest> SlotStarter::for_slow_listing(double now) const {
   return best;
 }
 
+bool SlotStarter::is_crowded(SlotId id) const {
+  return queues_.live_slots().size() >= queues_.capacity().slots ||
+         queues_.is_at_limit(queues_[queues_.slot(id).queue]) || placement_.is_on_full_device(id);
+}
+
+bool SlotStarter::is_any_closing() const {
+  return std::ranges::any_of(queues_.live_slots(),
+                             [&](SlotId id) { return queues_.slot(id).phase == SlotPhase::closing; });
+}
+
+bool SlotStarter::slows_others(SlotId id, double now) const {
+  if ((!is_crowded(id) && host_room_ > 0) || is_any_closing()) return false;
+  for (QueueId other = 0; other < queues_.size(); ++other) {
+    const Queue& queue = queues_[other];
+    if (queue.slots.empty() || queue.load.jobs == 0) continue;
+    if (gain_of_slot(queue, queues_.mean_seconds(queue, now), now) > 0) return true;
+  }
+  return false;
+}
+
 bool SlotStarter::should_make_way(SlotId id, unsigned least_gpus) {
   const Queue& own = queues_[queues_.slot(id).queue];
-  const bool is_crowded = queues_.live_slots().size() >= queues_.capacity().slots ||
-                          queues_.is_at_limit(own) || placement_.is_on_full_device(id);
   bool any_is_wide = false;
   for (QueueId other = 0; other < queues_.size(); ++other)
     any_is_wide |= queues_[other].shape.gpus >= least_gpus;
-  const auto is_closing = [&](SlotId other) { return queues_.slot(other).phase == SlotPhase::closing; };
-  if ((!is_crowded && queues_.lane(own.lane).may_grow) || !any_is_wide ||
-      std::ranges::any_of(queues_.live_slots(), is_closing))
-    return false;
+  if ((!is_crowded(id) && queues_.lane(own.lane).may_grow) || !any_is_wide || is_any_closing()) return false;
   const auto group_of = [&](const Queue& queue) { return queues_.lane(queue.lane).needs.group; };
   for (const SlotRequest& request : for_unserved_work()) {
     const Queue& queue = queues_[request.queue];

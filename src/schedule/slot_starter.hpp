@@ -32,15 +32,19 @@ class SlotStarter {
   // Whether the slot should close, so that work with no slot can have its place. Only work for at least
   // `least_gpus` counts. If so, that work gets the next slot.
   bool should_make_way(SlotId id, unsigned least_gpus);
+  // Whether an idle slot takes a place in which another would speed some work up.
+  bool slows_others(SlotId id, double now) const;
   // How many more slots the host's memory has room for, beyond those without which work would wait.
   void set_host_room(std::size_t slots) { host_room_ = slots; }
 
  private:
+  bool is_crowded(SlotId id) const;
+  bool is_any_closing() const;
   std::vector<SlotRequest> for_unserved_work() const;
   void add_for_unserved_work(QueueId id, std::vector<SlotRequest>& requests) const;
   std::optional<SlotRequest> for_speed(double now) const;
-  double gain_of_slot(const Queue& queue, double mean) const;
-  std::optional<SlotRequest> for_backlog(QueueId id, double mean) const;
+  double gain_of_slot(const Queue& queue, double mean, double now) const;
+  std::optional<SlotRequest> for_backlog(QueueId id, double mean, double now) const;
   std::optional<SlotRequest> for_slow_listing(double now) const;
 
   const Queues& queues_;

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 from launches import checked, kernel, kernels
+from machine import Suite
 from support import BUILD
 
 TOOLS = ("memcheck", "initcheck", "synccheck", "racecheck")
@@ -47,6 +48,14 @@ def test_a_test_runs_again_only_if_its_kernel_has_changed(suite):
     for _ in range(2):  # a finding is never remembered
         third = suite.run(tests, *CHANGED, "--confirm", "none")
         assert (third.status, checked(third)) == (1, {"a": "unchanged", "b": "findings"})
+
+
+def test_a_tools_worker_waits_for_the_records_unless_it_is_to_leave_kernels_out(project):
+    suite, tests = Suite(project, "pytest"), kernels(project, "a")
+    for args, starts in (((), 1), (("--kernels", "own"), 2)):
+        run = suite.run(tests, *CHANGED, "-j8", "--debug", *args)
+        assert checked(run) == {"a": "run"}
+        assert run.stderr.count("starts for pytest under memcheck") == starts
 
 
 def test_any_change_in_a_launch_counts_and_neither_repeats_nor_source_lines_do(gtest):

@@ -125,12 +125,13 @@ def test_memcheck_sees_a_far_overrun_and_names_the_allocation(project):
     )
     run = project.run(source, "--tools", "memcheck")
     assert list(run.outcomes.values()) == ["findings"] * 4
-    assert "allocated at" in run.stdout
-    assert run["slack"]["findings"][0]["allocation"]["size"] == 404
+    assert "just past a 404-byte allocation" in run["slack"]["message"]
+    assert "allocated at" in run.stdout  # of one test, since all have the same kernel and line
 
 
 def test_memcheck_sees_a_copy_into_its_padding(project):
-    run = project.run(build(project), "--tools", "memcheck", "-k", "long_copy or Correct")
+    wanted = "long_copy or (Correct and not describes)"  # the driver counts the padding in a size
+    run = project.run(build(project), "--tools", "memcheck", "-k", wanted)
     assert run.outcomes == {name: "findings" if "Fault" in name else "passed" for name in run.outcomes}
     assert [finding["kind"] for finding in run["Fault.long_copy"]["findings"]] == ["invalid-copy"]
 

@@ -43,6 +43,7 @@ Scenario random_scenario(std::uint64_t seed) {
     scenario.lanes.push_back({*shape_on(devices, 1), below(2) == 0, 1.0 * below(2), 1 + below(4)});
     scenario.lanes.back().group = below(2);
     if (scenario.lanes.back().group == 1) scenario.lanes.back().most_slots = 1 + seed % 3;
+    if (lane > 0 && seed % 4 == 0) scenario.follows[lane] = 0;
     const bool has_history = below(2) == 0;
     for (unsigned files = below(12); files > 0; --files) {
       const std::uint64_t most_bytes = below(3) == 0 ? 8 * gib * (1 + below(3)) : gib;
@@ -138,6 +139,38 @@ TEST(Scheduler, AFileIsSplitOnlyIfSecondsOfItAreLeft) {
       EXPECT_EQ(std::ranges::is_sorted(run.starts), !is_split) << batched << each;
       EXPECT_LT(run.now, 20) << batched << each;
     }
+  }
+}
+
+TEST(Scheduler, SlowTestsAfterManyQuickOnesAreShared) {
+  for (const int slow : {1, 8}) {
+    Scenario scenario = one_lane(1, 8);
+    scenario.lanes[0].early_slots = 1;
+    scenario.startup = 3;
+    scenario.tick = 0.25;
+    const auto shape = shape_on(1, 1);
+    for (int i = 0; i < 2008; ++i)
+      scenario.add_job(0, shape, i % 100 == 0, i >= 2000 && i < 2000 + slow ? 14 : 1e-4);
+    const Simulation run(scenario);
+    EXPECT_EQ(std::ranges::is_sorted(run.starts), slow == 1);
+    EXPECT_LT(run.now, 50) << slow;
+  }
+}
+
+TEST(Scheduler, AHeldBackLaneKeepsItsWorkerUnlessAnotherLaneCanUseItsPlace) {
+  // By the number of slots and of the first lane's tests.
+  for (const auto& [slots, tests, end] :
+       {std::tuple(2U, 1, 10 + 30 + 1), {1U, 1, 3 * 10 + 30 + 1}, {2U, 8, 175}}) {
+    Scenario scenario = one_lane(1, slots);
+    scenario.lanes[0].early_slots = 1;
+    scenario.lanes.push_back(scenario.lanes[0]);
+    scenario.follows = {{1, 0}};
+    scenario.startup = 10;
+    for (int i = 0; i < tests; ++i) scenario.add_job(0, shape_on(1, 1), true, 30).seconds = 30;
+    scenario.add_job(1, shape_on(1, 1), true, 1);
+    const Simulation run(scenario);
+    EXPECT_EQ(run.violations, std::vector<std::string>());
+    EXPECT_LE(run.now, end) << slots << tests;
   }
 }
 

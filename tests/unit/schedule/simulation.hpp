@@ -20,11 +20,14 @@ struct Scenario {
   std::vector<double> seconds;  // by job, as it really takes
   double startup = 0;           // of a Python slot
   double fork = 0;
+  double tick = 0;  // how often the scheduler is also asked while jobs run; 0 for never
   bool forks_have_tests = true;
   bool workers_let_go = true;      // of a test's memory, and say so; otherwise they keep it unseen
   std::set<JobId> crashing;        // these end their worker
   std::set<JobId> returning;       // each comes back from its first run, as after a finding in its batch
   std::vector<Assignment> trials;  // each is ordered when its last job has run
+
+  std::map<LaneId, LaneId> follows;  // the first lane's jobs are held back until the second has no more work
 
   Job& add_job(LaneId lane, const std::shared_ptr<const Shape>& shape, bool starts_file, double takes) {
     const auto id = static_cast<JobId>(jobs.size());
@@ -57,6 +60,10 @@ class Simulation {
         continue;
       }
       const auto [time, slot] = events_.top();
+      if (scenario.tick > 0 && now + scenario.tick < time) {
+        now += scenario.tick;
+        continue;
+      }
       events_.pop();
       now = last_event = time;
       wake(slot);
@@ -64,7 +71,7 @@ class Simulation {
         violations.emplace_back("it goes round without end");
     }
     for (LaneId lane = 0; lane < scenario.lanes.size(); ++lane) {
-      if (scheduler_.has_work(lane) || !slots_.empty())
+      if (scheduler_.has_work(lane) || !slots_.empty() || held_.contains(lane))
         violations.emplace_back("work is left, and nothing runs");
     }
   }
@@ -98,7 +105,7 @@ class Simulation {
   void advance() {
     for (std::size_t rounds = 0, moves = 1; moves > 0 && violations.empty(); ++rounds) {
       if (rounds > 100'000) violations.emplace_back("it goes round without end");
-      moves = 0;
+      moves = std::erase_if(held_, [&](const auto& held) { return release(held.first, held.second); });
       trials_refused += scheduler_.take_stranded(now).trials.size();
       for (const SlotId id : std::exchange(idle_, {})) moves += direct(id) ? 1 : 0;
       if (const auto start = scheduler_.next_start(now)) {
@@ -240,7 +247,18 @@ class Simulation {
       if (job.lane == lane) jobs.push_back(job.id);
     }
     scheduler_.listed(lane);
+    if (!scenario_.follows.contains(lane)) return scheduler_.add(jobs);
+    scheduler_.expect_jobs(lane, true);
+    held_[lane] = std::move(jobs);
+  }
+
+  bool release(LaneId lane, const std::vector<JobId>& jobs) {
+    const LaneId first = scenario_.follows.at(lane);
+    const auto is_its = [&](const auto& slot) { return slot.second.start.lane == first; };
+    if (scheduler_.has_work(first) || std::ranges::any_of(slots_, is_its)) return false;
+    scheduler_.expect_jobs(lane, false);
     scheduler_.add(jobs);
+    return true;
   }
 
   using Wakeup = std::pair<double, SlotId>;
@@ -250,6 +268,7 @@ class Simulation {
   std::map<SlotId, Slot> slots_;
   std::vector<std::set<SlotId>> on_device_;
   std::vector<char> listed_;
+  std::map<LaneId, std::vector<JobId>> held_;
   std::set<JobId> returning_;
   std::vector<SlotId> idle_;
   std::size_t wakeups_ = 0;
