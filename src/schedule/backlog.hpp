@@ -1,6 +1,7 @@
 // Work that no slot has yet, in pieces, found by urgency or by size in logarithmic time.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -26,7 +27,8 @@ struct Load {
   void remove(const Job& job) {
     --jobs;
     unknown -= job.seconds ? 0 : 1;
-    seconds = jobs == 0 ? 0 : seconds - job.seconds.value_or(0);
+    // Rounding must leave no remainder, and nothing below 0.
+    seconds = jobs == unknown ? 0 : std::max(0.0, seconds - job.seconds.value_or(0));
   }
   double estimate(double mean_of_unknown) const {
     return seconds + static_cast<double>(unknown) * mean_of_unknown;

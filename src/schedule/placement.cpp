@@ -236,6 +236,8 @@ bool Placement::keeps_largest_out(SlotId id) const {
   if (queue.backlog.empty() || devices(id).size() != 1 || !slot.own.jobs.empty()) return false;
   const Demand& largest = queue.backlog.largest().demand;
   const auto device = devices(id)[0];
+  if (claim_against(slot.queue, largest, device))
+    return false;  // then it is not the workers that keep it out
   const auto is_idle = [&](SlotId other) {
     return queues_.slot(other).queue == slot.queue && !queues_.slot(other).has_work();
   };

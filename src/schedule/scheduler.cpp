@@ -249,8 +249,10 @@ bool Scheduler::find_work(SlotId id, double now) {
       starter_.should_make_way(id, std::max(1U, queue.shape.gpus) + 1))
     return false;
   // A worker that has yet to make its context is no help with work that the others will finish meanwhile.
+  // They will not if that work has had to claim room.
+  const bool has_claim = placement_.claim() && placement_.claim()->queue == slot.queue;
   if (const double warmup = queues_.lane(queue.lane).needs.warmup;
-      !slot.warm && !queue.batched && warmup > 0) {
+      !slot.warm && !queue.batched && warmup > 0 && !has_claim) {
     const auto running = std::ranges::count(queue.slots, SlotPhase::running,
                                             [&](SlotId other) { return queues_.slot(other).phase; });
     if (queues_.seconds_of_load(queue, queues_.mean_seconds(queue, now), now) <

@@ -92,6 +92,24 @@ TEST(Scheduler, NoDeviceIsOverbookedAndEachJobRunsOnce) {
   }));
 }
 
+// Rare ones in which slots started and closed without end, or one waited for ever beside work that fitted.
+TEST(Scheduler, TheseScenariosEnd) {
+  for (const std::uint64_t seed : {9951925525919966967U, 6064246754646619342U, 11467944029520397818U})
+    EXPECT_EQ(Simulation(random_scenario(seed)).violations, std::vector<std::string>()) << seed;
+}
+
+TEST(Load, RoundingLeavesNothingBelowZero) {
+  Job unknown;
+  Job first;
+  Job second;
+  first.seconds = 0.7;
+  second.seconds = 0.1;
+  Load load;
+  for (const Job* job : {&unknown, &first, &second}) load.add(*job);
+  for (const Job* job : {&first, &second}) load.remove(*job);
+  EXPECT_EQ(load.estimate(0), 0);
+}
+
 // In a long stream of small jobs, one that needs much must not have to wait for the stream's end.
 TEST(Scheduler, NothingStarves) {
   for (const bool batched : {false, true}) {

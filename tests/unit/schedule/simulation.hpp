@@ -66,7 +66,7 @@ class Simulation {
       }
       events_.pop();
       now = last_event = time;
-      wake(slot);
+      if (slots_.contains(slot)) wake(slot);
       if (++wakeups_ > 100 * (scenario.jobs.size() + 100))
         violations.emplace_back("it goes round without end");
     }
@@ -92,7 +92,6 @@ class Simulation {
     std::size_t next = 0;  // of the assignment
     std::uint64_t holds = 0;
     bool alone = false;
-    bool started = false;
   };
 
   bool is_batched(const Slot& slot) const { return scenario_.lanes[slot.start.lane].batched; }
@@ -108,10 +107,16 @@ class Simulation {
       moves = std::erase_if(held_, [&](const auto& held) { return release(held.first, held.second); });
       trials_refused += scheduler_.take_stranded(now).trials.size();
       for (const SlotId id : std::exchange(idle_, {})) moves += direct(id) ? 1 : 0;
+      for (const SlotId id : std::set(starting_)) {
+        if (!scheduler_.is_needless(id)) continue;
+        close(id);
+        ++moves;
+      }
       if (const auto start = scheduler_.next_start(now)) {
         ++moves;
         Slot& slot = slots_[start->slot];
         slot.start = *start;
+        starting_.insert(start->slot);
         for (const auto device : start->devices) on_device_[device].insert(start->slot);
         if (slots_.size() > scenario_.capacity.slots) violations.emplace_back("too many slots");
         const LaneNeeds& lane = scenario_.lanes[start->lane];
@@ -127,6 +132,13 @@ class Simulation {
     }
   }
 
+  void close(SlotId id) {
+    for (const auto device : slots_.at(id).start.devices) on_device_[device].erase(id);
+    scheduler_.closed(id);
+    starting_.erase(id);
+    slots_.erase(id);
+  }
+
   bool direct(SlotId id) {
     Slot& slot = slots_.at(id);
     Decision decision = scheduler_.next(id, slot.readiness, now);
@@ -138,9 +150,7 @@ class Simulation {
       idle_.push_back(id);
       return false;
     } else if (move == Move::close) {
-      for (const auto device : slot.start.devices) on_device_[device].erase(id);
-      scheduler_.closed(id);
-      slots_.erase(id);
+      close(id);
     } else {
       slot.holds = 0;
       slot.readiness = {move == Move::fork ? Worker::clean : Worker::none,
@@ -202,7 +212,7 @@ class Simulation {
 
   void wake(SlotId id) {
     Slot& slot = slots_.at(id);
-    if (!std::exchange(slot.started, true)) {
+    if (starting_.erase(id) == 1) {
       slot.readiness.can_fork = !is_batched(slot);
       slot.readiness.forks_have_tests = scenario_.forks_have_tests;
       slot.readiness.id = workers_++;
@@ -270,6 +280,7 @@ class Simulation {
   std::vector<char> listed_;
   std::map<LaneId, std::vector<JobId>> held_;
   std::set<JobId> returning_;
+  std::set<SlotId> starting_;
   std::vector<SlotId> idle_;
   std::size_t wakeups_ = 0;
   WorkerId workers_ = 0;
