@@ -12,6 +12,7 @@ class Pace {
   explicit Pace(double warmup) : warmup_(warmup) {}
 
   void slot_started_in(double seconds) { startup_ = startup_ > 0 ? std::min(startup_, seconds) : seconds; }
+  double startup() const { return startup_; }
   // What it costs to have one more process running tests.
   double cost_of_process() const { return startup_ + warmup_; }
 

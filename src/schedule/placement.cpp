@@ -80,16 +80,18 @@ Holding Placement::claim_against(QueueId queue, const Demand& demand, std::size_
   return is_claimant ? Holding() : claim_->demand;
 }
 
-std::optional<Devices> Placement::lease_for(QueueId id, const Demand& demand,
-                                            std::optional<SlotId> without) const {
+std::optional<Devices> Placement::lease_for(QueueId id, const Demand& demand, std::optional<SlotId> without,
+                                            const std::set<SlotId>& leaving) const {
   const Queue& queue = queues_[id];
   if (queue.shape.gpus == 0) return Devices{};
   const Demand wanted = within_reach(id, demand);
   Devices open;
   std::ranges::copy_if(queue.shape.devices, std::back_inserter(open), [&](std::size_t device) {
     const bool is_vacated = without && is_among(leases_[*without].devices, device);
+    const auto staying =
+        std::ranges::count_if(slots_[device], [&](SlotId slot) { return !leaving.contains(slot); });
     // The first slot of a queue for several GPUs is let in, since the other slots may never all end at once.
-    const bool has_place = is_vacated || slots_[device].size() < queues_.capacity().slots_per_device ||
+    const bool has_place = is_vacated || std::cmp_less(staying, queues_.capacity().slots_per_device) ||
                            (queue.slots.empty() && queue.shape.gpus > 1);
     return has_place && pool_.fits(device, wanted, is_vacated ? leases_[*without].holding : Holding(),
                                    claim_against(id, wanted, device));

@@ -6,6 +6,7 @@
 
 #include <deque>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "schedule/queues.hpp"
@@ -32,9 +33,10 @@ class Placement {
   void update_claim();
   const std::optional<Claim>& claim() const { return claim_; }
 
-  // The devices for a new slot, if there is room. `without` is a slot that would close first.
-  std::optional<Devices> lease_for(QueueId id, const Demand& demand,
-                                   std::optional<SlotId> without = {}) const;
+  // The devices for a new slot, if there is room. `without` is a slot that would close first. Those in
+  // `leaving` will have closed before it is ready, so their places count as free, though not their memory.
+  std::optional<Devices> lease_for(QueueId id, const Demand& demand, std::optional<SlotId> without = {},
+                                   const std::set<SlotId>& leaving = {}) const;
   // What the queue's roomiest lease would offer if we ran nothing else.
   std::uint64_t best_room(QueueId id) const { return best_rooms_[id]; }
   // Whether enough of its devices still answer.

@@ -1,6 +1,7 @@
 #include "schedule/slot_starter.hpp"
 
 #include <algorithm>
+#include <iterator>
 #include <tuple>
 #include <utility>
 
@@ -9,6 +10,7 @@ namespace {
 
 // A search for a culprit replays about this many times as much as its present round does.
 constexpr double rounds_of_replays = 3;
+constexpr std::size_t jobs_to_trust_pace = 4;  // for each slot
 
 }  // namespace
 
@@ -156,11 +158,36 @@ std::optional<SlotRequest> SlotStarter::for_backlog(QueueId id, double mean, dou
     if (!own.whole && seconds >= least_seconds_to_split) demands.push_back(own.demand);
   }
   constexpr const char* reason = "the present slots will still be busy when it is ready";
+  const std::set<SlotId> leaving = slots_that_end_before(id, now);
   for (const Demand& demand : demands) {
-    if (auto lease = placement_.lease_for(id, demand))
+    if (auto lease = placement_.lease_for(id, demand, {}, leaving))
       return SlotRequest{id, ToolMode::usual, demand, reason, {}, std::move(*lease)};
   }
   return std::nullopt;
+}
+
+// Those of other queues that should be done before a new slot of this one has started. It does not use the
+// GPU meanwhile, and its imports can take as long as a good part of the run.
+std::set<SlotId> SlotStarter::slots_that_end_before(QueueId id, double now) const {
+  std::set<SlotId> leaving;
+  const double startup = queues_.lane(queues_[id].lane).pace.startup();
+  for (QueueId other = 0; other < queues_.size(); ++other) {
+    const Queue& queue = queues_[other];
+    const LaneWork& lane = queues_.lane(queue.lane);
+    if (other == id || queue.slots.empty() || queue.has_assignments() ||
+        lane.pace.jobs_seen() < jobs_to_trust_pace * queue.slots.size())
+      continue;
+    const double mean = queues_.mean_seconds(queue, now);
+    const double left =
+        mean + queues_.seconds_of_load(queue, mean, now) / static_cast<double>(queue.slots.size());
+    // A job that has run for long is taken to run for as long again.
+    std::ranges::copy_if(queue.slots, std::inserter(leaving, leaving.end()),
+                         [&](SlotId slot) { return left + (now - queues_.slot(slot).since) < startup; });
+  }
+  std::ranges::copy_if(queues_.live_slots(), std::inserter(leaving, leaving.end()), [&](SlotId slot) {
+    return queues_.slot(slot).queue != id && queues_.slot(slot).phase == SlotPhase::closing;
+  });
+  return leaving;
 }
 
 // A Python slot takes as long to start as the listing does, so waiting for the listing doubles the delay.

@@ -7,6 +7,7 @@
 #include <limits>
 #include <map>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "schedule/placement.hpp"
@@ -45,6 +46,7 @@ class SlotStarter {
   std::optional<SlotRequest> for_speed(double now) const;
   double gain_of_slot(const Queue& queue, double mean, double now) const;
   std::optional<SlotRequest> for_backlog(QueueId id, double mean, double now) const;
+  std::set<SlotId> slots_that_end_before(QueueId id, double now) const;
   std::optional<SlotRequest> for_slow_listing(double now) const;
 
   const Queues& queues_;

@@ -192,6 +192,23 @@ TEST(Scheduler, AHeldBackLaneKeepsItsWorkerUnlessAnotherLaneCanUseItsPlace) {
   }
 }
 
+// As racecheck's lane does, the slow one gives its first result after the other has filled the GPU.
+TEST(Scheduler, ALanesSlotsStartWhileTheOthersOnItsGpuAreEnding) {
+  Scenario scenario = one_lane(1, 16);
+  scenario.capacity.slots_per_device = 8;
+  scenario.lanes[0].early_slots = 7;
+  scenario.lanes.push_back(scenario.lanes[0]);
+  scenario.lanes[1].early_slots = 1;
+  scenario.startup = 16;
+  scenario.tick = 0.25;
+  const auto shape = shape_on(1, 1);
+  for (int i = 0; i < 700; ++i) scenario.add_job(0, shape, i % 25 == 0, 0.5);
+  for (int i = 0; i < 200; ++i) scenario.add_job(1, shape, i % 25 == 0, 2);
+  const Simulation run(scenario);
+  EXPECT_EQ(run.violations, std::vector<std::string>());
+  EXPECT_LT(run.now, 16 + (350 + 400) / 8.0 + 5);  // one start, and 8 busy slots
+}
+
 TEST(Scheduler, AJobThatComesBackFromAProbeRunsInEarnest) {
   for (JobId job = 0; job < 25; ++job) {
     Scenario scenario = one_lane(1, 2, true);
