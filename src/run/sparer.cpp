@@ -25,6 +25,11 @@ std::uint64_t failure_key(const LaneKey& lane, const std::string& id) {
   return guard::Digest().add("failed").add(lane.suite).add(lane.tool).add(id).value();
 }
 
+// A race may show in only some runs. So launches that have had a finding are not cleared by a later pass.
+std::uint64_t finding_key(std::uint64_t pass_key) {
+  return guard::Digest().add("found").add(pass_key).value();
+}
+
 }  // namespace
 
 std::optional<LaneId> Sparer::recorder_of(LaneId id) const {
@@ -60,6 +65,12 @@ void Sparer::add_result(const Job& job, const Result& result) {
   }
   if (!plan_.options.uses_records()) return;
   if (result.is_of_suite()) failed_outside_tests_.insert(result.lane);
+  if (result.outcome == Outcome::findings && !result.is_of_suite() &&
+      !lanes_[job.lane].tool_fingerprint.empty()) {
+    if (const Recorded* recorded = record_of(job))
+      clean_.earned.insert(
+          finding_key(clean_keys(setup_of(job, *recorded), identity_of(job), recorded->launches)[0]));
+  }
   if (const auto candidate = candidates_.find(job.id); candidate != candidates_.end()) {
     const std::string flaw = why_not_clean(result, *candidate->second.recorded);
     candidate->second.is_clean = flaw.empty();
@@ -104,12 +115,22 @@ std::string Sparer::last_failure_of(const Job& job) const {
   return last;
 }
 
+const Sparer::Recorded* Sparer::record_of(const Job& job) {
+  const auto recorder = recorder_of(job.lane);
+  if (!recorder) return nullptr;
+  const auto& tests = notes_[*recorder].tests;
+  return tests.contains(job.test.id) ? &tests.at(job.test.id) : nullptr;
+}
+
+std::uint64_t Sparer::setup_of(const Job& job, const Recorded& recorded) const {
+  const Lane& lane = lanes_[job.lane];
+  return guard::Digest().add(lane.tool_fingerprint).add(lane.key.suite).add(recorded.arch).value();
+}
+
 std::optional<Spared> Sparer::spare(const Job& job) {
   const Lane& lane = lanes_[job.lane];
-  const auto recorder = recorder_of(job.lane);
-  if (!recorder || job.is_satisfied) return std::nullopt;
-  const auto& tests = notes_[*recorder].tests;
-  const Recorded* recorded = tests.contains(job.test.id) ? &tests.at(job.test.id) : nullptr;
+  if (!recorder_of(job.lane) || job.is_satisfied) return std::nullopt;
+  const Recorded* recorded = record_of(job);
   if (const std::string doubt = why_it_must_run(job, recorded); recorded == nullptr || !doubt.empty()) {
     explain_job(job, "runs: " + doubt);
     return std::nullopt;
@@ -121,10 +142,13 @@ std::optional<Spared> Sparer::spare(const Job& job) {
 
 std::optional<Spared> Sparer::carry_over(const Job& job, const Recorded& recorded) {
   const Lane& lane = lanes_[job.lane];
-  const std::uint64_t setup =
-      guard::Digest().add(lane.tool_fingerprint).add(lane.key.suite).add(recorded.arch).value();
-  const std::uint64_t identity = files_.digest_of(lane, job.test);
+  const std::uint64_t setup = setup_of(job, recorded);
+  const std::uint64_t identity = identity_of(job);
   std::vector<std::uint64_t> keys = clean_keys(setup, identity, recorded.launches);
+  if (const std::string* run = clean_.run_with(finding_key(keys[0]))) {
+    explain_job(job, "runs: the same launches had a finding in run " + *run);
+    return std::nullopt;
+  }
   const auto unknown =
       std::ranges::find(keys, nullptr, [&](std::uint64_t key) { return clean_.run_with(key); });
   const bool is_known = unknown == keys.end();

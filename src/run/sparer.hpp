@@ -53,6 +53,9 @@ class Sparer {
     std::set<std::uint64_t> outside_outlines;         // under a slow tool
   };
 
+  const Recorded* record_of(const Job& job);
+  std::uint64_t setup_of(const Job& job, const Recorded& recorded) const;
+  std::uint64_t identity_of(const Job& job) { return files_.digest_of(lanes_[job.lane], job.test); }
   std::string why_it_must_run(const Job& job, const Recorded* recorded) const;
   std::string last_failure_of(const Job& job) const;
   std::optional<Spared> carry_over(const Job& job, const Recorded& recorded);

@@ -139,6 +139,17 @@ def test_a_finding_of_a_full_run_voids_the_pass_on_any_machine_with_the_store(gt
     assert checked(gtest.run(tests, *CHANGED)) == {"a": "findings", "b": "unchanged"}
 
 
+def test_launches_that_have_had_a_finding_run_until_they_change(gtest):
+    project = gtest.project
+    tests = {"a": f"{kernel(project, 'a')}; if-file bad-luck launch memcheck-oob"}
+    bad_luck = project.write("bad-luck", "")
+    assert checked(gtest.run(tests, *CHANGED)) == {"a": "findings"}
+    bad_luck.unlink()
+    assert [checked(gtest.run(tests, *CHANGED))["a"] for _ in range(3)] == ["run"] * 3
+    kernel(project, "a", "grid=2")
+    assert [checked(gtest.run(tests, *CHANGED))["a"] for _ in range(2)] == ["run", "unchanged"]
+
+
 def test_an_old_driver_spares_nothing(gtest):
     for _ in range(2):
         run = gtest.run(kernels(gtest.project, "a"), *CHANGED, env={"FAKE_CUDA": "old"})
