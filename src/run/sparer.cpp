@@ -68,8 +68,7 @@ void Sparer::add_result(const Job& job, const Result& result) {
   if (result.outcome == Outcome::findings && !result.is_of_suite() &&
       !lanes_[job.lane].tool_fingerprint.empty()) {
     if (const Recorded* recorded = record_of(job))
-      clean_.earned.insert(
-          finding_key(clean_keys(setup_of(job, *recorded), identity_of(job), recorded->launches)[0]));
+      clean_.earned.insert(finding_key(pass_keys(job, *recorded)[0]));
   }
   if (const auto candidate = candidates_.find(job.id); candidate != candidates_.end()) {
     const std::string flaw = why_not_clean(result, *candidate->second.recorded);
@@ -127,6 +126,10 @@ std::uint64_t Sparer::setup_of(const Job& job, const Recorded& recorded) const {
   return guard::Digest().add(lane.tool_fingerprint).add(lane.key.suite).add(recorded.arch).value();
 }
 
+std::vector<std::uint64_t> Sparer::pass_keys(const Job& job, const Recorded& recorded) {
+  return clean_keys(setup_of(job, recorded), files_.digest_of(lanes_[job.lane], job.test), recorded.launches);
+}
+
 std::optional<Spared> Sparer::spare(const Job& job) {
   const Lane& lane = lanes_[job.lane];
   if (!recorder_of(job.lane) || job.is_satisfied) return std::nullopt;
@@ -142,9 +145,7 @@ std::optional<Spared> Sparer::spare(const Job& job) {
 
 std::optional<Spared> Sparer::carry_over(const Job& job, const Recorded& recorded) {
   const Lane& lane = lanes_[job.lane];
-  const std::uint64_t setup = setup_of(job, recorded);
-  const std::uint64_t identity = identity_of(job);
-  std::vector<std::uint64_t> keys = clean_keys(setup, identity, recorded.launches);
+  std::vector<std::uint64_t> keys = pass_keys(job, recorded);
   if (const std::string* run = clean_.run_with(finding_key(keys[0]))) {
     explain_job(job, "runs: the same launches had a finding in run " + *run);
     return std::nullopt;
@@ -160,7 +161,8 @@ std::optional<Spared> Sparer::carry_over(const Job& job, const Recorded& recorde
                          last_failure_of(job));
     std::string text =
         fmt::format("{} under {} runs: no clean run had its {}; tool {:x}, file {:x}", job.test.id,
-                    lane.key.tool, unknown == keys.begin() ? "launches" : "fixtures", setup, identity);
+                    lane.key.tool, unknown == keys.begin() ? "launches" : "fixtures", setup_of(job, recorded),
+                    files_.digest_of(lane, job.test));
     for (const Launches& some :
          (unknown == keys.begin() ? recorded.launches.own : recorded.launches.outside).launches)
       text +=

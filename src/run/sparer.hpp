@@ -55,7 +55,8 @@ class Sparer {
 
   const Recorded* record_of(const Job& job);
   std::uint64_t setup_of(const Job& job, const Recorded& recorded) const;
-  std::uint64_t identity_of(const Job& job) { return files_.digest_of(lanes_[job.lane], job.test); }
+  // The keys under which the job's pass is remembered. The first is for the test's own launches.
+  std::vector<std::uint64_t> pass_keys(const Job& job, const Recorded& recorded);
   std::string why_it_must_run(const Job& job, const Recorded* recorded) const;
   std::string last_failure_of(const Job& job) const;
   std::optional<Spared> carry_over(const Job& job, const Recorded& recorded);
