@@ -12,7 +12,8 @@ namespace testbay {
 namespace {
 
 constexpr double tick = 0.025;
-// Slurm signals a task's processes one by one. A task that ended before its own turn would blame its tests.
+// Slurm signals a task's processes one by one. So once a test has died of SIGTERM, the task waits this long
+// for its own turn. Otherwise it would start trials in vain, or end and blame its tests.
 constexpr double time_for_slurm_to_signal = 5;
 
 class Dispatcher {
@@ -34,7 +35,7 @@ class Dispatcher {
   event::RunEnded run() {
     for (const std::string& note : plan_.notes) publisher_.note(note);
     for (advance(); !stages_.are_done(); advance()) wait();
-    while (signal_ == 0 && now() < awaits_signal_until_) loop_.wait(tick);
+    while (awaits_signal()) loop_.wait(tick);
     event::RunEnded end;
     const int status = tally_.conclude();
     sparer_.conclude();
@@ -62,6 +63,7 @@ class Dispatcher {
     memory_.tick(now());
     for (bool moved = true; moved;) {
       handler_.take_reports();
+      if (handler_.take_termination()) expect_signal();
       moved = listings_.advance();
       pool_.follow_closing();
       handler_.follow_devices();
@@ -88,12 +90,12 @@ class Dispatcher {
   bool direct(OpenSlot& open) {
     const Driver& driver = open.slot->driver();
     if (driver.is_closed() || open.slot->has_reports()) return true;
-    return !driver.is_closing() && !listings_.keeps_slots_waiting(open.lane) &&
+    return !driver.is_closing() && !listings_.keeps_slots_waiting(open.lane) && !awaits_signal() &&
            pool_.direct(open, tally_.failures());
   }
 
   bool start_slot() {
-    const auto start = scheduler_.next_start(now());
+    const auto start = awaits_signal() ? std::nullopt : scheduler_.next_start(now());
     if (!start) return false;
     LaneKnowledge& known = control_.state(start->lane).known;
     // A suite of ranks has no controller, since its conftest may work only under its launcher.
@@ -107,9 +109,14 @@ class Dispatcher {
     if (result.lane.tool == "guard") kernels_.complete(job.id, result);
     sparer_.add_result(job, result);
     controllers_.pass_on(job, result);
-    if (!plan_.options.task_folder.empty() && was_terminated(result))
-      awaits_signal_until_ = now() + time_for_slurm_to_signal;
+    if (was_terminated(result.outcome, result.message)) expect_signal();
   }
+
+  void expect_signal() {
+    if (!plan_.options.task_folder.empty()) awaits_signal_until_ = now() + time_for_slurm_to_signal;
+  }
+
+  bool awaits_signal() const { return signal_ == 0 && now() < awaits_signal_until_; }
 
   void interrupt(int signal, const std::string& reason) {
     signal_ = signal;

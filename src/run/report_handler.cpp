@@ -9,6 +9,7 @@
 #include "os/explain.hpp"
 #include "text/strings.hpp"
 #include "text/units.hpp"
+#include "verdict/death.hpp"
 #include "verdict/out_of_memory.hpp"
 
 namespace testbay {
@@ -112,6 +113,7 @@ void ReportHandler::handle(const OpenSlot& open, const report::Provisional& pass
 void ReportHandler::handle(OpenSlot& open, Tried& tried) {
   Attempt& attempt = tried.attempt;
   const auto began = open.began_at.extract(tried.job);
+  has_termination_ = has_termination_ || was_terminated(attempt.outcome, attempt.message);
   attempt.slot = open.id;
   attempt.at = began ? began.mapped() : publisher_.elapsed();
   // A failure on a device that has since stopped answering says nothing of the test. But if it is the test

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <set>
+#include <utility>
 #include <vector>
 
 #include "run/kernel_index.hpp"
@@ -31,6 +32,8 @@ class ReportHandler {
 
   void take_reports();
   void take_rulings(HistoryAdvisor& history);
+  // Whether an attempt has died of SIGTERM since the last call.
+  bool take_termination() { return std::exchange(has_termination_, false); }
   // For devices that have stopped answering, and for work that no device has room for.
   void follow_devices();
 
@@ -73,6 +76,7 @@ class ReportHandler {
   ToolProof proof_;
   std::set<std::size_t> retired_devices_;
   std::vector<bool> has_command_;  // by job number
+  bool has_termination_ = false;
 };
 
 }  // namespace testbay

@@ -25,8 +25,8 @@ DeathVerdict classify_death(Death death) {
   return {Outcome::crashed, std::move(death.account)};
 }
 
-bool was_terminated(const Result& result) {
-  return result.has_failed() && contains_any(result.message, {"SIGTERM", "status 143"});
+bool was_terminated(Outcome outcome, std::string_view message) {
+  return fails_run(outcome) && contains_any(message, {"SIGTERM", "status 143"});
 }
 
 bool was_never_judged(const Result& result) {

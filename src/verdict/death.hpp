@@ -39,10 +39,10 @@ Death::Kind kind_of_death(const std::optional<ProcessEnd>& program);
 // For Python workers, batches and ranks alike.
 DeathVerdict classify_death(Death death);
 
-// These two read messages, because they also have to work on results from a journal.
-// Whether the result may come from a SIGTERM that was meant for the whole run.
-bool was_terminated(const Result& result);
-// Whether the test never got to decide its own outcome, so that it may well be one that skips.
+// Whether the outcome may come from a SIGTERM that was meant for the whole run.
+bool was_terminated(Outcome outcome, std::string_view message);
+// Whether the test never got to decide its own outcome, so that it may well be one that skips. It reads
+// messages, because it also has to work on results from a journal.
 bool was_never_judged(const Result& result);
 
 }  // namespace testbay

@@ -71,6 +71,19 @@ def test_a_task_that_is_ended_midway_has_the_rest_submitted_again(slurm, project
     wait_until(lambda: not project.processes())
 
 
+def test_a_task_starts_nothing_when_the_signal_that_ends_it_reaches_a_test_first(slurm, project):
+    script = "echo $0 >> notes.txt; [ -e cancelled ] || kill -TERM $$"
+    command = f'command = ["sh", "-c", "{script}", "{{test}}"]'
+    project.write("testbay.toml", f'[[suite]]\nname = "c"\ntests = ["a", "b"]\n{command}')
+    process = project.start("run", "--slurm", 1, "-j1")
+    wait_until(project.notes)
+    cancel_a_task(slurm)
+    project.write("cancelled", "")
+    run = project.finish(process)
+    assert (run.status, run.outcomes) == (0, {"a": "passed", "b": "passed"})
+    assert project.notes() == ["a", "a", "b"]
+
+
 def test_a_task_is_submitted_again_only_so_often(slurm, project):
     cancel = 'command = ["sh", "-c", "echo $0 >> notes.txt; scancel $SLURM_JOB_ID; sleep 600", "{test}"]'
     project.write("testbay.toml", f'[[suite]]\nname = "c"\ntests = ["a"]\n{cancel}')
