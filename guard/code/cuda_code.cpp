@@ -8,6 +8,7 @@
 
 #include "code/digest.hpp"
 #include "code/elf_file.hpp"
+#include "code/ptx_parameters.hpp"
 
 namespace testbay::guard {
 namespace {
@@ -77,13 +78,20 @@ class Cubin {
     for (const ElfFile::Symbol& symbol : symbols_) {
       if (is_kernel(symbol)) own_[symbol.name];
     }
-    for (const ElfFile::Section& section : file_.sections()) add(section);
+    PtxParameters parameters;
+    for (const ElfFile::Section& section : file_.sections()) {
+      add(section);
+      // With -lineinfo, it has the very PTX that it was compiled from. A fatbin's PTX can be of other code.
+      if (section.name.starts_with(".nv_debug_ptx_txt")) parameters.read(section.bytes);
+    }
     for (const auto& [name, digest] : own_) {
       if (refers_to_kernels_) common_.add(digest.value());
     }
     KernelCodes kernels;
-    for (auto& [name, digest] : own_)
-      kernels.emplace(name, KernelCode{digest.add(common_.value()).value(), refers_to_kernels_});
+    for (auto& [name, digest] : own_) {
+      kernels.emplace(name, KernelCode{digest.add(common_.value()).value(), refers_to_kernels_, false,
+                                       parameters.of(name)});
+    }
     return kernels;
   }
 
@@ -140,6 +148,8 @@ KernelCodes kernels_in_ptx(std::string_view text) {
   Digest digest;
   const bool may_launch_others =
       text.find("cudaLaunchDevice") != text.npos || text.find("__cudaCDP") != text.npos;
+  PtxParameters parameters;
+  parameters.read(text);
   bool is_for_debugger = false;
   while (!text.empty()) {
     std::string_view line = text.substr(0, text.find('\n'));
@@ -155,7 +165,7 @@ KernelCodes kernels_in_ptx(std::string_view text) {
     }
     if (line.find('}') != line.npos) is_for_debugger = false;
   }
-  for (auto& [name, code] : kernels) code = {digest.value(), may_launch_others};
+  for (auto& [name, code] : kernels) code = {digest.value(), may_launch_others, false, parameters.of(name)};
   return kernels;
 }
 
@@ -191,9 +201,10 @@ KernelCodes cuda_kernels_in(std::string_view image, unsigned architecture) {
     const std::string code = member.unpacked();
     if (code.empty() || (!member.is_cubin() && member.header.kind != MemberHeader::ptx)) return {};
     for (const auto& [name, its] : kernels_in_member(code)) {
-      KernelCode& joint = kernels[name];
-      joint = {Digest().add(joint.digest).add(its.digest).value(),
-               joint.may_launch_others || its.may_launch_others};
+      KernelCode& joint = kernels.try_emplace(name, KernelCode{.parameters = its.parameters}).first->second;
+      joint.digest = Digest().add(joint.digest).add(its.digest).value();
+      joint.may_launch_others |= its.may_launch_others;
+      if (joint.parameters != its.parameters) joint.parameters.clear();
     }
   }
   return kernels;

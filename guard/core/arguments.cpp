@@ -19,16 +19,23 @@ const char* buffer_in(void** extra) {
   return nullptr;
 }
 
-// Calls `visit` with the bytes of each.
+// Calls `visit` with each parameter and its bytes.
 template <class Visit>
 void for_each_argument(const DescribedKernel& kernel, const KernelCall& launch, const Visit& visit) {
   const char* buffer = buffer_in(launch.extra);
   if (buffer == nullptr && launch.parameters == nullptr) return;
   for (std::size_t i = 0; i < kernel.parameters.size(); ++i) {
-    const auto [offset, size] = kernel.parameters[i];
-    const char* value = buffer != nullptr ? buffer + offset : static_cast<const char*>(launch.parameters[i]);
-    if (value != nullptr) visit(std::string_view(value, size));
+    const KernelParameter& parameter = kernel.parameters[i];
+    const char* value =
+        buffer != nullptr ? buffer + parameter.offset : static_cast<const char*>(launch.parameters[i]);
+    if (value != nullptr) visit(parameter, std::string_view(value, parameter.size));
   }
+}
+
+std::uint64_t word_at(std::string_view bytes, std::size_t at) {
+  std::uint64_t word = 0;
+  bytes.copy(reinterpret_cast<char*>(&word), sizeof word, at);
+  return word;
 }
 
 }  // namespace
@@ -36,7 +43,7 @@ void for_each_argument(const DescribedKernel& kernel, const KernelCall& launch, 
 std::vector<Address> DescribedKernel::pointers_in(const KernelCall& launch, bool inside_structs) const {
   std::vector<Address> pointers;
   pointers.reserve(parameters.size());
-  for_each_argument(*this, launch, [&](std::string_view value) {
+  for_each_argument(*this, launch, [&](const KernelParameter& /*parameter*/, std::string_view value) {
     if (value.size() != sizeof(Address) && !inside_structs) return;
     for (std::size_t at = 0; at + sizeof(Address) <= value.size(); at += sizeof(Address))
       pointers.push_back(value_at<Address>(value, at));
@@ -54,12 +61,12 @@ Operation launch_operation(const KernelCall& launch, const std::shared_ptr<const
   std::ranges::copy(geometry.sizes, operation.shape.begin());
   std::vector<std::uint64_t>& words = operation.words;
   words.reserve(2 * kernel->parameters.size());
-  for_each_argument(*kernel, launch, [&](std::string_view value) {
+  for_each_argument(*kernel, launch, [&](const KernelParameter& parameter, std::string_view value) {
     const std::size_t first = words.size();
     const bool is_size =
-        value.size() == 4 || (value.size() == 8 && value_at<std::uint64_t>(value, 0) < 1ULL << 36U);
+        !parameter.is_struct && (value.size() == 4 || (value.size() == 8 && word_at(value, 0) < 1ULL << 36U));
     for (std::size_t at = 0; at < value.size(); at += sizeof(Address)) {
-      value.copy(reinterpret_cast<char*>(&words.emplace_back()), sizeof(Address), at);
+      words.push_back(word_at(value, at) & (parameter.mask.empty() ? ~0ULL : word_at(parameter.mask, at)));
       if (kernel->origin.is_vendors && !is_size && !checker.find(words.back())) return words.resize(first);
     }
   });

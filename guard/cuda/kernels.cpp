@@ -1,11 +1,13 @@
 #include "cuda/kernels.hpp"
 
+#include <algorithm>
 #include <fstream>
 #include <iterator>
 #include <utility>
 
 #include "code/digest.hpp"
 #include "code/elf_file.hpp"
+#include "code/signature.hpp"
 #include "cuda/driver.hpp"
 
 namespace testbay::guard::cuda {
@@ -52,6 +54,21 @@ void ask_driver(Handle function, DescribedKernel& kernel) {
       call<"cuFuncGetAttribute">(&bytes, static_shared_memory, function) == status::ok ||
       call<"cuKernelGetAttribute">(&bytes, static_shared_memory, function, current_device()) == status::ok;
   kernel.has_shared_memory |= !is_told || bytes > 0;
+}
+
+void mark_structs(DescribedKernel& kernel) {
+  const std::vector<bool> structs = structs_in_signature(kernel.name);
+  if (structs.size() != kernel.parameters.size()) return;
+  for (std::size_t i = 0; i < structs.size(); ++i) kernel.parameters[i].is_struct = structs[i];
+}
+
+void add_masks(const KernelCode& code, DescribedKernel& kernel) {
+  const auto agree = [](const KernelParameter& in_code, const KernelParameter& told) {
+    return in_code.size == 0 || in_code.size == told.size;
+  };
+  if (!std::ranges::equal(code.parameters, kernel.parameters, agree)) return;
+  for (std::size_t i = 0; i < code.parameters.size(); ++i)
+    kernel.parameters[i].mask = code.parameters[i].mask;
 }
 
 }  // namespace
@@ -114,7 +131,8 @@ void Kernels::read_code(const Function& function, DescribedKernel& kernel) {
   const auto found = module.codes->find(function.name);
   if (found == module.codes->end()) return;
   kernel.code = found->second.digest;
-  kernel.has_shared_memory = found->second.may_launch_others;
+  kernel.has_shared_memory |= found->second.may_launch_others;
+  add_masks(found->second, kernel);
 }
 
 // compute-sanitizer reports any call that fails, so beside it the driver is asked nothing in vain.
@@ -128,12 +146,13 @@ std::shared_ptr<const DescribedKernel> Kernels::describe(Handle function) {
   kernel->name = known.name;
   kernel->origin = known.module ? known.module->origin : origin_of_call(settings_.project);
   kernel->code.reset();
+  if (!settings_.is_beside_sanitizer && function != nullptr) ask_driver(function, *kernel);
   if (kernel->origin.is_vendors) {
     kernel->code = Digest().add(kernel->origin.build).add(kernel->name).value();
+    mark_structs(*kernel);
   } else if (known.module) {
     read_code(known, *kernel);
   }
-  if (!settings_.is_beside_sanitizer && function != nullptr) ask_driver(function, *kernel);
   return described_[function] = kernel;
 }
 

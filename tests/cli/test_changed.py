@@ -225,6 +225,19 @@ def test_vendors_kernels_are_left_out_except_by_initcheck(gtest):
     )
 
 
+def test_a_vendors_numbers_count_and_its_structs_do_not(gtest):
+    def after(scalar):
+        launch = f"library={library} scalar={scalar}"
+        tests = {name: kernel(gtest.project, symbol, launch) for name, symbol in symbols.items()}
+        return checked(gtest.run(tests, *CHANGED))
+
+    library = gtest.project.temporary / "libcublas.so.13"
+    shutil.copy(BUILD / "tests/fake_driver/libgpu_cases.so", library)
+    symbols = {"numbers": "_Z1kPfll", "structs": "_Z1kPf1SS0_", "unknown": "k"}
+    after(7)
+    assert after(8) == {"numbers": "run", "structs": "unchanged", "unknown": "run"}
+
+
 def test_a_damaged_or_expired_store_runs_the_tests(gtest):
     project, tests = gtest.project, kernels(gtest.project, "a")
     gtest.run(tests, *CHANGED)

@@ -1,5 +1,6 @@
 """The digests of kernels that NVIDIA's real assembler has compiled, in each form that a program can hold."""
 
+import re
 import subprocess
 
 import pytest
@@ -21,6 +22,25 @@ KERNEL = """
   st.global.u32 [%address], %value;
   ret;
 }}
+"""
+WITH_A_STRUCT = """
+.version 8.0
+.target sm_90
+.address_size 64
+.file 1 "k.cu"
+.visible .entry k(
+  .param .u64 k_param_0,
+  .param .align 8 .b8 k_param_1[8],
+  .param .align 8 .b8 k_param_2[8]
+) {
+  .reg .u64 %address;
+  .reg .u16 %value;
+  .loc 1 1 0
+  ld.param.u64 %address, [k_param_0];
+  ld.param.u8 %value, [k_param_1];
+  st.global.u16 [%address], %value;
+  ret;
+}
 """
 
 
@@ -53,6 +73,22 @@ def test_only_the_edited_kernel_changes_unless_all_share_what_was_edited(project
     assert after() == ["run", "run"]
     assert after(source="/elsewhere/moved.cu", line=40, step_of_b=9) == ["unchanged", "run"]
     assert after(table=6) == ["run", "run"]
+
+
+@pytest.mark.parametrize(("flags", "after_padding"), [(["-lineinfo"], "unchanged"), ([], "run")])
+def test_with_line_info_only_the_bytes_that_a_kernel_reads_of_a_struct_count(project, flags, after_padding):
+    def after(scalar):
+        project.write("k.launch", f"scalar={scalar}")
+        return checked(Suite(project, "gtest").run({"k": "launch use; gpu @k"}, *CHANGED))["k"]
+
+    project.add_gpu()
+    source = project.write(
+        "source.ptx", WITH_A_STRUCT if flags else re.sub(r"\.(loc|file) .*", "", WITH_A_STRUCT)
+    )
+    subprocess.run(
+        [TOOLS / "ptxas", "-arch=sm_90", *flags, source, "-o", project.folder / "k.ptx"], check=True
+    )
+    assert [after(0x107), after(0x207), after(0x208)] == ["run", after_padding, "run"]
 
 
 def test_a_kernel_that_is_compiled_into_the_program_and_never_launched_is_listed(project):
