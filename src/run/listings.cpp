@@ -1,8 +1,11 @@
 #include "run/listings.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "model/error.hpp"
+#include "os/explain.hpp"
 #include "plan/lanes.hpp"
 #include "text/strings.hpp"
 
@@ -11,6 +14,8 @@ namespace {
 
 // Below this, collecting the whole suite takes little longer than collecting one file.
 constexpr std::size_t fewest_tests_to_narrow = 100;
+// Below this, leaving kernels out saves less than a new Python worker costs.
+constexpr std::size_t fewest_tests_to_restart_tool = 10;
 
 }  // namespace
 
@@ -71,6 +76,7 @@ bool Listings::advance() {
     moved = true;
     if (is_stopped) continue;
     spare(added);
+    leave_kernels_out(added);
     schedule(std::move(added));
   }
   return moved;
@@ -90,12 +96,24 @@ void Listings::spare(AddedJobs& added) {
     if (is_spared) tally_.finish(job, std::move(result));
     return is_spared;
   });
-  event::KernelsLeftOut left_out{lanes_[added.lane].key, {}};
+}
+
+void Listings::leave_kernels_out(const AddedJobs& added) {
+  const Lane& lane = lanes_[added.lane];
+  event::KernelsLeftOut left_out{lane.key, {}};
   for (Kernel& kernel : sparer_.kernels_to_leave_out(added.lane)) {
     left_out.kernels.push_back(kernel.id);
     control_.state(added.lane).known.kernels_left_out.push_back(std::move(kernel.symbol));
   }
-  if (!left_out.kernels.empty()) publisher_.publish(std::move(left_out));
+  if (left_out.kernels.empty()) return;
+  // Otherwise the tool could find nothing in them, so the report has nothing to warn of.
+  if (lane.checks_only_own) publisher_.publish(std::move(left_out));
+  if (lane.framework || added.to_run.size() < fewest_tests_to_restart_tool) return;
+  for (auto& [id, open] : holders_.pool.slots()) {
+    if (open.lane != added.lane) continue;
+    explain([&] { return fmt::format("slot {} closes: a new one can leave kernels out", open.id); });
+    holders_.pool.close(open, false);
+  }
 }
 
 bool Listings::is_waiting(LaneId lane) const {

@@ -47,6 +47,7 @@ class Listings {
   void find_programs(AddedJobs& added);
   bool is_recording(LaneId lane) const;
   void spare(AddedJobs& added);
+  void leave_kernels_out(const AddedJobs& added);
   void schedule(AddedJobs added);
 
   const Plan& plan_;

@@ -174,24 +174,26 @@ std::optional<Spared> Sparer::carry_over(const Job& job, const Recorded& recorde
 }
 
 // Those of the most tests come first. A name that the user's code has too stays checked.
-std::vector<Kernel> Sparer::kernels_to_leave_out(LaneId lane) const {
-  const auto recorder = recorder_of(lane);
-  if (!lanes_[lane].checks_only_own || !recorder || !notes_.contains(*recorder)) return {};
+std::vector<Kernel> Sparer::kernels_to_leave_out(LaneId id) const {
+  const Lane& lane = lanes_[id];
+  const auto recorder = recorder_of(id);
+  if (!recorder || !notes_.contains(*recorder)) return {};
+  const ToolNeed need = lane.tool->traits().need;
   std::map<KernelId, std::pair<std::size_t, const Kernel*>> uses;
-  std::set<KernelId> own;
-  for (const auto& [id, recorded] : notes_.at(*recorder).tests) {
+  std::set<KernelId> checked;
+  for (const auto& [test, recorded] : notes_.at(*recorder).tests) {
     for (const LaunchRecord* record : {&recorded.launches.own, &recorded.launches.outside}) {
       for (const Launches& launches : record->launches) {
         const Kernel* kernel = launches.kernel.get();
         if (kernel == nullptr || kernel->symbol.empty()) continue;
-        if (!kernel->is_vendors) own.insert(kernel->id);
+        if (is_to_be_checked(launches, need, lane.checks_only_own)) checked.insert(kernel->id);
         uses[kernel->id] = {uses[kernel->id].first + 1, kernel};
       }
     }
   }
   std::vector<Kernel> kernels;
-  for (const auto& [id, use] : uses) {
-    if (!own.contains(id)) kernels.push_back(*use.second);
+  for (const auto& [kernel, use] : uses) {
+    if (!checked.contains(kernel)) kernels.push_back(*use.second);
   }
   std::ranges::stable_sort(kernels, std::greater(),
                            [&](const Kernel& kernel) { return uses[kernel.id].first; });

@@ -59,7 +59,13 @@ LaneNeeds needs_of(const Plan& plan, const Lane& lane, std::size_t lanes, std::o
   if (needs.listing.gpus > 0 && !plan.devices()[needs.listing.devices[0]].declared)
     needs.warmup = context_seconds;
   const unsigned ranks = needs.listing.ranks.remote ? 0 : needs.listing.ranks.count;
-  needs.early_slots = needs.listing.ranks.count > 0 ? 1 : early_slots(plan, lane, lanes, total);
+  const unsigned to_fill = lane.tool ? lane.tool->traits().workers_to_fill_gpu : 0;
+  if (to_fill > 0 && needs.listing.gpus > 0 && !lane.workers && !plan.options.jobs)
+    needs.most_useful_slots =
+        to_fill * std::max(1U, static_cast<unsigned>(needs.listing.devices.size()) / needs.listing.gpus);
+  needs.early_slots = needs.listing.ranks.count > 0
+                          ? 1
+                          : std::min(needs.most_useful_slots, early_slots(plan, lane, lanes, total));
   needs.slow_listing = plan.options.jobs || lane.workers || total ? 0 : slow_listing;
   needs.group = lane.stage;
   needs.name = lane.name();

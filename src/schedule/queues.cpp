@@ -30,7 +30,8 @@ QueueId Queues::queue_for(LaneId lane, const Shape& shape) {
   queue.lane = lane;
   queue.shape = shape;
   queue.batched = lanes_.at(lane).needs.batched || shape.ranks.count > 0;
-  queue.most_slots = std::min(capacity_.slots, lanes_[lane].needs.most_slots);
+  queue.most_slots =
+      std::min({capacity_.slots, lanes_[lane].needs.most_slots, lanes_[lane].needs.most_useful_slots});
   if (shape.gpus > 0)
     queue.fair_share = capacity_.devices[shape.devices[0]].capacity() /
                        std::min(capacity_.slots_per_device, capacity_.slots);

@@ -34,6 +34,7 @@ struct LaneNeeds {
   std::size_t group = 0;
   unsigned most_slots = std::numeric_limits<unsigned>::max();
   std::string name = {};
+  unsigned most_useful_slots = std::numeric_limits<unsigned>::max();  // of this lane; more would be no faster
 };
 
 struct Capacity {

@@ -104,6 +104,7 @@ std::optional<SlotRequest> SlotStarter::for_speed(double now) const {
     const Queue& queue = queues_[id];
     const LaneWork& lane = queues_.lane(queue.lane);
     if (lane.dropped || !lane.may_grow || queue.slots.empty() || queues_.is_at_limit(queue)) continue;
+    if (queue.slots.size() >= queue.most_slots) continue;
     const double mean = queues_.mean_seconds(queue, now);
     const double gain = gain_of_slot(queue, mean, now);
     if (gain <= best_gain) continue;

@@ -81,7 +81,9 @@ class ComputeSanitizer : public Tool {
         .need = name_ == "racecheck" ? ToolNeed::shared_memory
                                      : (name_ == "synccheck" ? ToolNeed::kernel : ToolNeed::gpu),
         // initcheck has to see every write, and it is often a vendor's kernel that reads what is unwritten.
-        .can_leave_kernels_out = name_ != "initcheck"};
+        .can_leave_kernels_out = name_ != "initcheck",
+        // Its kernels keep the GPU while they wait for the host.
+        .workers_to_fill_gpu = name_ == "racecheck" ? 4U : 0U};
   }
 
   std::string fingerprint() const override {

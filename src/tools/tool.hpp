@@ -88,6 +88,7 @@ struct ToolTraits {
   bool records = false;  // whenever it runs
   ToolNeed need = ToolNeed::nothing;
   bool can_leave_kernels_out = false;
+  unsigned workers_to_fill_gpu = 0;  // more would only slow the other lanes; 0 if there is no such number
 };
 
 // One installed tool with the user's options. It holds no state of a run, so a lane's slots can share it.

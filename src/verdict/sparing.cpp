@@ -22,6 +22,11 @@ std::string why_not_needed(ToolNeed need, const TestLaunches& test, bool only_ow
   return has_kernel ? "none of its " + kernels + " has shared memory" : "it launches no " + kernels;
 }
 
+bool is_to_be_checked(const Launches& launches, ToolNeed need, bool only_own) {
+  if (!launches.kernel->is_vendors) return true;
+  return !only_own && (need != ToolNeed::shared_memory || launches.has_shared_memory);
+}
+
 std::vector<std::uint64_t> clean_keys(std::uint64_t setup, std::uint64_t identity, const TestLaunches& test) {
   std::vector<std::uint64_t> own;
   own.reserve(test.own.launches.size());

@@ -21,6 +21,10 @@ struct TestLaunches {
 // Empty if the tool may find something. `only_own`: it would leave vendors' kernels alone.
 std::string why_not_needed(ToolNeed need, const TestLaunches& test, bool only_own);
 
+// Whether the tool has to see these launches of a kernel. The user's own always count, since a test may
+// launch them otherwise than when it was recorded.
+bool is_to_be_checked(const Launches& launches, ToolNeed need, bool only_own);
+
 // The keys that must all be known as clean for the test to be unchanged; the first is that of its own
 // launches. Each part of the work outside it has a key of its own, since which test that work comes next to
 // is chance. `setup` is a digest of the suite, the tool and the architecture, and `identity` of the test's id

@@ -225,6 +225,37 @@ def test_vendors_kernels_are_left_out_except_by_initcheck(gtest):
     )
 
 
+def test_racecheck_leaves_out_a_vendors_kernel_that_never_has_shared_memory(suite):
+    project = suite.project
+    library = project.temporary / "libcublas.so.13"
+    shutil.copy(BUILD / "tests/fake_driver/libgpu_cases.so", library)
+    launches = [
+        kernel(project, "add", f"library={library}"),
+        kernel(project, "gemm", f"library={library} shared=64"),
+        kernel(project, "mine"),
+    ]
+    tests = {f"t{i}": "; ".join(launches) for i in range(10)}
+    run = suite.run(tests, "--tools", "memcheck,racecheck", "--changed", "-j8")
+    assert checked(run, "racecheck") == dict.fromkeys(tests, "run")
+    calls = [json.loads(line) for line in project.read("sanitizer-calls.jsonl").splitlines()]
+    excluded = {(call[0], arg) for call in calls for arg in call if "exclude" in arg}
+    assert excluded == {("--tool=racecheck", "--kernel-name-exclude=kne=add")}
+    assert (run.report["kernels_left_out"], "Left out" in run.stdout) == ([], False)
+    assert checked(suite.run(tests, "--tools", "racecheck", "--changed"), "racecheck") == dict.fromkeys(
+        tests, "unchanged"
+    )
+
+
+@pytest.mark.parametrize(("tests", "restarts"), [(9, False), (10, True)])
+def test_a_waiting_worker_is_replaced_to_leave_kernels_out_only_for_many_tests(project, tests, restarts):
+    library = project.temporary / "libcublas.so.13"
+    shutil.copy(BUILD / "tests/fake_driver/libgpu_cases.so", library)
+    actions = f"{kernel(project, 'add', f'library={library}')}; {kernel(project, 'mine', 'shared=64')}"
+    arguments = ("--tools", "racecheck", "--changed", "-j2", "--debug")
+    run = Suite(project, "pytest").run({f"t{i}": actions for i in range(tests)}, *arguments)
+    assert (run.status, "a new one can leave kernels out" in run.stderr) == (0, restarts)
+
+
 def test_a_vendors_numbers_count_and_its_structs_do_not(gtest):
     def after(scalar):
         launch = f"library={library} scalar={scalar}"

@@ -43,6 +43,7 @@ Scenario random_scenario(std::uint64_t seed) {
     scenario.lanes.push_back({*shape_on(devices, 1), below(2) == 0, 1.0 * below(2), 1 + below(4)});
     scenario.lanes.back().group = below(2);
     if (scenario.lanes.back().group == 1) scenario.lanes.back().most_slots = 1 + seed % 3;
+    if ((seed + lane) % 5 == 0) scenario.lanes.back().most_useful_slots = 1 + seed % 3;
     if (lane > 0 && seed % 4 == 0) scenario.follows[lane] = 0;
     const bool has_history = below(2) == 0;
     for (unsigned files = below(12); files > 0; --files) {
@@ -207,6 +208,20 @@ TEST(Scheduler, ALanesSlotsStartWhileTheOthersOnItsGpuAreEnding) {
   const Simulation run(scenario);
   EXPECT_EQ(run.violations, std::vector<std::string>());
   EXPECT_LT(run.now, 16 + (350 + 400) / 8.0 + 5);  // one start, and 8 busy slots
+}
+
+TEST(Scheduler, ALaneLeavesTheSlotsThatItCannotUseToOthers) {
+  Scenario scenario = one_lane(1, 8);
+  scenario.lanes[0].early_slots = 1;
+  scenario.lanes.push_back(scenario.lanes[0]);
+  scenario.lanes[0].most_useful_slots = 2;
+  for (const LaneId lane : {0, 1}) {
+    for (int test = 0; test < 12; ++test) scenario.add_job(lane, shape_on(1, 1), true, 10).seconds = 10;
+  }
+  const Simulation run(scenario);
+  EXPECT_EQ(run.violations, std::vector<std::string>());
+  EXPECT_EQ(run.now, 60);
+  EXPECT_EQ(*std::max_element(run.starts.begin() + 12, run.starts.end()), std::vector<double>{10});
 }
 
 TEST(Scheduler, AJobThatComesBackFromAProbeRunsInEarnest) {
