@@ -1,6 +1,7 @@
 """What --changed and --kernels own save, and that --changed misses nothing, on a GPU."""
 
 import argparse
+import re
 import shlex
 import shutil
 import subprocess
@@ -17,6 +18,7 @@ from planted import MEMORY_FAULTS, RACES, SUITES, kernel_of, plant
 TOOLS = ("memcheck", "racecheck", "synccheck", "initcheck")
 FULL = ("--tools", "all", "--confirm", "none")
 CHANGED = (*FULL, "--changed")
+PYTEST_COUNTS = r"\d+ (?:passed|failed|skipped)"
 
 
 def tools_that_fail(results: list[Result]) -> set[str]:
@@ -82,7 +84,18 @@ def suite(table: Table, options: argparse.Namespace) -> None:
         counts = Counter(
             r["checked"] if r["outcome"] == "passed" and r["tool"] in TOOLS else r["outcome"] for r in results
         )
-        return table.seconds(f"{what}: {dict(counts)}", seconds)
+        table.seconds(f"{what}: {dict(counts)}", seconds)
+        if "unchanged" in counts:
+            ran = (r for r in results if r["tool"] in TOOLS and not tools_spared([r]))
+            print("  under the tools:", dict(Counter(r["id"].partition("[")[0] for r in ran)), flush=True)
+        return seconds
+
+    def pytest_under(tool: str) -> float:
+        command = ["compute-sanitizer", "--tool", tool, *PYTEST, *shlex.split(options.pytest)]
+        start = time.perf_counter()
+        ended = subprocess.run(command, cwd=options.folder, capture_output=True, text=True)
+        seconds = time.perf_counter() - start
+        return table.seconds(f"pytest under {tool}: {re.findall(PYTEST_COUNTS, ended.stdout)}", seconds)
 
     def build() -> None:
         if options.build:
@@ -93,8 +106,9 @@ def suite(table: Table, options: argparse.Namespace) -> None:
     shutil.rmtree(options.folder / ".testbay", ignore_errors=True)
     run("plain, to fill the compilers' caches", "--confirm", "none")
     plain = run("plain", "--confirm", "none")
+    full = run("--tools all", *FULL)
     own = run("--kernels own", *FULL, "--kernels", "own") if options.own else None
-    full = run("--changed, the first time", *CHANGED)
+    first = run("--changed, the first time", *CHANGED)
     build()
     table.at_most("times the plain run", run("--changed, with no change", *CHANGED) / plain, 2)
     if options.edit:
@@ -105,18 +119,14 @@ def suite(table: Table, options: argparse.Namespace) -> None:
         try:
             file.write_text(text.replace(old, new, 1))
             build()
-            table.at_least(
-                "times faster than the first", full / run("--changed, after the edit", *CHANGED), 10
-            )
+            edited = run("--changed, after the edit", *CHANGED)
+            table.at_least("times faster than --tools all", full / edited, 10)
         finally:
             file.write_text(text)
     if options.pytest:
-        start = time.perf_counter()
-        for tool in TOOLS:
-            command = ["compute-sanitizer", "--tool", tool, *PYTEST, *shlex.split(options.pytest)]
-            subprocess.run(command, cwd=options.folder, stdout=subprocess.DEVNULL)
-        peer = table.seconds("pytest under each of the four tools", time.perf_counter() - start)
-        table.at_least("times faster with --kernels all", peer / full, 4)
+        peer = sum(pytest_under(tool) for tool in TOOLS)
+        table.at_least("times faster with --tools all", peer / full, 4)
+        table.at_least("times faster with --changed, the first time", peer / first, 4)
         if own:
             table.at_least("times faster with --kernels own", peer / own, 4)
 
