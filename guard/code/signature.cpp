@@ -19,13 +19,17 @@ bool is_struct(std::string_view type) {
 
 }  // namespace
 
+std::string demangled(const std::string& name) {
+  const std::unique_ptr<char, decltype(&std::free)> plain(
+      name.starts_with("_Z") ? abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr) : nullptr,
+      std::free);
+  return plain ? plain.get() : name;
+}
+
 // It reads from the end, since the function's name can have brackets too.
 std::vector<bool> structs_in_signature(const std::string& mangled) {
-  const std::unique_ptr<char, decltype(&std::free)> demangled(
-      mangled.starts_with("_Z") ? abi::__cxa_demangle(mangled.c_str(), nullptr, nullptr, nullptr) : nullptr,
-      std::free);
-  const std::string_view text = demangled ? demangled.get() : "";
-  if (!text.ends_with(')') || text.ends_with("()")) return {};
+  const std::string text = demangled(mangled);
+  if (text == mangled || !text.ends_with(')') || text.ends_with("()")) return {};
   std::vector<bool> structs;
   int depth = 0;
   for (std::size_t end = text.size() - 1, at = end; at-- > 0;) {

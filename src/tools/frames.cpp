@@ -1,10 +1,6 @@
 #include "tools/frames.hpp"
 
-#include <cxxabi.h>
-
 #include <algorithm>
-#include <cstdlib>
-#include <memory>
 
 #include "text/strings.hpp"
 
@@ -63,13 +59,6 @@ std::vector<Frame> users_frames(std::vector<Frame> host_stack) {
     host_stack.resize(innermost);
   }
   return host_stack;
-}
-
-std::string demangled(const std::string& name) {
-  const std::unique_ptr<char, decltype(&std::free)> plain(
-      name.starts_with("_Z") ? abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr) : nullptr,
-      std::free);
-  return plain ? plain.get() : name;
 }
 
 std::string short_function_name(std::string_view signature) {

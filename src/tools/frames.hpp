@@ -28,7 +28,6 @@ const Frame* users_caller(const Finding& finding);
 // all of them, the innermost few.
 std::vector<Frame> users_frames(std::vector<Frame> host_stack);
 
-std::string demangled(const std::string& name);
 // "ns::scale<float>" for "void ns::scale<float>(float *, int)".
 std::string short_function_name(std::string_view signature);
 

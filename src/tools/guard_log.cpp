@@ -6,6 +6,7 @@
 #include <set>
 #include <span>
 
+#include "code/signature.hpp"
 #include "tools/frames.hpp"
 
 namespace testbay {
@@ -28,7 +29,7 @@ Finding guard_finding(Fields fields, bool is_traced) {
   Finding finding;
   finding.kind = fields[0];
   finding.message = fields[1];
-  finding.kernel = short_function_name(demangled(std::string(fields[2])));
+  finding.kernel = short_function_name(guard::demangled(std::string(fields[2])));
   finding.allocation.size = leading_count(fields[3]);
   finding.host_stack = frames_with_role("called", fields.subspan(4));
   finding.allocation.made_at = frames_with_role("made", fields.subspan(4));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "code/signature.hpp"
 #include "text/printable.hpp"
 #include "text/strings.hpp"
 #include "tools/frames.hpp"
@@ -16,7 +17,8 @@ constexpr const char* has_child = "a child process may have used the GPU";
 
 Kernel kernel_named(std::string_view symbol, std::string_view origin, bool is_vendors) {
   constexpr std::size_t longest_name = 500;
-  const std::string name = symbol.empty() ? "(unnamed)" : short_function_name(demangled(std::string(symbol)));
+  const std::string name =
+      symbol.empty() ? "(unnamed)" : short_function_name(guard::demangled(std::string(symbol)));
   return {stable_hash(symbol), printable_name(fit(name, longest_name)), printable_name(origin), is_vendors,
           std::string(symbol)};
 }

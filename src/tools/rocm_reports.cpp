@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "code/signature.hpp"
 #include "text/strings.hpp"
 #include "tools/frames.hpp"
 
@@ -62,7 +63,7 @@ void RocmReader::read_line(std::string_view line) {
 void RocmReader::found_fault(Finding finding, std::string_view line) {
   if (std::exchange(has_fault_, true)) return;
   finding.kernel =
-      short_function_name(demangled(kernel_in(line).empty() ? kernel_ : std::string(kernel_in(line))));
+      short_function_name(guard::demangled(kernel_in(line).empty() ? kernel_ : std::string(kernel_in(line))));
   finding.lacks_places = finding.kernel.empty() && !is_traced_;
   if (!finding.kernel.empty()) finding.device_stack = {{finding.kernel, ""}};
   found(std::move(finding));
