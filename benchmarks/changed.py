@@ -12,17 +12,20 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from measure import PYTEST, Result, Table, timed_results
+from measure import PYTEST, SANITIZER_TOOLS, Result, Table, timed_results
 from planted import MEMORY_FAULTS, RACES, SUITES, kernel_of, plant
 
-TOOLS = ("memcheck", "racecheck", "synccheck", "initcheck")
 FULL = ("--tools", "all", "--confirm", "none")
 CHANGED = (*FULL, "--changed")
 PYTEST_COUNTS = r"\d+ (?:passed|failed|skipped)"
 
 
 def tools_that_fail(results: list[Result]) -> set[str]:
-    return {result["tool"] for result in results if result["tool"] in TOOLS and result["outcome"] != "passed"}
+    return {
+        result["tool"]
+        for result in results
+        if result["tool"] in SANITIZER_TOOLS and result["outcome"] != "passed"
+    }
 
 
 def tools_spared(results: list[Result]) -> set[str]:
@@ -56,7 +59,9 @@ def faults(table: Table, scratch: Path, kernels: list[str]) -> None:
         first, second = (list(pool.map(check, correct)) for _ in range(2))
         checks = dict(zip(names, pool.map(check, names)))
     table.at_most("correct kernels that fail", sum(bool(found) for _, found, _ in first), 0)
-    table.at_most("correct kernels that run twice", sum(spared != set(TOOLS) for spared, _, _ in second), 0)
+    table.at_most(
+        "correct kernels that run twice", sum(spared != set(SANITIZER_TOOLS) for spared, _, _ in second), 0
+    )
     print(f"{sum(bool(found) for _, found, _ in checks.values())} of {len(names)} faults fail under a tool")
     table.at_most(
         "failures that only a full run has", sum(len(missed) for _, _, missed in checks.values()), 0
@@ -82,11 +87,12 @@ def suite(table: Table, options: argparse.Namespace) -> None:
     def run(what: str, *flags: str) -> float:
         results, seconds = timed_results(options.folder, *flags, *options.args)
         counts = Counter(
-            r["checked"] if r["outcome"] == "passed" and r["tool"] in TOOLS else r["outcome"] for r in results
+            r["checked"] if r["outcome"] == "passed" and r["tool"] in SANITIZER_TOOLS else r["outcome"]
+            for r in results
         )
         table.seconds(f"{what}: {dict(counts)}", seconds)
         if "unchanged" in counts:
-            ran = (r for r in results if r["tool"] in TOOLS and not tools_spared([r]))
+            ran = (r for r in results if r["tool"] in SANITIZER_TOOLS and not tools_spared([r]))
             print("  under the tools:", dict(Counter(r["id"].partition("[")[0] for r in ran)), flush=True)
         return seconds
 
@@ -124,7 +130,7 @@ def suite(table: Table, options: argparse.Namespace) -> None:
         finally:
             file.write_text(text)
     if options.pytest:
-        peer = sum(pytest_under(tool) for tool in TOOLS)
+        peer = sum(pytest_under(tool) for tool in SANITIZER_TOOLS)
         table.at_least("times faster with --tools all", peer / full, 4)
         table.at_least("times faster with --changed, the first time", peer / first, 4)
         if own:

@@ -16,6 +16,7 @@ ROOT = Path(__file__).resolve().parent.parent
 TESTBAY = str(Path(os.environ.get("TESTBAY", ROOT / "build" / "testbay")).resolve())
 PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
 TESTBAY_RUN = [TESTBAY, "run", "--python", sys.executable]
+SANITIZER_TOOLS = ("memcheck", "initcheck", "synccheck", "racecheck")
 
 Command = Sequence[Union[str, Path]]
 Result = dict[str, Any]  # as in the JSON report

@@ -5,9 +5,9 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
+from measure import SANITIZER_TOOLS
 from planted import SUITES
 
-TOOLS = ("memcheck", "initcheck", "synccheck", "racecheck")
 COUNTS = (1, 2, 4, 8)
 SMALL, LARGE = 16, 4096  # blocks
 
@@ -38,7 +38,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
         program = Path(scratch, "launch_rate")
         subprocess.run(["nvcc", "-arch=native", SUITES / "launch_rate.cu", "-o", program], check=True)
-        workers = {tool: [Worker(tool, program, stack) for _ in range(max(COUNTS))] for tool in TOOLS}
+        workers = {
+            tool: [Worker(tool, program, stack) for _ in range(max(COUNTS))] for tool in SANITIZER_TOOLS
+        }
         for some in workers.values():
             rates(some, SMALL, 0)  # makes their contexts
 
