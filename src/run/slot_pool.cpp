@@ -3,6 +3,14 @@
 #include <algorithm>
 
 namespace testbay {
+namespace {
+
+Activity activity_after(Move move) {
+  if (move == Move::wait) return Activity::idle;
+  return move == Move::fork ? Activity::starting : Activity::ending;
+}
+
+}  // namespace
 
 bool SlotPool::has_slot(LaneId lane) const {
   return std::ranges::any_of(slots_, [&](const auto& entry) { return entry.second.lane == lane; });
@@ -47,7 +55,7 @@ bool SlotPool::direct(OpenSlot& open, std::size_t failures) {
     return true;
   }
   const Move move = std::get<Move>(decision);
-  mark(open, move == Move::wait ? Activity::idle : Activity::starting);
+  mark(open, activity_after(move));
   open.worker_started_at = move == Move::fork ? now() : 0;
   if (move == Move::end_worker) driver.end_worker();
   if (move == Move::fork) driver.fork(scheduler_.reserved_for(open.id));
