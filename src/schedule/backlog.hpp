@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "model/job.hpp"
+#include "schedule/overrun.hpp"
 
 namespace testbay {
 
@@ -30,8 +31,9 @@ struct Load {
     // Rounding must leave no remainder, and nothing below 0.
     seconds = jobs == unknown ? 0 : std::max(0.0, seconds - job.seconds.value_or(0));
   }
-  double estimate(double mean_of_unknown) const {
-    return seconds + static_cast<double>(unknown) * mean_of_unknown;
+  double estimate(double mean_of_unknown, double overrun_of_known = 0) const {
+    return seconds + static_cast<double>(unknown) * mean_of_unknown +
+           static_cast<double>(jobs - unknown) * overrun_of_known;
   }
 };
 
@@ -60,6 +62,8 @@ struct Piece {
   bool whole = false;              // it may not be split
   std::optional<double> began_at;  // when a worker began the first job of this stretch of its file
   double last_seconds = 0;         // of the job of that stretch that ended last
+  std::optional<double> expected;  // by history, of the one that is running
+  Overrun overrun;                 // of those that have ended
   // A batch cannot be taken back, so a long piece without history is timed by a short batch of its first
   // jobs.
   std::optional<double> seconds_each;

@@ -190,12 +190,15 @@ double Queues::mean_seconds(const SlotWork& slot, double mean, double now) const
   return std::max(mean, std::min(slot.own.last_seconds, running));
 }
 
+double Queues::seconds_of_piece(const SlotWork& slot, double mean, double now) const {
+  const Piece& own = slot.own;
+  return own.load.estimate(own.load.unknown == 0 ? 0 : mean_seconds(slot, mean, now), own.overrun.each());
+}
+
 double Queues::seconds_of_load(const Queue& queue, double mean, double now) const {
   double seconds = queue.load.estimate(mean);
-  if (queue.load.unknown == 0) return seconds;
   for (const SlotId id : queue.slots)
-    seconds +=
-        static_cast<double>(slots_[id].own.load.unknown) * (mean_seconds(slots_[id], mean, now) - mean);
+    seconds += seconds_of_piece(slots_[id], mean, now) - slots_[id].own.load.estimate(mean);
   return seconds;
 }
 

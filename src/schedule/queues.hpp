@@ -168,7 +168,8 @@ class Queues {
   double mean_seconds(const Queue& queue, double now) const;
   // The same for the rest of a slot's piece, whose jobs may be much slower than the lane's `mean`.
   double mean_seconds(const SlotWork& slot, double mean, double now) const;
-  // What the queue's load is expected to take.
+  // What the rest of a slot's piece, and the queue's whole load, are expected to take.
+  double seconds_of_piece(const SlotWork& slot, double mean, double now) const;
   double seconds_of_load(const Queue& queue, double mean, double now) const;
   // Of all the work with history that has yet to be handed out.
   double seconds_left() const { return seconds_left_; }

@@ -280,6 +280,7 @@ Assignment Scheduler::assign_own(SlotId id, double now) {
   } else {
     if (!slot.own.began_at) slot.own.began_at = now;
     assignment.jobs = {slot.own.pop(jobs_)};
+    slot.own.expected = jobs_[assignment.jobs[0]].seconds;
   }
   queues_.hand_out(queue, assignment.jobs);
   // A probe's job that came back without a result may be in this batch too. Its result counts, so it must
@@ -395,8 +396,11 @@ void Scheduler::sample(SlotWork& slot, double now) {
   const double seconds =
       pace.without_startup(now - std::exchange(slot.since, now), !std::exchange(slot.warm, true));
   pace.add_job(seconds);
-  if (!slot.runs_trial && !queues_[slot.queue].batched) slot.own.last_seconds = seconds;
   slot.has_worked = true;
+  if (slot.runs_trial || queues_[slot.queue].batched) return;
+  slot.own.last_seconds = seconds;
+  if (const auto expected = std::exchange(slot.own.expected, std::nullopt))
+    slot.own.overrun.add(seconds, *expected);
 }
 
 void Scheduler::job_began(SlotId id, double now) {

@@ -155,7 +155,7 @@ std::optional<SlotRequest> SlotStarter::for_backlog(QueueId id, double mean, dou
   for (const SlotId slot : queue.slots) {
     if (!demands.empty()) break;
     const Piece& own = queues_.slot(slot).own;
-    const double seconds = own.load.estimate(queues_.mean_seconds(queues_.slot(slot), mean, now));
+    const double seconds = queues_.seconds_of_piece(queues_.slot(slot), mean, now);
     if (!own.whole && seconds >= least_seconds_to_split) demands.push_back(own.demand);
   }
   constexpr const char* reason = "the present slots will still be busy when it is ready";

@@ -29,7 +29,6 @@ bool Splitter::steal(SlotId thief, const std::function<bool(const Demand&)>& fit
   SlotWork& slot = queues_.slot(thief);
   const Queue& queue = queues_[slot.queue];
   const double lanes_mean = queues_.mean_seconds(queue, now);
-  const auto mean_in = [&](SlotId id) { return queues_.mean_seconds(queues_.slot(id), lanes_mean, now); };
   const auto spare = [&](SlotId id) {
     const Piece& piece = queues_.slot(id).own;
     // Without history, a few jobs say too little of many, so the file must already have run for a while.
@@ -37,19 +36,20 @@ bool Splitter::steal(SlotId thief, const std::function<bool(const Demand&)>& fit
         piece.load.seconds < least_seconds_to_split && now < piece.began_at.value_or(now) + shortest_part;
     return piece.whole || may_be_quick || piece.jobs.empty() || !fits(piece.demand)
                ? 0
-               : piece.load.estimate(mean_in(id));
+               : queues_.seconds_of_piece(queues_.slot(id), lanes_mean, now);
   };
   const SlotId longest = *std::ranges::max_element(queue.slots, {}, spare);
   if (spare(longest) < least_seconds_to_split) return false;
   Piece& piece = queues_.slot(longest).own;
   const bool is_running = queues_.slot(longest).phase == SlotPhase::running;
-  const double mean = mean_in(longest);
+  const double mean = queues_.mean_seconds(queues_.slot(longest), lanes_mean, now);
   // Half of what it has left, counting the job that it is running.
   const double share = (spare(longest) + (is_running ? mean : 0)) / 2;
   auto tail = piece.jobs.end();
   double seconds = 0;
   while (tail != piece.jobs.begin()) {
-    const double more = jobs_[*(tail - 1)].seconds.value_or(mean);
+    const auto& known = jobs_[*(tail - 1)].seconds;
+    const double more = known ? *known + piece.overrun.each() : mean;
     if (seconds + more > share * 1.001 && !(tail == piece.jobs.end() && is_running)) break;
     seconds += more;
     --tail;
@@ -67,6 +67,7 @@ bool Splitter::steal(SlotId thief, const std::function<bool(const Demand&)>& fit
   piece.jobs.erase_from(tail);
   slot.own.began_at = piece.began_at;
   slot.own.last_seconds = piece.last_seconds;
+  slot.own.overrun = piece.overrun;
   return true;
 }
 

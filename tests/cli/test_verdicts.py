@@ -1,6 +1,7 @@
 """A pass is proven, and a fault costs no other test its verdict, in every framework."""
 
 import pytest
+from machine import Suite
 
 
 def test_all_pass(suite):
@@ -113,6 +114,15 @@ def test_slow_tests_of_one_file_are_shared_out(suite):
     assert run.status == 0
     assert len(suite.project.notes()) == 8
     assert len(set(suite.project.notes())) > 1
+
+
+def test_a_file_that_has_become_slow_is_shared_out_in_spite_of_its_history(project):
+    suite = Suite(project, "pytest")
+    names = [f"t{i:02}" for i in range(40)]
+    assert suite.run(dict.fromkeys(names, ""), "-j2").status == 0
+    run = suite.run({**dict.fromkeys(names, "meet 2"), **dict.fromkeys(names[:3], "sleep 0.7")}, "-j2")
+    assert run.status == 0
+    assert len({result["attempts"][0]["slot"] for result in run.results}) == 2
 
 
 def test_ids_select_tests(suite):

@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 #include <rapidcheck.h>
 
+#include <functional>
 #include <numeric>
 #include <random>
 
@@ -61,7 +62,7 @@ Scenario random_scenario(std::uint64_t seed) {
         job.demand = {random() % most_bytes, 0, below(15) == 0};
         job.demand.declared = below(2) * job.demand.bytes;
         job.failed_before = below(30) == 0;
-        if (has_history && below(10) > 0) job.seconds = seconds;
+        if (has_history && below(10) > 0) job.seconds = seed % 7 == 0 ? seconds / 100 : seconds;
         if (below(20) == 0) scenario.crashing.insert(job.id);
         if (below(10) == 0) scenario.returning.insert(job.id);
         if (below(15) > 0) continue;
@@ -174,6 +175,24 @@ TEST(Scheduler, SlowTestsAfterManyQuickOnesAreShared) {
     EXPECT_EQ(std::ranges::is_sorted(run.starts), slow == 1);
     EXPECT_LT(run.now, 50) << slow;
   }
+}
+
+// History has a millisecond for each test. Since then a kernel has been edited, and is compiled again.
+TEST(Scheduler, AFileThatIsMuchSlowerThanItsHistoryIsShared) {
+  const auto run_with = [](const std::function<double(int)>& seconds_of) {
+    Scenario scenario = one_lane(1, 4);
+    scenario.lanes[0].warmup = 1;
+    scenario.startup = 3;
+    scenario.tick = 0.25;
+    const auto shape = shape_on(1, 1);
+    for (int i = 0; i < 64; ++i) scenario.add_job(0, shape, i == 0, seconds_of(i)).seconds = 1e-3;
+    const Simulation run(scenario);
+    return std::pair(std::ranges::is_sorted(run.starts), run.now);
+  };
+  EXPECT_LT(run_with([](int) { return 0.5; }).second, 16);  // 35 s in one worker
+  EXPECT_LT(run_with([](int i) { return i % 4 == 0 ? 2 : 1e-3; }).second, 20);
+  EXPECT_TRUE(run_with([](int i) { return i == 1 ? 30 : 1e-3; }).first);
+  EXPECT_TRUE(run_with([](int i) { return i < 4 ? 0.4 : 1e-3; }).first);
 }
 
 TEST(Scheduler, AHeldBackLaneKeepsItsWorkerUnlessAnotherLaneCanUseItsPlace) {
