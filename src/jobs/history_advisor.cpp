@@ -151,4 +151,13 @@ void HistoryAdvisor::learn_totals() {
   }
 }
 
+Names HistoryAdvisor::recall_left_out(LaneId lane) const {
+  const Past* past = history_.find(total_key(lane));
+  return past == nullptr ? Names() : past->kernels;
+}
+
+void HistoryAdvisor::learn_left_out(LaneId lane, Names symbols) {
+  if (symbols != recall_left_out(lane)) history_.revise(total_key(lane)).kernels = std::move(symbols);
+}
+
 }  // namespace testbay

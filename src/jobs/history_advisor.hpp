@@ -28,6 +28,9 @@ class HistoryAdvisor {
   std::optional<double> recall_total(LaneId lane) const;
   // Call only for a run that was not cut short.
   void learn_totals();
+  // The symbols of the kernels that its tool left out then. They are only a guess for this run.
+  Names recall_left_out(LaneId lane) const;
+  void learn_left_out(LaneId lane, Names symbols);
 
  private:
   // On each of the architectures on which it may run.

@@ -31,7 +31,9 @@ void LaneControl::open_new_lanes() {
   const auto working = static_cast<std::size_t>(std::ranges::count(lanes_, false, &Lane::follows_records));
   for (auto id = static_cast<LaneId>(states_.size()); id < lanes_.size(); ++id) {
     const Lane& lane = lanes_[id];
-    states_.emplace_back().known.templates = !plan_.options.no_fork;
+    LaneKnowledge& known = states_.emplace_back().known;
+    known.templates = !plan_.options.no_fork;
+    if (lane.follows_records) known.kernels_left_out = history_.recall_left_out(id);
     stages_[lane.stage].lanes.push_back(id);
     const auto same_target = std::ranges::find_if(lanes_, [&](const Lane& other) {
       return other.stage == lane.stage && other.key.target == lane.key.target &&

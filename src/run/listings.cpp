@@ -14,8 +14,6 @@ namespace {
 
 // Below this, collecting the whole suite takes little longer than collecting one file.
 constexpr std::size_t fewest_tests_to_narrow = 100;
-// Below this, leaving kernels out saves less than a new Python worker costs.
-constexpr std::size_t fewest_tests_to_restart_tool = 10;
 
 }  // namespace
 
@@ -57,8 +55,9 @@ bool Listings::advance() {
     if (!is_stopped && task_ && !task_->advance()) break;
     task_.reset();
     if (lanes_[added.lane].follows_records) {
-      // A tool that is to leave kernels out has to be told which when it starts.
-      holders_.scheduler.expect_jobs(added.lane, !lanes_[added.lane].checks_only_own);
+      // A tool has to be told which kernels to leave out when it starts, so only a guess can save its worker.
+      const bool has_guess = !control_.state(added.lane).known.kernels_left_out.empty();
+      holders_.scheduler.expect_jobs(added.lane, has_guess || !lanes_[added.lane].checks_only_own);
       unrecorded_.emplace(LaneId{added.lane}, std::move(added));
     } else if (!is_stopped) {
       schedule(std::move(added));
@@ -101,17 +100,21 @@ void Listings::spare(AddedJobs& added) {
 void Listings::leave_kernels_out(const AddedJobs& added) {
   const Lane& lane = lanes_[added.lane];
   event::KernelsLeftOut left_out{lane.key, {}};
+  Names symbols;
   for (Kernel& kernel : sparer_.kernels_to_leave_out(added.lane)) {
     left_out.kernels.push_back(kernel.id);
-    control_.state(added.lane).known.kernels_left_out.push_back(std::move(kernel.symbol));
+    symbols.push_back(std::move(kernel.symbol));
   }
-  if (left_out.kernels.empty()) return;
+  std::ranges::sort(symbols);
+  const Names guess = std::exchange(control_.state(added.lane).known.kernels_left_out, symbols);
   // Otherwise the tool could find nothing in them, so the report has nothing to warn of.
-  if (lane.checks_only_own) publisher_.publish(std::move(left_out));
-  if (lane.framework || added.to_run.size() < fewest_tests_to_restart_tool) return;
+  if (lane.checks_only_own && !symbols.empty()) publisher_.publish(std::move(left_out));
+  if (lane.framework) return;  // each batch starts the tool anew
+  history_.learn_left_out(added.lane, symbols);
+  if (can_keep_tool(guess, symbols, lane.checks_only_own, added.to_run.size())) return;
   for (auto& [id, open] : holders_.pool.slots()) {
     if (open.lane != added.lane) continue;
-    explain([&] { return fmt::format("slot {} closes: a new one can leave kernels out", open.id); });
+    explain([&] { return fmt::format("slot {} closes: a new one is to leave other kernels out", open.id); });
     holders_.pool.close(open, false);
   }
 }

@@ -17,7 +17,7 @@ namespace testbay {
 class Listings {
  public:
   Listings(const Plan& plan, Lanes& lanes, JobTable& table, const LaneControl::Holders& holders,
-           LaneControl& control, const HistoryAdvisor& history, Sparer& sparer, Tally& tally,
+           LaneControl& control, HistoryAdvisor& history, Sparer& sparer, Tally& tally,
            Publisher& publisher)
       : plan_(plan),
         lanes_(lanes),
@@ -55,7 +55,7 @@ class Listings {
   JobTable& table_;
   LaneControl::Holders holders_;
   LaneControl& control_;
-  const HistoryAdvisor& history_;
+  HistoryAdvisor& history_;
   Sparer& sparer_;
   Tally& tally_;
   Publisher& publisher_;

@@ -27,6 +27,14 @@ bool is_to_be_checked(const Launches& launches, ToolNeed need, bool only_own) {
   return !only_own && (need != ToolNeed::shared_memory || launches.has_shared_memory);
 }
 
+bool can_keep_tool(const std::vector<std::string>& guessed, const std::vector<std::string>& wanted,
+                   bool only_own, std::size_t tests) {
+  // Below this, leaving more kernels out saves less than a new Python worker costs.
+  constexpr std::size_t fewest_tests_to_restart = 10;
+  if (guessed == wanted) return true;
+  return !only_own && tests < fewest_tests_to_restart && std::ranges::includes(wanted, guessed);
+}
+
 std::vector<std::uint64_t> clean_keys(std::uint64_t setup, std::uint64_t identity, const TestLaunches& test) {
   std::vector<std::uint64_t> own;
   own.reserve(test.own.launches.size());

@@ -25,6 +25,11 @@ std::string why_not_needed(ToolNeed need, const TestLaunches& test, bool only_ow
 // launch them otherwise than when it was recorded.
 bool is_to_be_checked(const Launches& launches, ToolNeed need, bool only_own);
 
+// Whether a waiting worker, whose tool leaves the `guessed` kernels out, is to run so many tests when the
+// records have the `wanted` ones left out. Both are sorted symbols.
+bool can_keep_tool(const std::vector<std::string>& guessed, const std::vector<std::string>& wanted,
+                   bool only_own, std::size_t tests);
+
 // The keys that must all be known as clean for the test to be unchanged; the first is that of its own
 // launches. Each part of the work outside it has a key of its own, since which test that work comes next to
 // is chance. `setup` is a digest of the suite, the tool and the architecture, and `identity` of the test's id

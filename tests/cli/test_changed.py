@@ -1,6 +1,7 @@
 """--changed, --kernels own and kernel coverage, with guard's real library on the stand-in for the driver."""
 
 import json
+import re
 import shutil
 import sys
 
@@ -11,6 +12,9 @@ from support import BUILD
 
 TOOLS = ("memcheck", "initcheck", "synccheck", "racecheck")
 CHANGED = ("--tools", "memcheck", "--changed")
+# guard cannot use a second worker for one whole file, so the tool's worker keeps its place while it waits.
+ONE_WORKER_EACH = ("-j2", "--isolation", "file")
+REPLACED = "a new one is to leave other kernels out"
 # By test: the change in its launch.
 EDITS = {
     "grid": "grid=2",
@@ -251,9 +255,42 @@ def test_a_waiting_worker_is_replaced_to_leave_kernels_out_only_for_many_tests(p
     library = project.temporary / "libcublas.so.13"
     shutil.copy(BUILD / "tests/fake_driver/libgpu_cases.so", library)
     actions = f"{kernel(project, 'add', f'library={library}')}; {kernel(project, 'mine', 'shared=64')}"
-    arguments = ("--tools", "racecheck", "--changed", "-j2", "--debug")
+    arguments = ("--tools", "racecheck", "--changed", *ONE_WORKER_EACH, "--debug")
     run = Suite(project, "pytest").run({f"t{i}": actions for i in range(tests)}, *arguments)
-    assert (run.status, "a new one can leave kernels out" in run.stderr) == (0, restarts)
+    assert (run.status, REPLACED in run.stderr) == (0, restarts)
+
+
+@pytest.mark.parametrize(("tool", "choice"), [("racecheck", "all"), ("memcheck", "own")])
+def test_a_waiting_worker_leaves_out_the_last_runs_kernels_until_the_records_differ(project, tool, choice):
+    def after(edit, origin):
+        """What each instance of the tool has left out, and the slots that have run its tests."""
+        actions = f"{kernel(project, 'add', origin)}; {kernel(project, 'mine', f'shared={edit}')}"
+        project.write("sanitizer-calls.jsonl", "")
+        arguments = ("--tools", tool, "--changed", "--kernels", choice, *ONE_WORKER_EACH, "--debug")
+        run = Suite(project, "pytest").run({f"t{i}": actions for i in range(10)}, *arguments)
+        assert set(checked(run, tool).values()) == {"run"}
+        replaced = {int(slot) for slot in re.findall(rf"slot (\d+) closes: {REPLACED}", run.stderr)}
+        assert not replaced & {r["attempts"][0]["slot"] for r in run.results}
+        calls = map(json.loads, project.read("sanitizer-calls.jsonl").splitlines())
+        return ["--kernel-name-exclude=kne=add" in call for call in calls], bool(replaced)
+
+    library = project.temporary / "libcublas.so.13"
+    shutil.copy(BUILD / "tests/fake_driver/libgpu_cases.so", library)
+    assert after(32, f"library={library}")[0][:2] == [False, True]
+    leaves_out, is_replaced = after(64, f"library={library}")
+    assert (all(leaves_out), is_replaced) == (True, False)
+    leaves_out, is_replaced = after(64, "")  # the project now has a kernel of that name
+    assert (leaves_out[0], any(leaves_out[1:]), is_replaced) == (True, False, True)
+
+
+def test_a_run_without_records_ignores_the_last_runs_kernels(project):
+    library = project.temporary / "libcublas.so.13"
+    shutil.copy(BUILD / "tests/fake_driver/libgpu_cases.so", library)
+    suite, tests = Suite(project, "pytest"), {"a": kernel(project, "add", f"library={library}")}
+    assert suite.run(tests, "--tools", "memcheck", "--kernels", "own").report["kernels_left_out"] == ["add"]
+    project.write("sanitizer-calls.jsonl", "")
+    assert checked(suite.run(tests, "--tools", "memcheck")) == {"a": "run"}
+    assert "exclude" not in project.read("sanitizer-calls.jsonl")
 
 
 def test_a_vendors_numbers_count_and_its_structs_do_not(gtest):

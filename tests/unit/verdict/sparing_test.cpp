@@ -33,6 +33,23 @@ TEST(Sparing, MoreLaunchesOrADoubtNeverMakeAToolNeedless) {
   }));
 }
 
+TEST(Sparing, AToolIsKeptOnlyIfItChecksAllThatItShould) {
+  EXPECT_TRUE(rc::check([](bool only_own) {
+    const auto some = [] {
+      std::vector<std::string> symbols = {"a", "b", "c"};
+      std::erase_if(symbols, [](const std::string&) { return *rc::gen::arbitrary<bool>(); });
+      return symbols;
+    };
+    const auto guessed = some();
+    const auto wanted = some();
+    const auto tests = *rc::gen::inRange<std::size_t>(0, 20);
+    RC_ASSERT(can_keep_tool(wanted, wanted, only_own, tests));
+    if (!can_keep_tool(guessed, wanted, only_own, tests)) return;
+    for (const std::string& symbol : guessed) RC_ASSERT(std::ranges::count(wanted, symbol) == 1);
+    RC_ASSERT(!only_own || guessed == wanted);
+  }));
+}
+
 TEST(Sparing, AKeyFollowsTheLaunchesTheTestAndTheToolButNotTheirOrder) {
   EXPECT_TRUE(rc::check([] {
     TestLaunches test{random_record(), {}};
