@@ -23,7 +23,7 @@ struct LaneKnowledge {
   bool tool_hides_repeats = false;
   std::filesystem::path controller;  // the folder of its pytest controller, if it has one
   std::uint64_t print_limit = usual_print_limit;
-  Names kernels_left_out;  // the last run's, until this one's records are in
+  Names kernels_left_out;                  // the last run's, until this one's records are in
   std::set<std::string> outside_findings;  // the origins of those that come from no test
 };
 

@@ -17,8 +17,7 @@ namespace testbay {
 class Listings {
  public:
   Listings(const Plan& plan, Lanes& lanes, JobTable& table, const LaneControl::Holders& holders,
-           LaneControl& control, HistoryAdvisor& history, Sparer& sparer, Tally& tally,
-           Publisher& publisher)
+           LaneControl& control, HistoryAdvisor& history, Sparer& sparer, Tally& tally, Publisher& publisher)
       : plan_(plan),
         lanes_(lanes),
         table_(table),
