@@ -1,5 +1,6 @@
 """A project on a machine whose GPUs are fake, and suites that misbehave alike in each framework."""
 
+import json
 import os
 
 from support import BUILD, FIXTURES, Project
@@ -75,6 +76,10 @@ class FakeMachine(Project):
 
     def notes(self):
         return self.read("notes.txt").splitlines()
+
+    def sanitizer_calls(self):
+        """The options of each instance of the stand-in for compute-sanitizer, oldest first."""
+        return [json.loads(line) for line in self.read("sanitizer-calls.jsonl").splitlines()]
 
 
 class Suite:

@@ -31,6 +31,12 @@ def _gpu(project):
     project.add_gpu()
 
 
+@pytest.fixture
+def library(project):
+    """Kernels that are launched from it count as a vendor's."""
+    return shutil.copy(BUILD / "tests/fake_driver/libgpu_cases.so", project.temporary / "libcublas.so.13")
+
+
 def stored(project):
     return sorted(project.folder.glob(".testbay/clean/*"))
 
@@ -211,15 +217,13 @@ def test_without_the_flags_everything_runs(gtest):
     assert "2 run, 0 unchanged, 0 not needed" in run.stdout
 
 
-def test_vendors_kernels_are_left_out_except_by_initcheck(gtest):
+def test_vendors_kernels_are_left_out_except_by_initcheck(gtest, library):
     project = gtest.project
-    library = project.temporary / "libcublas.so.13"
-    shutil.copy(BUILD / "tests/fake_driver/libgpu_cases.so", library)
     gemm = kernel(project, "gemm", f"library={library}")
     tests = {"mine": f"{kernel(project, 'mine')}; {gemm}", "theirs": gemm}
     run = gtest.run(tests, "--tools", "memcheck,initcheck,synccheck", "--kernels", "own")
     assert checked(run, "synccheck") == {"mine": "run", "theirs": "not-needed"}
-    calls = [json.loads(line) for line in project.read("sanitizer-calls.jsonl").splitlines()]
+    calls = project.sanitizer_calls()
     excluding = {call[0] for call in calls if "--kernel-name-exclude=kne=gemm" in call}
     assert excluding == {"--tool=memcheck", "--tool=synccheck"}
     assert run.report["kernels_left_out"] == ["gemm"]
@@ -229,10 +233,8 @@ def test_vendors_kernels_are_left_out_except_by_initcheck(gtest):
     )
 
 
-def test_racecheck_leaves_out_a_vendors_kernel_that_never_has_shared_memory(suite):
+def test_racecheck_leaves_out_a_vendors_kernel_that_never_has_shared_memory(suite, library):
     project = suite.project
-    library = project.temporary / "libcublas.so.13"
-    shutil.copy(BUILD / "tests/fake_driver/libgpu_cases.so", library)
     launches = [
         kernel(project, "add", f"library={library}"),
         kernel(project, "gemm", f"library={library} shared=64"),
@@ -241,7 +243,7 @@ def test_racecheck_leaves_out_a_vendors_kernel_that_never_has_shared_memory(suit
     tests = {f"t{i}": "; ".join(launches) for i in range(10)}
     run = suite.run(tests, "--tools", "memcheck,racecheck", "--changed", "-j8")
     assert checked(run, "racecheck") == dict.fromkeys(tests, "run")
-    calls = [json.loads(line) for line in project.read("sanitizer-calls.jsonl").splitlines()]
+    calls = project.sanitizer_calls()
     excluded = {(call[0], arg) for call in calls for arg in call if "exclude" in arg}
     assert excluded == {("--tool=racecheck", "--kernel-name-exclude=kne=add")}
     assert (run.report["kernels_left_out"], "Left out" in run.stdout) == ([], False)
@@ -251,9 +253,9 @@ def test_racecheck_leaves_out_a_vendors_kernel_that_never_has_shared_memory(suit
 
 
 @pytest.mark.parametrize(("tests", "restarts"), [(9, False), (10, True)])
-def test_a_waiting_worker_is_replaced_to_leave_kernels_out_only_for_many_tests(project, tests, restarts):
-    library = project.temporary / "libcublas.so.13"
-    shutil.copy(BUILD / "tests/fake_driver/libgpu_cases.so", library)
+def test_a_waiting_worker_is_replaced_to_leave_kernels_out_only_for_many_tests(
+    project, tests, restarts, library
+):
     actions = f"{kernel(project, 'add', f'library={library}')}; {kernel(project, 'mine', 'shared=64')}"
     arguments = ("--tools", "racecheck", "--changed", *ONE_WORKER_EACH, "--debug")
     run = Suite(project, "pytest").run({f"t{i}": actions for i in range(tests)}, *arguments)
@@ -261,9 +263,11 @@ def test_a_waiting_worker_is_replaced_to_leave_kernels_out_only_for_many_tests(p
 
 
 @pytest.mark.parametrize(("tool", "choice"), [("racecheck", "all"), ("memcheck", "own")])
-def test_a_waiting_worker_leaves_out_the_last_runs_kernels_until_the_records_differ(project, tool, choice):
+def test_a_waiting_worker_leaves_out_the_last_runs_kernels_until_the_records_differ(
+    project, tool, choice, library
+):
     def after(edit, origin):
-        """What each instance of the tool has left out, and the slots that have run its tests."""
+        """Whether each instance of the tool has left `add` out, and whether a worker was replaced."""
         actions = f"{kernel(project, 'add', origin)}; {kernel(project, 'mine', f'shared={edit}')}"
         project.write("sanitizer-calls.jsonl", "")
         arguments = ("--tools", tool, "--changed", "--kernels", choice, *ONE_WORKER_EACH, "--debug")
@@ -271,11 +275,9 @@ def test_a_waiting_worker_leaves_out_the_last_runs_kernels_until_the_records_dif
         assert set(checked(run, tool).values()) == {"run"}
         replaced = {int(slot) for slot in re.findall(rf"slot (\d+) closes: {REPLACED}", run.stderr)}
         assert not replaced & {r["attempts"][0]["slot"] for r in run.results}
-        calls = map(json.loads, project.read("sanitizer-calls.jsonl").splitlines())
+        calls = project.sanitizer_calls()
         return ["--kernel-name-exclude=kne=add" in call for call in calls], bool(replaced)
 
-    library = project.temporary / "libcublas.so.13"
-    shutil.copy(BUILD / "tests/fake_driver/libgpu_cases.so", library)
     assert after(32, f"library={library}")[0][:2] == [False, True]
     leaves_out, is_replaced = after(64, f"library={library}")
     assert (all(leaves_out), is_replaced) == (True, False)
@@ -283,9 +285,7 @@ def test_a_waiting_worker_leaves_out_the_last_runs_kernels_until_the_records_dif
     assert (leaves_out[0], any(leaves_out[1:]), is_replaced) == (True, False, True)
 
 
-def test_a_run_without_records_ignores_the_last_runs_kernels(project):
-    library = project.temporary / "libcublas.so.13"
-    shutil.copy(BUILD / "tests/fake_driver/libgpu_cases.so", library)
+def test_a_run_without_records_ignores_the_last_runs_kernels(project, library):
     suite, tests = Suite(project, "pytest"), {"a": kernel(project, "add", f"library={library}")}
     assert suite.run(tests, "--tools", "memcheck", "--kernels", "own").report["kernels_left_out"] == ["add"]
     project.write("sanitizer-calls.jsonl", "")
@@ -293,14 +293,12 @@ def test_a_run_without_records_ignores_the_last_runs_kernels(project):
     assert "exclude" not in project.read("sanitizer-calls.jsonl")
 
 
-def test_a_vendors_numbers_count_and_its_structs_do_not(gtest):
+def test_a_vendors_numbers_count_and_its_structs_do_not(gtest, library):
     def after(scalar):
         launch = f"library={library} scalar={scalar}"
         tests = {name: kernel(gtest.project, symbol, launch) for name, symbol in symbols.items()}
         return checked(gtest.run(tests, *CHANGED))
 
-    library = gtest.project.temporary / "libcublas.so.13"
-    shutil.copy(BUILD / "tests/fake_driver/libgpu_cases.so", library)
     symbols = {"numbers": "_Z1kPfll", "structs": "_Z1kPf1SS0_", "unknown": "k"}
     after(7)
     assert after(8) == {"numbers": "run", "structs": "unchanged", "unknown": "run"}

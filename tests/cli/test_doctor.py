@@ -289,7 +289,7 @@ def test_the_configs_tool_settings_count_but_not_its_suppressions(project, gpu):
     visit = Visit(project)
     assert visit.problems == []
     assert ["for suite other" in message for message in visit.said("memcheck")] == [False, True]
-    top, other, *rest = map(json.loads, project.read("sanitizer-calls.jsonl").splitlines())
+    top, other, *rest = project.sanitizer_calls()
     assert ("--padding=64" in top, "--padding=32" in top, "--leak-check=full" in other) == (True, False, True)
     assert len(rest) == 3
 

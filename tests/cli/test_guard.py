@@ -92,7 +92,7 @@ def test_memcheck_adds_the_line_for_that_one_test(gtest):
         "planted.cu",
     )
     assert (finding["line_from"], "(line from memcheck)" in run.stdout) == ("memcheck", True)
-    assert len(gtest.project.read("sanitizer-calls.jsonl").splitlines()) == 1
+    assert len(gtest.project.sanitizer_calls()) == 1
 
 
 def test_memcheck_sees_a_copy_that_its_padding_lets_through(suite):

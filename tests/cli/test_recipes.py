@@ -44,8 +44,8 @@ def test_deepgemm_by_default(deepgemm):
     assert (run.status, "testing the library in" in run.stdout) == (0, True)
     ran = {(r["id"], r["tool"]) for r in run.results}
     assert ran == {(f"test_fp8.py::test_{n}", t) for n in ("gemm", "race") for t in ("memcheck", "synccheck")}
-    for call in deepgemm.read("sanitizer-calls.jsonl").splitlines():
-        assert {"--force-blocking-launches", "--kernel-name-exclude=kns=nvjet"} < set(json.loads(call))
+    for call in deepgemm.sanitizer_calls():
+        assert {"--force-blocking-launches", "--kernel-name-exclude=kns=nvjet"} < set(call)
     assert deepgemm.testbay("report", "--config", ROOT / "recipes/deepgemm.toml").results == run.results
 
 

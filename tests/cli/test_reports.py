@@ -81,7 +81,7 @@ def test_a_report_from_the_journal_equals_the_runs_own(project):
 def test_a_workers_exit_is_not_shown_as_start_up(project):
     project.write("test_a.py", "import atexit, time\ndef test_a(): atexit.register(time.sleep, 0.2)")
     assert project.run("test_a.py", "-j1").status == 0
-    journal = next(project.folder.glob(".testbay/runs/*/journal.jsonl")).read_text()
+    journal = journal_of(project).read_text()
     spans = [event for event in map(json.loads, journal.splitlines()) if event["event"] == "span"]
     assert spans[-1]["activity"] == "ending"
     assert spans[-1]["to"] - spans[-1]["from"] >= 0.19

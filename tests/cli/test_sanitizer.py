@@ -1,7 +1,5 @@
 """compute-sanitizer's tools, through recorded output."""
 
-import json
-
 import pytest
 
 USE = "launch use"
@@ -12,10 +10,6 @@ MEMCHECK = ["--tools", "memcheck"]
 @pytest.fixture(autouse=True)
 def gpu(project):
     return project.add_gpu()
-
-
-def calls(project):
-    return [json.loads(line) for line in project.read("sanitizer-calls.jsonl").splitlines()]
 
 
 def test_each_tool_blames_its_own_test_though_it_exits_with_0(suite, gpu):
@@ -188,7 +182,7 @@ def test_host_backtraces_are_taken_once_for_each_distinct_finding(project):
     project.write("test_a.py", f"from fake_gpu import launch\n{tests}")
     run = project.run(*MEMCHECK, "-j1")
     assert set(run.outcomes.values()) == {"findings"}
-    assert sum("--show-backtrace=yes" in call for call in calls(project)) == 1
+    assert sum("--show-backtrace=yes" in call for call in project.sanitizer_calls()) == 1
     assert {"function": "run", "file": "triton_bug.py", "line": 8, "library": None} in run["a"]["findings"][
         0
     ]["host_stack"]
@@ -221,14 +215,14 @@ def test_pools_are_off_unless_kept(project):
     )
     assert project.run(*MEMCHECK).status == project.run(*MEMCHECK, "--keep-pools").status == 0
     assert project.notes() == ["None", "memcheck 1", "memcheck None"]
-    assert "--padding=32" in calls(project)[0]
+    assert "--padding=32" in project.sanitizer_calls()[0]
 
 
 def test_tool_arguments_replace_defaults(project):
     binary = project.gtest({"S.a": USE})
     args = ["--tool-arg", "memcheck:--padding=128", "--tool-arg=--demangle=simple"]
     assert project.run(binary, "--tools", "MemCheck,synccheck", "-j1", *args).status == 0
-    memcheck, synccheck = calls(project)
+    memcheck, synccheck = project.sanitizer_calls()
     assert [arg for arg in memcheck if "padding" in arg] == ["--padding=128"]
     assert "--demangle=simple" in synccheck
     assert "--padding=128" not in synccheck

@@ -1,7 +1,5 @@
 """Each release of compute-sanitizer has its own options, and its own way to word a report."""
 
-import json
-
 import pytest
 from support import BUILD
 
@@ -13,10 +11,6 @@ TOOLS = ["memcheck", "racecheck", "synccheck", "initcheck"]
 @pytest.fixture(autouse=True)
 def gpu(project):
     return project.add_gpu()
-
-
-def calls(project):
-    return [json.loads(line) for line in project.read("sanitizer-calls.jsonl").splitlines()]
 
 
 @pytest.mark.parametrize("cuda", ["12.1", "12.6", "13.2"])
@@ -52,7 +46,7 @@ def test_the_real_tool_accepts_our_arguments(project, cuda):
 )
 def test_arguments_follow_what_the_tool_offers(project, env, has, lacks):
     assert project.run(project.gtest({"S.a": USE}), *MEMCHECK, env=env).status == 0
-    (call,) = calls(project)
+    (call,) = project.sanitizer_calls()
     assert (has in call, lacks in call) == (True, False)
 
 
@@ -87,7 +81,7 @@ def test_a_suppression_matches_the_extended_form_of_an_api_error(project):
     project.write("testbay.toml", '[[suppress]]\nmessage = "cudaSetDevice"\nreason = "it probes"')
     run = project.run(*MEMCHECK)
     assert (run.status, run.outcomes) == (0, {"a": "passed"})
-    assert "--report-api-errors=explicit" in calls(project)[0]
+    assert "--report-api-errors=explicit" in project.sanitizer_calls()[0]
 
 
 @pytest.mark.parametrize(

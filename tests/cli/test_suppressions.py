@@ -1,7 +1,5 @@
 """Findings that a config suppresses or expects, and its settings for the tools."""
 
-import json
-
 import pytest
 
 
@@ -112,6 +110,6 @@ def test_tool_settings(project):
         """,
     )
     run = project.run("--tool-arg=--padding=64")
-    given = json.loads(project.read("sanitizer-calls.jsonl").splitlines()[0])
+    given = project.sanitizer_calls()[0]
     assert given[-3:] == ["--leak-check=no", "--check-device-heap=no", "--padding=64"]
     assert "times 2 under memcheck" in run["a"]["message"]
