@@ -191,8 +191,7 @@ double Queues::mean_seconds(const SlotWork& slot, double mean, double now) const
 }
 
 double Queues::seconds_of_piece(const SlotWork& slot, double mean, double now) const {
-  const Piece& own = slot.own;
-  return own.load.estimate(own.load.unknown == 0 ? 0 : mean_seconds(slot, mean, now), own.overrun.each());
+  return slot.own.load.estimate(mean_seconds(slot, mean, now), slot.own.overrun.each());
 }
 
 double Queues::seconds_of_load(const Queue& queue, double mean, double now) const {

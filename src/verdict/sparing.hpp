@@ -25,8 +25,9 @@ std::string why_not_needed(ToolNeed need, const TestLaunches& test, bool only_ow
 // launch them otherwise than when it was recorded.
 bool is_to_be_checked(const Launches& launches, ToolNeed need, bool only_own);
 
-// Whether a waiting worker, whose tool leaves the `guessed` kernels out, is to run so many tests when the
-// records have the `wanted` ones left out. Both are sorted symbols.
+// Whether a waiting worker can run the lane's `tests`, or has to be replaced. Its tool was started with the
+// `guessed` kernels left out, and the records now say to leave out the `wanted` ones. Both are sorted
+// symbols. It must never skip a kernel that is to be checked, nor check a vendor's under `only_own`.
 bool can_keep_tool(const std::vector<std::string>& guessed, const std::vector<std::string>& wanted,
                    bool only_own, std::size_t tests);
 
